@@ -1,0 +1,1 @@
+"""The models: HyT (`hyt`), the Kolmogorov-Arnold transformer (`kst`) and a user's own module (`custom`)."""

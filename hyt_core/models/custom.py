@@ -1,0 +1,51 @@
+"""A user's own model, named as `package.module:function`.
+
+The module's source is read once, when the sweep is planned. That text is hashed into the trial ids, kept in the store
+and run by the workers, so a result always belongs to the code that produced it.
+"""
+
+import importlib.util
+import re
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hyt_core.settings import InputError
+from hyt_core.settings.digest import digest
+from hyt_core.settings.errors import quoted
+
+_FIELD = "model.factory"
+
+
+def read_factory_source(factory: str) -> str:
+    """The text of the factory's module, looked for in the working directory and then on `sys.path`. Runs nothing."""
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", factory):
+        raise InputError(f"must look like package.module:function, got {quoted(factory)}", _FIELD)
+    module = factory.partition(":")[0]
+    for root in (Path.cwd(), *map(Path, sys.path)):
+        path = root.joinpath(*module.split("."))
+        for file in (path.with_suffix(".py"), path / "__init__.py"):
+            if file.is_file():
+                return importlib.util.decode_source(file.read_bytes())
+    raise InputError(f"no module {module!r} in {Path.cwd()} or on Python's path", _FIELD)
+
+
+def load_factory(factory: str, source: str | None = None) -> Callable[..., Any]:
+    source = read_factory_source(factory) if source is None else source
+    module_name, _, function = factory.partition(":")
+    private_name = f"{module_name}_{digest(source)}"
+    if private_name not in sys.modules:
+        module = types.ModuleType(private_name)
+        module.__package__ = module_name.rpartition(".")[0]
+        sys.modules[private_name] = module  # dataclasses look their module up while it runs
+        try:
+            exec(compile(source, f"<{module_name}>", "exec"), module.__dict__)
+        except Exception as error:
+            del sys.modules[private_name]
+            raise InputError(f"importing {module_name} raised {type(error).__name__}: {error}", _FIELD) from error
+    found = getattr(sys.modules[private_name], function, None)
+    if not callable(found):
+        raise InputError(f"module {module_name} has no function {function!r}", _FIELD)
+    return found  # type: ignore[no-any-return]

@@ -1,0 +1,54 @@
+"""A model together with the read-out that its task needs."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from hyt_core.models.custom import load_factory
+from hyt_core.models.hyt import HyT
+from hyt_core.settings import InputError, ModelSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """What a task feeds a model and expects back."""
+
+    vocab_size: int  # 0 when inputs are real vectors
+    input_dim: int  # 0 when inputs are token ids
+    max_length: int
+    outputs: int  # width of the linear read-out; 0 for none
+    pooled: bool  # one prediction a sequence, from the mean over its tokens
+
+
+class Predictor(nn.Module):
+    """Gives one row for each target: [real tokens, width], or [sequences, width] when pooled."""
+
+    def __init__(self, body: nn.Module, dim: int, shape: Shape) -> None:
+        super().__init__()
+        self.body, self.dim, self.shape = body, dim, shape
+        self.readout = nn.Linear(dim, shape.outputs) if shape.outputs else nn.Identity()
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        x = self.body(inputs, mask)
+        if not isinstance(x, Tensor) or x.shape != (*mask.shape, self.dim):
+            got = tuple(x.shape) if isinstance(x, Tensor) else type(x).__name__
+            raise InputError(f"forward must return shape {(*mask.shape, self.dim)}, got {got}", "model.factory")
+        x = torch.where(mask[..., None], x, 0).sum(1) / mask.sum(1, keepdim=True) if self.shape.pooled else x[mask]
+        prediction: Tensor = self.readout(x)
+        return prediction
+
+
+def build_predictor(
+    settings: ModelSettings, curvature: float, shape: Shape, seed: int, factory_source: str | None = None
+) -> Predictor:
+    """Initial weights depend on the seed and not on the curvature, which pairs the curvatures of a sweep."""
+    build = load_factory(settings.factory, factory_source) if settings.factory else HyT
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        body = build(
+            settings, curvature, vocab_size=shape.vocab_size, input_dim=shape.input_dim, max_length=shape.max_length
+        )
+        if not isinstance(body, nn.Module):
+            raise InputError(f"must return a torch.nn.Module, got {type(body).__name__}", "model.factory")
+        return Predictor(body, settings.dim, shape)

@@ -1,0 +1,26 @@
+"""The one exception for input that the user can correct."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. `field` is the setting, argument or column at fault, where there is a single one."""
+
+    def __init__(self, reason: str, field: str | None = None) -> None:
+        super().__init__(f"{field}: {reason}" if field else reason)
+        self.reason = reason
+        self.field = field
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's value for a message: escaped, and short."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def suggest(wrong: object, valid: Iterable[str]) -> str:
+    """The nearest valid name as a question, or all of them when none is near."""
+    names = list(valid)
+    nearest = difflib.get_close_matches(str(wrong)[:100].lower(), names, n=1, cutoff=0.5)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names[:40])}"

@@ -1,0 +1,145 @@
+"""The settings of a trial: data, task, model and training."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from hyt_core.settings.errors import InputError
+from hyt_core.settings.fields import Checked, setting
+
+MAX_CURVATURE = 1_000_000
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns(Checked):
+    """Which column plays which part, where its name is not one of the usual ones."""
+
+    question: str | None = setting(None, "The question.")
+    passage: str | None = setting(None, "The passage that the question is about.")
+    answer: str | None = setting(None, "The answer: text, a list of texts, or a yes/no label.")
+    text: str | None = setting(None, "The text, in data without questions.")
+    target: str | None = setting(None, "The number that the regress task predicts.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(Checked):
+    source: str | tuple[str, ...] | None = setting(
+        None, "tweetqa, boolq, squad, synthetic, hf:owner/name, dataset:<id>, a path or a list of paths."
+    )
+    tokenizer: str = setting("google-bert/bert-base-uncased", "A model on the Hugging Face hub, or a tokenizer.json.")
+    max_length: int = setting(512, "Longer sequences are cut to this many tokens.", ge=8, le=4096)
+    test_fraction: float = setting(0.2, "Share of the rows held out, by passage.", gt=0, lt=1)
+    split_seed: int = setting(0, "Fixes the split, which the whole sweep shares.", ge=0, le=MAX_SEED)
+    test_source: str | tuple[str, ...] | None = setting(None, "A separate test set, in place of the split.")
+    columns: Columns = field(default_factory=Columns)
+    answers: Literal["auto", "text", "yes_no"] = setting("auto", "Whether answers are texts or yes/no labels.")
+    encoding: str | None = setting(None, "Text encoding of the files, such as cp1251; detected when unset.")
+    separator: str | None = setting(None, "Column separator of a text table; detected when unset.")
+    decimal: Literal[".", ","] | None = setting(None, "Decimal mark of the target column; detected when unset.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings(Checked):
+    kind: Literal["answer", "denoise", "regress", "teacher", "holder"] | None = setting(
+        None, "What the model predicts. The default follows the source."
+    )
+    noise: float | None = setting(
+        None, "σ: RMS of the Gaussian noise on each target. Default 0.1, or 0 for answer and regress.", ge=0, le=10**6
+    )
+    seed: int = setting(0, "Fixes the targets and their noise.", ge=0, le=MAX_SEED)
+    curvature: float = setting(1.0, "teacher: the teacher's own curvature.", ge=0, le=MAX_CURVATURE)
+    beta: float = setting(1.0, "holder: smoothness β of the function.", ge=0.1, le=1)
+    d: int = setting(1, "holder: coordinates of a token.", ge=1, le=16)
+    n: int = setting(2, "holder, and teacher without a source: tokens in a sample.", ge=1, le=64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(Checked):
+    kind: Literal["hyt", "kst", "custom"] = setting("hyt", "HyT, the Kolmogorov-Arnold transformer, or your own.")
+    dim: int = setting(128, "d: width of the residual stream.", ge=1, le=2048)
+    heads: int = setting(2, "h: attention heads.", ge=1, le=64)
+    head_dim: int = setting(1, "s: size of a head.", ge=1, le=256)
+    hidden: int = setting(4, "r: hidden units of the feed-forward layer.", ge=1, le=8192)
+    depth: int = setting(1, "Number of blocks.", ge=1, le=48)
+    positions: Literal["sinusoidal", "learned"] = setting("sinusoidal", "Learned positions start as the sinusoids.")
+    init_scale: float = setting(0.5, "Initial norm of embedding rows and of positions.", gt=0, le=100)
+    truncate: float | None = setting(None, "M′: clamp each coordinate of the tangent output to ±M′.", gt=0)
+    factory: str | None = setting(None, "custom: package.module:function that builds the torch module.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind == "custom" and not self.factory:
+            raise InputError("a custom model needs one, as package.module:function", "factory")
+        if self.kind != "custom" and self.factory:
+            raise InputError("is used only with model.kind: custom", "factory")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(Checked):
+    epochs: int = setting(20, "Passes over the training subset.", ge=1, le=2000)
+    batch_size: int = setting(16, "Sequences in a step.", ge=1, le=4096)
+    optimizer: Literal["adam", "adamw"] = setting("adam", "adam couples weight decay to the gradient; adamw does not.")
+    lr: float = setting(1e-3, "Learning rate.", gt=0)
+    weight_decay: float = setting(5e-4, "Applies to every parameter.", ge=0)
+    engine: Literal["auto", "reference", "compiled"] = setting("auto", "auto picks the fastest engine that fits.")
+    steps: int | None = setting(None, "A fixed number of optimiser steps, in place of epochs.", ge=1, le=10**7)
+    patience: int | None = setting(
+        None, "Stop after this many epochs without a better validation RMSE, and report the best.", ge=1, le=2000
+    )
+    validation_fraction: float = setting(0.1, "With patience: share of the pool held out, by passage.", gt=0, lt=1)
+    keep_weights: bool = setting(False, "Save each trial's weights in the store.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Everything that the cells of one curve share, apart from the curvature."""
+
+    data: DataSettings = field(default_factory=DataSettings)
+    task: TaskSettings = field(default_factory=TaskSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict` after a trip through JSON."""
+        data: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["data"].items()}
+        data["columns"] = Columns(**data["columns"])
+        return cls(
+            data=DataSettings(**data),
+            task=TaskSettings(**stored["task"]),
+            model=ModelSettings(**stored["model"]),
+            train=TrainSettings(**stored["train"]),
+        )
+
+    def flat(self) -> dict[str, Any]:
+        """Values by dotted name, such as `model.dim`."""
+        return flatten(dataclasses.asdict(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """One point of a grid: what a trial trains."""
+
+    settings: Settings
+    curvature: float
+    tokens: int
+    seed: int
+
+
+def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
+
+
+def declared(cls: type = Settings, prefix: str = "") -> dict[str, dataclasses.Field[Any]]:
+    """The declaration of every setting, by dotted name."""
+    found: dict[str, dataclasses.Field[Any]] = {}
+    for item in dataclasses.fields(cls):
+        if isinstance(item.type, type) and dataclasses.is_dataclass(item.type):
+            found.update(declared(item.type, f"{prefix}{item.name}."))
+        else:
+            found[prefix + item.name] = item
+    return found

@@ -1,0 +1,1 @@
+"""The ways into HyT Sweeps: the REST API, the dashboard and the `hyt` command."""
