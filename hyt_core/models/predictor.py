@@ -38,6 +38,14 @@ class Predictor(nn.Module):
         prediction: Tensor = self.readout(x)
         return prediction
 
+    def portable_state(self, center: float, unit: float) -> dict[str, Tensor]:
+        """A copy of the weights on the CPU, with the read-out rescaled to predict center + unit·p."""
+        state = {name: value.detach().cpu().contiguous().clone() for name, value in self.state_dict().items()}
+        if self.shape.outputs:
+            state["readout.weight"] *= unit
+            state["readout.bias"] = center + unit * state["readout.bias"]
+        return state
+
 
 def build_predictor(
     settings: ModelSettings, curvature: float, shape: Shape, seed: int, factory_source: str | None = None

@@ -1,0 +1,1 @@
+"""From a source to a task: readers, tokenising, splits and targets. Only `teacher` needs torch."""

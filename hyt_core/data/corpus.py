@@ -1,0 +1,71 @@
+"""A tokenised source, as a handful of flat arrays that workers can share without copying."""
+
+import dataclasses
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How a source was read."""
+
+    rows: int
+    labelled: int
+    tokens: int  # as t counts them: with special tokens, after truncation
+    text_tokens: int  # without special tokens, before truncation
+    passages: int
+    columns: dict[str, str]
+    skipped: int
+    skipped_reasons: dict[str, int]
+    first_skipped: str | None
+    truncated: int
+    answers: Literal["text", "yes_no"] | None
+    with_target: int
+    target_problem: str | None  # why the target column is unusable; only the regress task minds
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Corpus:
+    ids: NDArray[np.int32]  # [tokens]
+    marks: NDArray[np.uint8]  # [tokens], 1 on the answer
+    offsets: NDArray[np.int64]  # [rows + 1], where each row starts in `ids`
+    passages: NDArray[np.int64]  # [rows], equal for rows that share a passage
+    labels: NDArray[np.float32]  # [rows]: NaN if unlabelled, else the yes/no label, or 0 for a text answer
+    targets: NDArray[np.float64]  # [rows], NaN where there is none
+    held_out: NDArray[np.bool_]  # [rows], from `data.test_source`
+    vocab_size: int
+    report: Report
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that training can see, so a moved or re-saved file keeps it and a changed one does not."""
+        digest = hashlib.sha256(f"{self.vocab_size} {self.report.answers}".encode())
+        for _, array in sorted(self._arrays().items()):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def to_bytes(self) -> bytes:
+        about = json.dumps({"vocab_size": self.vocab_size, "report": dataclasses.asdict(self.report)})
+        np.savez(file := io.BytesIO(), allow_pickle=False, about=np.array(about), **self._arrays())
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes | None) -> Self | None:
+        """None if the content is missing or damaged."""
+        try:
+            arrays = dict(np.load(io.BytesIO(content or b""), allow_pickle=False))
+            about = json.loads(arrays.pop("about").item())
+            return cls(**arrays, vocab_size=about["vocab_size"], report=Report(**about["report"]))
+        except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, NotImplementedError):
+            return None

@@ -1,0 +1,164 @@
+"""Records as examples: a passage, and perhaps a question, an answer and a numeric target."""
+
+import ast
+import itertools
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hyt_core.data.columns import assign_columns, is_column_name
+from hyt_core.data.files import MAX_ROW_CHARACTERS
+from hyt_core.data.json_records import parse_json
+from hyt_core.data.tables import plain_name, read_records
+from hyt_core.settings import DataSettings, InputError
+from hyt_core.settings.errors import quoted
+
+YES_NO = dict.fromkeys(("yes", "true", "y", "t", "1", "1.0"), 1.0) | dict.fromkeys(
+    ("no", "false", "n", "f", "0", "0.0"), 0.0
+)
+_STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+
+
+@dataclass(frozen=True)
+class Example:
+    where: str
+    question: str | None
+    passage: str
+    answer: str | None  # None when unlabelled; empty when the passage is known to hold no answer
+    answer_start: int | None
+    target: object  # the raw cell: its decimal mark is settled over the whole column
+
+
+@dataclass
+class Reading:
+    """What reading has found so far."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    target_candidates: list[str] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    first_skipped: str | None = None
+
+    def skip(self, reason: str, where: str) -> None:
+        self.skipped[reason] += 1
+        self.first_skipped = self.first_skipped or where
+
+
+def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[Example]:
+    records = read_records(
+        path, lambda cell: is_column_name(cell, data.columns), encoding=data.encoding, separator=data.separator
+    )
+    known: dict[str, str] = {}
+    head = list(itertools.islice(records, 1000))
+    if not head:
+        raise InputError(f"{path.name} has no rows")
+    known.update((plain_name(name), name) for _, record in head for name in record)
+    parts: dict[str, str] = {}
+    for where, record in itertools.chain(head, records):
+        cells = {plain_name(name): value for name, value in record.items()}
+        if not parts or not cells.keys() <= known.keys():
+            known = {plain_name(name): name for name in record} | known
+            parts = _assign(list(known.values()), path, data, reading)
+        if len(cells) < len(record):
+            _refuse_twins(record, parts, where)
+        texts = {part: _text(cells.get(parts[part]), where) for part in ("question", "passage", "text") if part in parts}
+        if empty := [part for part, text in texts.items() if not text.strip()]:
+            if any(value not in (None, "") for value in record.values()):
+                reading.skip(f"empty {empty[-1]}", where)
+            continue
+        passage = texts.get("passage") or texts["text"]
+        answer, start = _answer(cells, parts.get("answer"), where)
+        question = texts["question"].strip() if "question" in texts else None
+        passage = passage.strip()
+        yield Example(
+            where, question, passage, answer, _located(answer, start, passage), cells.get(parts.get("target", "\0"))
+        )
+
+
+def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading) -> dict[str, str]:
+    found = assign_columns(names, data.columns, path.name)
+    if reading.columns and ("question" in reading.columns) != ("question" in found):
+        raise InputError(f"{path.name} and the rows before it differ: only some have questions")
+    if len(found.get("target", ())) > 1:
+        reading.target_candidates = found.pop("target")
+    reading.columns = {part: names[0] for part, names in found.items()} | reading.columns
+    return {part: plain_name(names[0]) for part, names in found.items()}
+
+
+def _refuse_twins(record: dict[str, Any], parts: dict[str, str], where: str) -> None:
+    for plain in parts.values():
+        if len(twins := [name for name in record if plain_name(name) == plain]) > 1:
+            raise InputError(f"{where} has columns {twins[0]!r} and {twins[1]!r}, which read alike; rename one")
+
+
+def _text(cell: object, where: str) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bytes):
+        try:
+            cell = cell.decode()
+        except UnicodeDecodeError:
+            raise InputError(f"{where} holds bytes that are not UTF-8 where text is expected") from None
+    if isinstance(cell, dict | list):
+        raise InputError(f"{where} holds {quoted(cell)} where text is expected")
+    text = str(cell)
+    if len(text) > MAX_ROW_CHARACTERS:
+        raise InputError(f"{where} is over the limit of {MAX_ROW_CHARACTERS:,} characters")
+    text = text.replace("\r\n", "\n")
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _answer(cells: dict[str, Any], column: str | None, where: str) -> tuple[str | None, object]:
+    """The first answer, and where the data says that it starts."""
+    if str(cells.get("is_impossible")).strip().lower() in ("true", "1"):
+        return "", None
+    value, start = cells.get(column) if column else None, cells.get("answer_start", cells.get("answers_answer_start"))
+    if isinstance(value, str):
+        value = _unprinted(value.strip())
+    if isinstance(value, list) and value:
+        value = value[0]
+    if isinstance(value, dict):
+        fields = {plain_name(key): item for key, item in value.items()}
+        if "text" not in fields:
+            raise InputError(f"{where}: the answer {quoted(value)} has no 'text'")
+        value, start = fields["text"], fields.get("answer_start")
+        if value == []:
+            return "", None
+    if isinstance(value, list):
+        value = value[0] if value else None
+    return _text(value, where).strip() or None, start
+
+
+def _unprinted(cell: str) -> object:
+    """A list or dict of answers that a CSV holds as JSON, or as Python or numpy prints it; any other text as it is."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return cell
+    try:
+        value = parse_json(cell, "")
+    except InputError:
+        key = r"""['"]%s['"]:\s*(?:array\()?\[?\s*"""
+        if re.search(key % "text" + r"\]", cell):
+            return {"text": []}
+        if not (text := re.search(key % "text" + f"({_STRING})", cell) or re.match(rf"\[\s*({_STRING})", cell)):
+            return cell
+        start = re.search(key % "answer_start" + r"(\d+)", cell)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return {"text": ast.literal_eval(text[1]), "answer_start": start and start[1]}
+        except (SyntaxError, ValueError):
+            return cell
+    return cell if isinstance(value, list) and value and not isinstance(value[0], str | dict) else value
+
+
+def _located(answer: str | None, start: object, passage: str) -> int | None:
+    """The occurrence nearest the stated offset, which trimmed spaces and changed line ends may have shifted."""
+    stated = re.search(r"-?\d{1,9}", str(start))
+    if not answer or not stated or int(stated[0]) < 0:
+        return None
+    near = int(stated[0])
+    places = [place for place in (passage.find(answer, near), passage.rfind(answer, 0, near + len(answer))) if place >= 0]
+    return min(places, key=lambda place: abs(place - near), default=None)

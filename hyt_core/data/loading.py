@@ -1,0 +1,89 @@
+"""`load_corpus`: from data settings to a corpus, tokenised once and then read from the cache."""
+
+import dataclasses
+import hashlib
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from hyt_core.data.corpus import Corpus, Report
+from hyt_core.data.encoding import encode_files
+from hyt_core.data.sources import find_files
+from hyt_core.data.streams import stream
+from hyt_core.data.tables import suffix
+from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
+from hyt_core.settings import DataSettings, InputError
+from hyt_core.settings.digest import digest
+from hyt_core.settings.places import cache_dir
+
+_READER_VERSION = 1  # raise it when the same file would be read differently
+
+
+def load_corpus(data: DataSettings, *, confined: bool = False) -> Corpus:
+    """With `confined`, paths must lie in the data directory."""
+    if data.source is None:
+        raise InputError("is required: tweetqa, boolq, squad, synthetic, hf:owner/name or a path", "data.source")
+    if data.source == "synthetic":
+        if data.test_source is not None:
+            raise InputError("cannot be combined with the synthetic source", "data.test_source")
+        return zipf_corpus(longest=min(40, data.max_length))
+    files = find_files(data.source, "data.source", confined=confined)
+    test_files = [] if data.test_source is None else find_files(data.test_source, "data.test_source", confined=confined)
+    files = [file for file in files if file.resolve() not in {test.resolve() for test in test_files}]
+    tokenizer = find_tokenizer(data.tokenizer, confined=confined)
+
+    reading = dataclasses.replace(data, source=None, test_source=None, tokenizer="", test_fraction=0.5, split_seed=0)
+    try:
+        contents = [[(suffix(file), _hash(file)) for file in group] for group in (files, test_files, [tokenizer])]
+        cached = cache_dir() / f"corpus-{digest([_READER_VERSION, dataclasses.asdict(reading), contents], 32)}.npz"
+        if cached.exists() and (corpus := Corpus.from_bytes(cached.read_bytes())):
+            return corpus
+        corpus = encode_files(files, test_files, data, Tokenizer(tokenizer))
+    except InputError as error:
+        raise InputError(error.reason, error.field or "data.source") from error
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:  # a full disk costs only time
+        (written := Path(scratch, "corpus")).write_bytes(corpus.to_bytes())
+        written.replace(cached)
+    return corpus
+
+
+def _hash(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}") from error
+
+
+def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, shortest: int = 8) -> Corpus:
+    """The `synthetic` source: independent tokens whose frequencies fall as 1/rank."""
+    random = stream("synthetic")
+    offsets = np.concatenate([[0], np.cumsum(random.randint(shortest, longest + 1, rows))]).astype(np.int64)
+    weights, tokens = 1 / np.arange(1, vocab_size + 1), int(offsets[-1])
+    return Corpus(
+        ids=random.choice(vocab_size, tokens, p=weights / weights.sum()).astype(np.int32),
+        marks=np.zeros(tokens, np.uint8),
+        offsets=offsets,
+        passages=np.arange(rows, dtype=np.int64),
+        labels=np.full(rows, np.nan, np.float32),
+        targets=np.full(rows, np.nan),
+        held_out=np.zeros(rows, bool),
+        vocab_size=vocab_size,
+        report=Report(
+            rows=rows,
+            labelled=0,
+            tokens=tokens,
+            text_tokens=tokens,
+            passages=rows,
+            columns={},
+            skipped=0,
+            skipped_reasons={},
+            first_skipped=None,
+            truncated=0,
+            answers=None,
+            with_target=0,
+            target_problem="task.kind: the synthetic source has no numeric target",
+        ),
+    )

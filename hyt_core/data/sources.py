@@ -1,0 +1,99 @@
+"""From `data.source` to the files that hold it."""
+
+import os
+import re
+from pathlib import Path
+
+from hyt_core.data.files import MAX_FILE_BYTES
+from hyt_core.data.tables import SUFFIXES, suffix
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.places import data_dir
+
+NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpurkar/squad"}
+MAX_FILES = 10_000
+HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
+
+_NOT_DATA = re.compile(r"readme|licen[cs]e|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I)
+
+
+def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = False) -> list[Path]:
+    """With `confined`, nothing outside the data directory is looked at."""
+    if not isinstance(source, str):
+        files = [file for item in source for file in find_files(item, field, confined=confined)]
+        if not files or len({file.resolve() for file in files}) < len(files):
+            raise InputError("the list is empty, or names a file twice", field)
+        return files
+    if (name := source.strip().lower()) in NAMED:
+        if (root := data_dir()) and (root / name).is_dir():
+            # These sets keep their test answers secret, so train and validation are all there is to pool.
+            files = [file for file in _folder(root / name, field) if not re.search(r"(?<![a-z])test", file.name.lower())]
+            if files:
+                return files
+        remedy = f"put its original files in $HYT_DATA_DIR/{name}/ (HYT_DATA_DIR is {'set' if root else 'not set'})"
+        return _hub_files(NAMED[name], field, f"{remedy}, or give their path as the source")
+    if source.startswith("hf:"):
+        return _hub_files(source[3:], field, "download its files and give their path as the source")
+    path = find_path(source, field, confined=confined)
+    if not path.exists():
+        known = suggest(source, [*NAMED, "synthetic"])
+        raise InputError(f"{quoted(source, 200)} is no file, folder or known data set; {known}", field)
+    files = _folder(path, field) if path.is_dir() else [path]
+    for file in files:
+        find_path(str(file), field, confined=confined)  # a link in the folder may lead out of it
+        if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{file.name} must be a regular file of at most {MAX_FILE_BYTES:,} bytes", field)
+    return files
+
+
+def find_path(text: str, field: str, *, confined: bool) -> Path:
+    """A relative path is tried in the working directory and then in the data directory; confined, only in that."""
+    root = data_dir()
+    try:
+        if not text.strip():
+            raise ValueError("it is empty")
+        if not confined:
+            path = Path(text).expanduser()
+            return (root / path if not path.exists() and root and (root / path).exists() else path).absolute()
+        if root is None:
+            raise InputError("this service reads no paths, as it has no data directory (HYT_DATA_DIR)", field)
+        if not (root / text).resolve().is_relative_to(root):
+            raise InputError(f"{quoted(text, 200)} is outside the service's data directory", field)
+        (root / text).exists()
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{quoted(text)} is not a usable path: {getattr(error, 'strerror', error)}", field) from error
+    return root / text
+
+
+def _folder(folder: Path, field: str) -> list[Path]:
+    """The data files in and below a folder, training files first."""
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
+        visible = (name for name in names if not name.startswith((".", "~$")) and not _NOT_DATA.match(name))
+        files += [Path(parent, name) for name in visible if suffix(Path(name)) in SUFFIXES]
+        if len(files) > MAX_FILES:
+            raise InputError(f"{folder.name} holds more than the limit of {MAX_FILES:,} files", field)
+    if not files:
+        raise InputError(f"{folder.name} holds no file ending in {', '.join(SUFFIXES)}", field)
+    return sorted(files, key=lambda file: ("train" not in str(file.relative_to(folder)).lower(), file))
+
+
+def _hub_files(name: str, field: str, remedy: str) -> list[Path]:
+    """The Arrow files that `datasets` caches for the train and validation splits, or for all if it has neither."""
+    match = re.fullmatch(rf"({HUB_ID}/{HUB_ID})(?::({HUB_ID}))?", name)
+    if not match or Path(match[1]).exists():  # `datasets` would prefer a local folder of that name
+        raise InputError(f"hf:{quoted(name)} must be hf:owner/name or hf:owner/name:config, and no local path", field)
+    try:
+        import datasets
+
+        splits = datasets.load_dataset(match[1], match[2])
+    except Exception as error:
+        cause = type(error).__name__
+        raise InputError(
+            f"{match[1]} could not be loaded from the Hugging Face hub ({cause}). To use a local copy, {remedy}", field
+        ) from error
+    chosen = [split for split in ("train", "validation") if split in splits] or list(splits)
+    return [Path(file["filename"]) for split in chosen for file in splits[split].cache_files]

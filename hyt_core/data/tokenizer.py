@@ -1,0 +1,68 @@
+"""Text to token ids, with `tokenizers` before and after its 1.0."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from hyt_core.data.sources import HUB_ID, find_path
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+
+_FIELD = "data.tokenizer"
+_MAX_BYTES = 2**27
+
+
+def find_tokenizer(name: str, *, confined: bool = False) -> Path:
+    """The tokenizer.json at a path, in a folder, or of a model on the hub."""
+    if not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name) or name.endswith(".json") or (not confined and Path(name).is_dir()):
+        path = find_path(name, _FIELD, confined=confined)
+        path = find_path(str(path / "tokenizer.json"), _FIELD, confined=confined) if path.is_dir() else path
+        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{quoted(name, 200)} is not a tokenizer.json of at most {_MAX_BYTES:,} bytes", _FIELD)
+        return path
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, "tokenizer.json")
+        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json", etag_timeout=10))
+    except Exception as error:
+        raise InputError(
+            f"{name} could not be fetched from the Hugging Face hub ({type(error).__name__}). To use a local copy, "
+            "give the path of its tokenizer.json",
+            _FIELD,
+        ) from error
+
+
+class Tokenizer:
+    """Users' text stays text: a literal "[SEP]" in it is spelled out, and does not become the special token."""
+
+    def __init__(self, path: Path) -> None:
+        self._options: dict[str, Any] = {}
+        try:
+            unlimited = json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
+            self._backend = tokenizers.Tokenizer.from_str(json.dumps(unlimited))
+            if hasattr(self._backend, "compile"):
+                self._backend, self._options = self._backend.compile(), {"encode_special_tokens": True}
+            else:
+                self._backend.encode_special_tokens = True
+            bare, wrapped = self.encode(["a"])[0], list(self._backend.encode("a").ids)
+            start = next(i for i in range(len(wrapped) + 1) if wrapped[i : i + len(bare)] == bare)
+        except Exception as error:  # the library raises plain Exception
+            raise InputError(f"{path.name} is not a usable tokenizer.json: {str(error)[:200]}", _FIELD) from error
+        self.opening, self.closing = wrapped[:start], wrapped[start + len(bare) :]  # [CLS] and [SEP] for BERT
+        self.vocab_size: int = max(self._backend.get_vocab().values()) + 1
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        """Ids without special tokens."""
+        return [item.ids for item in self._backend.encode_batch(texts, add_special_tokens=False, **self._options)]
+
+    def join(self, question: list[int] | None, passage: list[int], max_length: int) -> tuple[list[int], slice]:
+        """`[CLS] question [SEP] passage [SEP]`, and where the passage lies in it. The passage is cut first."""
+        room = max_length - len(self.opening) - len(self.closing)
+        lead = [] if question is None else question[: max(room - len(self.closing) - 1, 0)] + self.closing
+        kept = passage[: room - len(lead)]
+        start = len(self.opening) + len(lead)
+        return self.opening + lead + kept + self.closing, slice(start, start + len(kept))

@@ -1,0 +1,1 @@
+"""The compiled CPU engine. `network` explains why it is fast."""

@@ -1,0 +1,213 @@
+"""Sixteen floats that numba treats as one number.
+
+LLVM's automatic vectoriser gives up on loops that call exp or branch, and handles short loops badly. With this type a
+kernel says what runs in parallel, and LLVM maps it to whatever the CPU has. Scalars broadcast. Loads and stores check
+no bounds, so arrays are padded to a multiple of `WIDTH`.
+
+numba's cache does not notice a change to this file: clear `__pycache__` after editing it.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_FUSE = ("contract",)  # allows fused multiply-add, and keeps NaN and infinity meaningful
+
+
+def kernel(function: _F) -> _F:
+    """Compiles on first use and caches on disk."""
+    return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def padded(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Lanes({element})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), WIDTH))
+
+
+_SINGLE, _DOUBLE = Lanes(types.float32), Lanes(types.float64)
+
+
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(blank, context.cast(builder, value, given, lanes.element), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None))
+
+
+def _define(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
+    """Makes `function` work on lanes of one precision, mixed with scalars; `emit` writes its instructions."""
+
+    def result(*given: Any) -> Lanes | None:
+        lanes = {item for item in given if isinstance(item, Lanes)}
+        return lanes.pop() if len(lanes) == 1 and all(isinstance(item, Lanes | types.Number) for item in given) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_broadcast(context, builder, *pair, signature.return_type) for pair in pairs))
+
+    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 4: lambda a, b, c, d: result(a, b, c, d)}
+    type_callable(function)(lambda context: typers[arity])
+    lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
+    if arity == 2:
+        lower_builtin(function, types.Number, Lanes)(lower)
+    return function
+
+
+def _operation(arity: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Decorates an emitter; kernels call the result without the builder."""
+    return lambda emit: _define(emit, arity, emit)
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE)
+
+
+for _name in ("add", "sub", "mul", "truediv"):
+    for _prefix in ("", "i"):
+        _define(getattr(operator, _prefix + _name), 2, _arithmetic("f" + _name.removeprefix("true")))
+
+
+def _like(x: Any, value: float) -> Any:
+    return ir.Constant(x.type, [value] * WIDTH)
+
+
+def _horner(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    total = _like(x, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = builder.fadd(builder.fmul(total, x, flags=_FUSE), _like(x, coefficient), flags=_FUSE)
+    return total
+
+
+def _is_double(x: Any) -> bool:
+    return isinstance(x.type.element, ir.DoubleType)
+
+
+@_operation(4)
+def if_below(builder: Any, x: Any, bound: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", x, bound), then, otherwise)
+
+
+@_operation(2)
+def maximum(builder: Any, x: Any, floor: Any) -> Any:
+    """A NaN in x stays."""
+    return if_below(builder, x, floor, floor, x)
+
+
+@_operation(1)
+def sqrt(builder: Any, x: Any) -> Any:
+    name = f"llvm.sqrt.v{WIDTH}f{64 if _is_double(x) else 32}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(x.type, [x.type]), name), [x])
+
+
+@_operation(1)
+def exp(builder: Any, x: Any) -> Any:
+    """For x up to about 80. Relative error 3e-7 in single precision for moderate x, and 1e-11 in double."""
+    bits, mantissa, bias, degree = (64, 52, 1023, 9) if _is_double(x) else (32, 23, 127, 6)
+    power = maximum(builder, builder.fmul(x, _like(x, math.log2(math.e))), _like(x, -float(bias)))
+    rounder = _like(x, 1.5 * 2**mantissa + bias)  # adding it leaves round(power) + bias in the low bits
+    rounded = builder.fadd(power, rounder)
+    fraction = builder.fsub(power, builder.fsub(rounded, rounder))
+    integer = builder.bitcast(rounded, ir.VectorType(ir.IntType(bits), WIDTH))
+    scale = builder.bitcast(builder.shl(integer, _like(integer, mantissa)), x.type)
+    taylor = [math.log(2) ** n / math.factorial(n) for n in range(degree + 1)]
+    return builder.fmul(_horner(builder, fraction, taylor), scale)
+
+
+@_operation(1)
+def log(builder: Any, x: Any) -> Any:
+    """For positive normal doubles; absolute error 1e-12."""
+    integer = builder.bitcast(x, ir.VectorType(ir.IntType(64), WIDTH))
+    one, root_half = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
+    biased = builder.lshr(builder.add(integer, _like(integer, one - root_half)), _like(integer, 52))
+    shift = builder.sub(builder.shl(biased, _like(integer, 52)), _like(integer, one))
+    mantissa = builder.bitcast(builder.sub(integer, shift), x.type)  # in [√½, √2)
+    exponent = builder.fsub(builder.bitcast(builder.or_(biased, _like(integer, 0x433 << 52)), x.type), _like(x, 2.0**52 + 1023))
+    z = builder.fdiv(builder.fsub(mantissa, _like(x, 1.0)), builder.fadd(mantissa, _like(x, 1.0)))
+    atanh = builder.fmul(z, _horner(builder, builder.fmul(z, z), [2 / (2 * n + 1) for n in range(7)]))
+    return builder.fadd(atanh, builder.fmul(exponent, _like(x, math.log(2))))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    index = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
+    pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
+    return builder.bitcast(pointer, context.get_value_type(_SINGLE).as_pointer())
+
+
+def _is_matrix(array: Any) -> bool:
+    return isinstance(array, types.Array) and (array.dtype, array.ndim, array.layout) == (types.float32, 2, "C")
+
+
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+@_intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column : column + WIDTH]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return (_SINGLE(matrix, row, column), emit) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """The reverse of `load`. Doubles are rounded."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        single = builder.fptrunc(values[3], context.get_value_type(_SINGLE))
+        builder.store(single, _address(context, builder, signature, values), align=4)
+
+    return (types.void(matrix, row, column, value), emit) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    return _SINGLE(number), lambda context, builder, _, values: _broadcast(context, builder, values[0], number, _SINGLE)
+
+
+@_intrinsic
+def counting(typing: Any) -> Any:
+    """0, 1, … WIDTH − 1."""
+    return _SINGLE(), lambda context, *_: ir.Constant(context.get_value_type(_SINGLE), list(map(float, range(WIDTH))))
+
+
+@_intrinsic
+def widen(typing: Any, x: Any) -> Any:
+    return _DOUBLE(x), lambda context, builder, _, values: builder.fpext(values[0], context.get_value_type(_DOUBLE))
+
+
+@_intrinsic
+def total(typing: Any, x: Any) -> Any:
+    """The sum over the lanes, as a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rest, count = values[0], WIDTH
+        while count := count // 2:
+            halves = (ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(i, i + count))) for i in (0, count))
+            rest = builder.fadd(*[builder.shuffle_vector(rest, rest, half) for half in halves])
+        return builder.extract_element(rest, ir.IntType(32)(0))
+
+    return x.element(x), emit

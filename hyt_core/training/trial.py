@@ -1,0 +1,124 @@
+"""`run_trial`: trains one cell, leaving the process as it found it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from importlib import metadata
+
+import numpy as np
+import torch
+from filelock import FileLock
+from threadpoolctl import ThreadpoolController
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.data.task import Task
+from hyt_core.data.tasks import build_task
+from hyt_core.models.predictor import Shape, build_predictor
+from hyt_core.settings import Cell, Settings, TaskSettings
+from hyt_core.settings.places import cache_dir
+from hyt_core.training.engine import Engine, choose_engine
+from hyt_core.training.protocol import Course
+from hyt_core.training.reference import ReferenceEngine
+from hyt_core.training.result import Result
+
+
+def run_trial(
+    cell: Cell, corpus: Corpus | None, *, device: str = "cpu", threads: int = 1, factory_source: str | None = None
+) -> Result:
+    """A non-finite loss is a result with status `diverged`; any other trouble raises."""
+    name = choose_engine(cell.settings, device)
+    if name == "compiled":
+        compile_kernels()
+    started = time.perf_counter()
+    with isolated(cell.seed, device, 1 if name == "compiled" else threads):
+        task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
+        engine, course, train_seconds = build_engine(name, cell, task, device, factory_source), Course(cell, task), 0.0
+        while True:
+            before = time.perf_counter()
+            if not (batches := course.next_epoch()):
+                break
+            errors = engine.train(batches)
+            train_seconds += time.perf_counter() - before
+            course.record(errors, engine)
+        result = with_task_facts(course.result(), task)
+    return replace(
+        result, train_seconds=train_seconds, trial_seconds=time.perf_counter() - started, device=device, engine=name
+    )
+
+
+def shape_of(task: Task, settings: Settings) -> Shape:
+    return Shape(
+        vocab_size=task.vocab_size,
+        input_dim=0 if task.vocab_size else task.inputs.shape[1],
+        max_length=settings.data.max_length if task.vocab_size else settings.task.n,
+        outputs=int(task.readout),
+        pooled=task.pooled,
+    )
+
+
+def build_engine(name: str, cell: Cell, task: Task, device: str = "cpu", factory_source: str | None = None) -> Engine:
+    settings = cell.settings
+    model = build_predictor(settings.model, cell.curvature, shape_of(task, settings), cell.seed, factory_source)
+    if name == "compiled":
+        from hyt_core.training.compiled.engine import CompiledEngine
+
+        return CompiledEngine(model, task, settings)
+    return ReferenceEngine(model, task, settings, device)
+
+
+def with_task_facts(result: Result, task: Task) -> Result:
+    return replace(
+        result,
+        baseline_rmse=task.baseline_rmse(),
+        tokens_used=task.count_tokens(task.train),
+        sequences=len(task.train),
+        unseen_share=task.unseen_share(),
+        versions=_versions(),
+    )
+
+
+@contextmanager
+def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
+    """Workers are reused, so whatever global state a trial depends on is set here, and put back afterwards."""
+    previous_threads, previous_dtype = torch.get_num_threads(), torch.get_default_dtype()
+    gpus = [torch.cuda.current_device()] if device == "cuda" else []
+    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), _thread_pools().limit(limits=threads):
+        torch.manual_seed(seed + 2**32)  # for a custom model's dropout; apart from the seed of its weights
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(torch.float32)
+        torch.set_flush_denormal(True)  # weight decay drives idle rows there, and denormals are very slow
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_default_dtype(previous_dtype)
+            torch.set_num_threads(previous_threads)
+
+
+@cache
+def compile_kernels() -> None:
+    """Runs every kernel once, under a lock: the first worker of a machine compiles, and the others read its cache."""
+    from hyt_core.data.loading import zipf_corpus
+
+    cell = Cell(settings=Settings(task=TaskSettings(kind="denoise", noise=0.0)), curvature=1.0, tokens=100, seed=0)
+    task = build_task(cell.settings, zipf_corpus(rows=8, vocab_size=8), cell.tokens, cell.seed)
+    with FileLock(cache_dir() / "compile.lock"):
+        build_engine("compiled", cell, task).train([np.arange(2)])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _versions() -> str:
+    def version(package: str) -> str:
+        try:
+            return metadata.version(package)
+        except metadata.PackageNotFoundError:
+            return "unknown"
+
+    return ", ".join(f"{package} {version(package)}" for package in ("hyt-sweeps", "torch", "numba", "numpy"))

@@ -1,0 +1,107 @@
+"""Every fast engine is held to the reference. These tests need neither Ray nor pydantic."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from hyt_core.data.loading import zipf_corpus
+from hyt_core.data.splits import resolve_task
+from hyt_core.data.tasks import build_task
+from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
+from hyt_core.training.trial import build_engine, run_trial
+
+ENGINES = [("compiled", "cpu")]
+SHAPES = {
+    "paper": {},
+    "deep": {"dim": 24, "depth": 3, "positions": "learned"},
+    "wide": {"dim": 20, "heads": 3, "head_dim": 5, "hidden": 33},
+    "line": {"dim": 1, "heads": 1},
+}
+KINDS = ["denoise", "answer", "regress", "teacher", "holder"]
+
+
+def labelled_corpus():
+    corpus, random = zipf_corpus(rows=120, vocab_size=300, shortest=1), np.random.RandomState(0)
+    return dataclasses.replace(
+        corpus,
+        marks=(corpus.ids % 5 == 0).astype(np.uint8),
+        labels=np.zeros(120, np.float32),
+        targets=random.normal(40, 7, 120),
+        report=dataclasses.replace(corpus.report, labelled=120, with_target=120, answers="text"),
+    )
+
+
+def cell_and_corpus(kind, c=1.0, shape="paper", tokens=1500, seed=3, **train):
+    corpus = None if kind in ("teacher", "holder") else labelled_corpus()
+    task = TaskSettings(kind=kind, noise=0.1, n=5 if corpus is None else 2, d=2)
+    settings = Settings(task=task, model=ModelSettings(**SHAPES[shape]), train=TrainSettings(**train))
+    return Cell(settings=resolve_task(settings, corpus), curvature=c, tokens=tokens, seed=seed), corpus
+
+
+def weights(engine):
+    return {name: value.detach().cpu().double() for name, value in engine.model().named_parameters()}
+
+
+@pytest.mark.parametrize(("name", "device"), ENGINES)
+@pytest.mark.parametrize(
+    ("kind", "shape", "c"),
+    [(kind, "paper", c) for kind in KINDS[:2] for c in (0, 1e-4, 1, 10, 100)]
+    + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "line")],
+)
+def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
+    # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
+    for module in ("compiled.adam", "reference"):
+        monkeypatch.setattr(f"hyt_core.training.{module}.EPSILON", 1e9)
+    cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
+    task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
+    engine, model = build_engine(name, cell, task, device), build_engine("reference", cell, task).model().double()
+    before, batch = weights(engine), task.train[:16]
+
+    inputs, mask = map(torch.from_numpy, task.padded(batch))
+    targets = torch.from_numpy(task.targets.values(task.targets_at(batch)))
+    error = (model(inputs if task.vocab_size else inputs.double(), mask) - targets).square().sum()
+    (error / len(targets)).backward()
+
+    assert engine.train([batch])[0] == pytest.approx(error.item(), rel=2e-5)
+    largest = max(weight.grad.norm() for weight in model.parameters())
+    for parameter, after in weights(engine).items():
+        exact = model.get_parameter(parameter).grad
+        assert ((before[parameter] - after) / 1e4 - exact).norm() <= 3e-4 * exact.norm() + 1e-6 * largest, parameter
+
+
+@pytest.mark.parametrize(("name", "device"), ENGINES)
+@pytest.mark.parametrize("optimizer", ["adam", "adamw"])
+def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device, optimizer):
+    cell, corpus = cell_and_corpus("denoise", shape="deep", optimizer=optimizer, weight_decay=0.01)
+    task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
+    engines = [build_engine(name, cell, task, device), build_engine("reference", cell, task)]
+    for engine in engines:
+        engine.train(np.array_split(task.train, 30))
+    torch.testing.assert_close(*map(weights, engines), atol=3e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "device"), ENGINES)
+@pytest.mark.parametrize(
+    ("kind", "shape", "c"),
+    [("denoise", "paper", 0), ("denoise", "paper", 100), ("answer", "wide", 10), ("regress", "deep", 1), ("holder", "wide", 1)],
+)
+def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
+    ours, reference = (
+        run_trial(*cell_and_corpus(kind, c, shape, epochs=3, engine=engine), device=where)
+        for engine, where in ((name, device), ("reference", "cpu"))
+    )
+    assert (ours.engine, ours.device, reference.engine) == (name, device, "reference")
+    for column in ("test_rmse", "train_rmse", "excess_rmse", "radius", "baseline_rmse", "steps"):
+        expected = getattr(reference, column)
+        assert getattr(ours, column) == (expected and pytest.approx(expected, rel=5e-4)), column
+    assert [epoch[:4] for epoch in ours.history] == [pytest.approx(epoch[:4], rel=5e-4) for epoch in reference.history]
+
+
+@pytest.mark.parametrize(("name", "device"), [*ENGINES, ("reference", "cpu")])
+def test_a_non_finite_loss_is_a_result(name, device):
+    result = run_trial(*cell_and_corpus("denoise", lr=1e30, engine=name), device=device)
+    assert (result.status, result.test_rmse) == ("diverged", None)
+    assert result.steps <= 3
+    assert f"step {result.steps}" in result.error
