@@ -44,11 +44,10 @@ def choose_engine(settings: Settings, device: str) -> str:
     asked, model = settings.train.engine, settings.model
     if model.kind == "kst":
         return "cells"
-    obstacle = "a custom model" if model.kind == "custom" else "model.truncate" if model.truncate else None
     if asked == "auto":
-        return "compiled" if device == "cpu" and not obstacle else "reference"
-    if asked != "reference" and obstacle:
-        raise InputError(f"{asked} cannot train with {obstacle}; use auto or reference", "train.engine")
+        return "compiled" if device == "cpu" and model.kind == "hyt" else "reference"
+    if asked != "reference" and model.kind == "custom":
+        raise InputError(f"{asked} cannot train a custom model; use auto or reference", "train.engine")
     if asked == "compiled" and device != "cpu":
         raise InputError("compiled runs on the CPU only; use auto for a GPU", "train.engine")
     return asked

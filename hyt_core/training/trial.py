@@ -16,7 +16,7 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.data.task import Task
 from hyt_core.data.tasks import build_task
 from hyt_core.models.predictor import Shape, build_predictor
-from hyt_core.settings import Cell, Settings, TaskSettings
+from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings
 from hyt_core.settings.places import cache_dir
 from hyt_core.training.engine import Engine, choose_engine
 from hyt_core.training.protocol import Course
@@ -105,7 +105,9 @@ def compile_kernels() -> None:
     cell = Cell(settings=Settings(task=TaskSettings(kind="denoise", noise=0.0)), curvature=1.0, tokens=100, seed=0)
     task = build_task(cell.settings, zipf_corpus(rows=8, vocab_size=8), cell.tokens, cell.seed)
     with FileLock(cache_dir() / "compile.lock"):
-        build_engine("compiled", cell, task).train([np.arange(2)])
+        for model in (ModelSettings(), ModelSettings(truncate=1.0)):  # one for each kind of pass
+            varied = replace(cell, settings=replace(cell.settings, model=model))
+            build_engine("compiled", varied, task).train([np.arange(2)])
 
 
 @cache

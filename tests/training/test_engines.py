@@ -15,7 +15,8 @@ from hyt_core.training.trial import build_engine, run_trial
 ENGINES = [("compiled", "cpu")]
 SHAPES = {
     "paper": {},
-    "deep": {"dim": 24, "depth": 3, "positions": "learned"},
+    "deep": {"dim": 70, "depth": 3, "head_dim": 2, "positions": "learned"},
+    "truncated": {"dim": 16, "truncate": 0.2, "positions": "learned"},
     "wide": {"dim": 20, "heads": 3, "head_dim": 5, "hidden": 33},
     "line": {"dim": 1, "heads": 1},
 }
@@ -48,7 +49,7 @@ def weights(engine):
 @pytest.mark.parametrize(
     ("kind", "shape", "c"),
     [(kind, "paper", c) for kind in KINDS[:2] for c in (0, 1e-4, 1, 10, 100)]
-    + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "line")],
+    + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "truncated", "line")],
 )
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.

@@ -1,36 +1,42 @@
 """Softmax attention within each sequence of a packed batch, sixteen queries at a time.
 
-Queries, keys and values are the first three groups of `inner` rows of x [m, N]; `starts` bounds the sequences. The
+Queries, keys and values are the three groups of rows of x [3·heads·size, N]; `starts` bounds the sequences. The
 last group of a sequence's queries spills into the next sequence, which then overwrites those columns.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, counting, exp, if_below, kernel, load, maximum, splat, store, total
+from hyt_core.training.compiled.lanes import WIDTH, add_to, inlined, pick, counting, exp, if_below, kernel, load, maximum, splat, store, total
 from hyt_core.training.compiled.residual import Matrix
 
 
-@kernel
+@inlined
 def _products(left: Matrix, right: Matrix, row: int, start: int, length: int, tile: Matrix) -> None:
     """tile[j] = Σ_i left[i]·right[row + i, start + j], where each left[i] is a group of lanes."""
+    first = load(left, 0, 0)
     for j in range(length):
-        product = load(left, 0, 0) * right[row, start + j]
-        for i in range(1, len(left)):
-            product += load(left, i, 0) * right[row + i, start + j]
-        store(tile, j, 0, product)
+        store(tile, j, 0, first * pick(right, row, start + j))
+    for i in range(1, len(left) - 1, 2):
+        one, two = load(left, i, 0), load(left, i + 1, 0)
+        for j in range(length):
+            store(tile, j, 0, load(tile, j, 0) + one * pick(right, row + i, start + j) + two * pick(right, row + i + 1, start + j))
+    if len(left) % 2 == 0:
+        last = load(left, len(left) - 1, 0)
+        for j in range(length):
+            add_to(tile, j, 0, last * pick(right, row + len(left) - 1, start + j))
 
 
-@kernel
+@inlined
 def _weighted(tile: Matrix, right: Matrix, row: int, start: int, length: int, sums: Matrix) -> None:
     """sums[i] = Σ_j tile[j]·right[row + i, start + j], in two chains that hide the adder's latency."""
     for i in range(len(sums)):
         even, odd = splat(0), splat(0)
         for j in range(1, length, 2):
-            even += load(tile, j - 1, 0) * right[row + i, start + j - 1]
-            odd += load(tile, j, 0) * right[row + i, start + j]
+            even += load(tile, j - 1, 0) * pick(right, row + i, start + j - 1)
+            odd += load(tile, j, 0) * pick(right, row + i, start + j)
         if length % 2:
-            even += load(tile, length - 1, 0) * right[row + i, start + length - 1]
+            even += load(tile, length - 1, 0) * pick(right, row + i, start + length - 1)
         store(sums, i, 0, even + odd)
 
 
@@ -65,17 +71,15 @@ def attend(x: Matrix, starts: NDArray[np.int64], longest: int, heads: int, size:
 
 @kernel
 def attend_backward(
-    x: Matrix, starts: NDArray[np.int64], longest: int, out: Matrix, softmax: Matrix, d_out: Matrix, d_x: Matrix
-) -> None:
-    """Fills the query, key and value rows of d_x."""
+    x: Matrix, starts: NDArray[np.int64], longest: int, out: Matrix, softmax: Matrix, d_out: Matrix
+) -> Matrix:
+    """The gradient of x."""
     inner, heads = len(out), len(softmax) // 2
     size = inner // heads
     scores, d_scores = np.empty((longest, WIDTH), np.float32), np.empty((longest, WIDTH), np.float32)
     query, d_group = np.empty((size, WIDTH), np.float32), np.empty((size, WIDTH), np.float32)
     spread = np.zeros((2 * size, longest * WIDTH), np.float32)  # key and value gradients, not yet summed over lanes
-    for row in range(3 * inner):
-        for n in range(0, x.shape[1], WIDTH):
-            store(d_x, row, n, splat(0))
+    d_x = np.zeros_like(x)
     for sequence in range(len(starts) - 1):
         start, length = starts[sequence], starts[sequence + 1] - starts[sequence]
         for head in range(heads):
@@ -96,12 +100,14 @@ def attend_backward(
                 for i in range(size):
                     q, d_o = load(query, i, 0), load(d_group, i, 0)
                     for j in range(length):
-                        store(spread, i, j * WIDTH, load(spread, i, j * WIDTH) + load(d_scores, j, 0) * q)
-                        store(spread, size + i, j * WIDTH, load(spread, size + i, j * WIDTH) + load(scores, j, 0) * d_o)
+                        add_to(spread, i, j * WIDTH, load(d_scores, j, 0) * q)
+                        add_to(spread, size + i, j * WIDTH, load(scores, j, 0) * d_o)
                 _weighted(d_scores, x, inner + row, start, length, query)
                 for i in range(size):
                     store(d_x, row + i, n, load(query, i, 0))
             for i in range(2 * size):
+                target = (1 + i // size) * inner + row + i % size
                 for j in range(length):
-                    d_x[(1 + i // size) * inner + row + i % size, start + j] = total(load(spread, i, j * WIDTH))
+                    d_x[target, start + j] = total(load(spread, i, j * WIDTH))
                     store(spread, i, j * WIDTH, splat(0))
+    return d_x

@@ -15,11 +15,14 @@ from hyt_core.settings import Settings
 from hyt_core.training.compiled import tokens
 from hyt_core.training.compiled.adam import AdamRows
 from hyt_core.training.compiled.lanes import padded
-from hyt_core.training.compiled.network import NOTHING, Batch, Pass, columns_for, written_rows
+from hyt_core.training.compiled.coordinates import CoordinatePass
+from hyt_core.training.compiled.network import NOTHING, Batch, columns_for
+from hyt_core.training.compiled.products import ProductPass
 from hyt_core.training.compiled.residual import Matrix
 from hyt_core.training.engine import steps_until_diverged
 
 _EVALUATION_TOKENS = 1000  # small enough that a pass stays in the cache
+_BASIS_PER_DIM = 1.5  # measured: with more basis vectors than this, coordinates are the faster state
 
 
 class CompiledEngine:
@@ -27,9 +30,7 @@ class CompiledEngine:
         body, dim = model.body, settings.model.dim
         assert isinstance(body, HyT)
         self._model, self._task, self._settings = model, task, settings.model
-        # On a line ⊕ is plain addition, and dot products cannot resolve exactly opposite vectors.
-        self._c = float(body.curvature) if dim > 1 else 0.0
-        self._written = written_rows(settings.model)
+        self._c = float(body.curvature)
         self._scratch = np.full(task.vocab_size, -1)
         self._positions = np.pad(body.positions.detach().numpy(), ((0, 0), (0, padded(dim) - dim)))
 
@@ -46,6 +47,8 @@ class CompiledEngine:
         if settings.model.positions == "learned":
             self._views["positions"] = [body.positions]
         self._weights = {name: AdamRows(_stacked(views), settings.train) for name, views in self._views.items()}
+        short_basis = sum(map(len, self._views["basis"])) < _BASIS_PER_DIM * padded(dim)
+        self._pass = ProductPass if short_basis and settings.model.truncate is None else CoordinatePass
 
     def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
         with np.errstate(all="ignore"):
@@ -86,7 +89,7 @@ class CompiledEngine:
 
         y = NOTHING if task.readout else self._vector_targets(at, clean)
         batch, biases = Batch(starts, len(positions), vectors, slots, places + embedded, y), weights["biases"].read()
-        forward = Pass(self._settings, self._c, weights["basis"].read(), biases, self._written, batch)
+        forward = self._pass(self._settings, self._c, weights["basis"].read(), biases, batch)
         last, targets = forward.last[:count], len(rows) if task.pooled else count
         if task.readout:
             pooled = np.add.reduceat(last, starts[:-1]) / lengths if task.pooled else last
@@ -95,12 +98,12 @@ class CompiledEngine:
             d_last = np.repeat(d_miss / lengths, lengths) if task.pooled else d_miss
         else:  # |x − y|² = |x|² − 2⟨x,y⟩ + |y|²
             error = abs(float((forward.norm[:count] - 2 * last + forward.target_norm[:count]).sum()))
-            d_miss, d_last, d_norm = np.zeros(1), np.full(count, -2 / targets), 1 / targets
+            d_miss, d_last, d_norm = np.zeros(1), np.full(count, -2 / targets, np.float32), 1 / targets
         if not learn:
             forward.discard()
             return error
 
-        gradients = forward.backward(d_last, d_norm, train_positions="positions" in weights)
+        gradients = forward.backward(d_last, d_norm)
         gradients.biases[-1, 0] = d_miss.sum()
         weights["basis"].step(gradients.basis)
         weights["biases"].step(gradients.biases)
@@ -112,10 +115,9 @@ class CompiledEngine:
 
     def _vector_targets(self, at: Rows, clean: bool) -> Matrix:
         targets = self._task.targets
-        y = np.zeros((columns_for(len(at)), padded(targets.width)), np.float32)
         rows, starts = targets.locate(at)
-        tokens.fetch_targets(targets.table, rows, targets.gaussians, starts, 0.0 if clean else targets.noise_scale, y)
-        return y
+        scale = 0.0 if clean else targets.noise_scale
+        return tokens.fetch_targets(targets.table, rows, targets.gaussians[None], starts, scale, columns_for(len(at)))
 
 
 def _basis(block: Block) -> list[Tensor]:

@@ -13,9 +13,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 WIDTH = 16
 
@@ -26,6 +28,17 @@ _FUSE = ("contract",)  # allows fused multiply-add, and keeps NaN and infinity m
 def kernel(function: _F) -> _F:
     """Compiles on first use and caches on disk."""
     return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: _F) -> _F:
+    """A kernel's helper, compiled into each caller: a call would pass its lanes through memory."""
+    return cast(_F, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def aligned_zeros(rows: int, columns: int) -> NDArray[np.float32]:
+    """Starts on a cache line. numpy promises only 16 bytes, which would split half of all loads over two lines."""
+    spare = np.zeros(rows * columns + WIDTH, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 def padded(count: int) -> int:
@@ -121,6 +134,15 @@ def sqrt(builder: Any, x: Any) -> Any:
 
 
 @_operation(1)
+def inverse_sqrt(builder: Any, x: Any) -> Any:
+    """For positive normal numbers. Where the CPU has an estimate, LLVM refines that to within 2 ulp and spares the
+    divider, which a square root occupies for far longer."""
+    root = sqrt(builder, x)
+    root.fastmath.add("fast")
+    return builder.fdiv(_like(x, 1.0), root, flags=("fast",))
+
+
+@_operation(1)
 def exp(builder: Any, x: Any) -> Any:
     """For x up to about 80. Relative error 3e-7 in single precision for moderate x, and 1e-11 in double."""
     bits, mantissa, bias, degree = (64, 52, 1023, 9) if _is_double(x) else (32, 23, 127, 6)
@@ -173,6 +195,16 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @_intrinsic
+def pick(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column]` without numba's handling of negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(builder.bitcast(_address(context, builder, signature, values), ir.FloatType().as_pointer()))
+
+    return (types.float32(matrix, row, column), emit) if _is_matrix(matrix) else None
+
+
+@_intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """The reverse of `load`. Doubles are rounded."""
 
@@ -181,6 +213,28 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
         builder.store(single, _address(context, builder, signature, values), align=4)
 
     return (types.void(matrix, row, column, value), emit) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def add_to(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        builder.store(builder.fadd(builder.load(address, align=4), values[3], flags=_FUSE), address, align=4)
+
+    return (types.void(matrix, row, column, _SINGLE), emit) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Starts fetching what `load` would read."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, word = _address(context, builder, signature, values), ir.IntType(32)
+        declared = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])  # a read, to be kept, of data
+
+    return (types.void(matrix, row, column), emit) if _is_matrix(matrix) else None
 
 
 @_intrinsic

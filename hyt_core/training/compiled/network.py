@@ -1,47 +1,27 @@
-"""HyT's forward and backward pass on dot products, without ever forming the residual stream.
+"""HyT's layers, forward and backward, over a packed batch with one column a token.
 
-A token's state x is always a combination of its embedding, its position and the few vectors that the layers write
-(columns of U_f and U₂, and l₂). Layers only ever ask for |x|² and for x's products with the vectors that they read or
-write. So we stack all those vectors into a **basis**, in order of use:
+The layers touch the residual stream in two ways only. They **read** its products with some vectors (rows of U_q, U_k,
+U_v and U₁), and they **write** a combination of others (columns of U_f and U₂, and l₂) through T. All those vectors
+are stacked into a **basis**, in order of use:
 
-    for each block: U_q, U_k, U_v, U_f, U₁, U₂, l₂;  then the read-out, or a row of zeros standing for the target
+    for each block: U_q, U_k, U_v, U_f, U₁, U₂, l₂;  then the read-out, or a row of zeros if the task has none
 
-and keep, for each token, a column of products with the basis vectors that are still to come. One thin matrix product
-starts it, each layer consumes the top rows, and the basis' Gram matrix carries a layer's write into the rows below.
-The default model has 18 rows where the stream has 128.
+How the stream is held is left to `products.ProductPass` and `coordinates.CoordinatePass`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hyt_core.settings import ModelSettings
-from hyt_core.training.compiled import attention, residual, tokens
+from hyt_core.training.compiled import attention
 from hyt_core.training.compiled.lanes import WIDTH, padded
 from hyt_core.training.compiled.residual import Matrix
 from hyt_core.training.compiled.tokens import Index
 
 NOTHING = np.empty((0, WIDTH), np.float32)
-
-
-def written_rows(model: ModelSettings) -> Index:
-    """Which basis vectors the layers write."""
-    inner = model.heads * model.head_dim
-    block = np.repeat([False, True, False, True], [3 * inner, inner, model.hidden, model.hidden + 1])
-    return np.flatnonzero(np.tile(block, model.depth))
-
-
-def columns_for(count: int) -> int:
-    """Columns for that many tokens, with room for attention to spill."""
-    return padded(count) + WIDTH
-
-
-@dataclass(frozen=True)
-class Gradients:
-    vectors: Matrix
-    basis: Matrix
-    biases: Matrix
 
 
 @dataclass(frozen=True)
@@ -54,89 +34,92 @@ class Batch:
     y: Matrix  # [columns, d] vector targets, or NOTHING
 
 
-class Pass:
-    """One forward pass. `last` [N] is each output's product with the read-out or its target, and `norm` its |x|²."""
+@dataclass(frozen=True)
+class Gradients:
+    vectors: Matrix
+    basis: Matrix
+    biases: Matrix
 
-    def __init__(self, model: ModelSettings, c: float, basis: Matrix, biases: Matrix, written: Index, batch: Batch) -> None:
-        self._model, self._c, self._basis, self._biases, self._written, self._batch = model, c, basis, biases, written, batch
-        self._gram = basis @ basis.T
-        self._on_target = basis[written] @ batch.y.T if len(batch.y) else NOTHING
-        self._writes = 0
 
-        columns = columns_for(len(batch.slots))
-        products = batch.vectors @ basis.T
-        self._of_e, self._of_p, dots = tokens.enter(batch.vectors, products, batch.slots, batch.places, batch.y, columns)
-        self._x, self._saved = residual.combine(self._of_e, self._of_p, dots, c)
-        self._first_saved = self._saved
+def columns_for(tokens: int) -> int:
+    """With room for attention to spill."""
+    return padded(tokens) + WIDTH
 
-        ones = np.ones((1, columns), np.float32)
+
+class Pass(ABC):
+    """One forward pass, run by the constructor, and at most one backward pass."""
+
+    # For each token, with x its output: ⟨x, read-out⟩ or ⟨x, y⟩; |x|²; and |y|².
+    last: Matrix
+    norm: Matrix
+    target_norm: Matrix
+
+    def __init__(self, model: ModelSettings, c: float, basis: Matrix, biases: Matrix, batch: Batch) -> None:
+        self._model, self._basis, self._biases, self._batch = model, basis, biases, batch
+        self._c = c if model.dim > 1 else 0.0  # on a line T is +, and dot products cannot resolve opposite vectors
+        self._columns = columns_for(len(batch.slots))
+        self._top = 0  # the next basis vector
         self._undo: list[Callable[[], object]] = []
+        self._enter()
+        ones = np.ones((1, self._columns), np.float32)
         for block in range(model.depth):
             self._undo += [self._attend(), self._feed_forward(block), self._write(ones)]
-        self.last, self.norm, self.target_norm = self._x[0], self._saved[residual.NORM], dots[3]
+        self._finish()
 
-    def backward(self, d_last: Matrix, d_norm: Matrix | float, *, train_positions: bool) -> Gradients:
-        """Consumes the pass. The arguments cover the real tokens only."""
-        batch, basis, count = self._batch, self._basis, len(self._batch.slots)
-        self._d_x, self._d_dots = np.zeros_like(self._of_e), np.zeros((3, self._of_e.shape[1]), np.float32)
-        self._d_x[-1, :count], self._d_dots[0, :count] = d_last, d_norm
-        self._d_gram, self._d_biases = np.zeros_like(self._gram), np.zeros_like(self._biases)
+    def backward(self, d_last: Matrix, d_norm: float) -> Gradients:
+        """`d_last` covers the real tokens, which all have the same `d_norm`."""
+        self._d_biases = np.zeros(self._biases.shape, np.float32)
+        self._finish_backward(d_last, d_norm)
         while self._undo:
             self._undo.pop()()
-
-        d_e, d_p, d_dots = self._d_x, np.empty_like(self._d_x), self._d_dots
-        residual.combine_backward(self._of_e, self._of_p, self._first_saved, d_e, d_p, d_dots)
-        d_products, d_vectors = np.zeros((len(batch.vectors), len(basis)), np.float32), np.zeros_like(batch.vectors)
-        d_positions = d_vectors if train_positions else NOTHING
-        tokens.leave(batch.vectors, batch.slots, batch.places, batch.y, d_e, d_dots[0], d_dots[1], d_products, d_vectors)
-        tokens.leave(batch.vectors, batch.places, batch.slots, batch.y, d_p, d_dots[2], d_dots[1], d_products, d_positions)
-        d_vectors += d_products @ basis
-        d_basis = d_products.T @ batch.vectors + (self._d_gram + self._d_gram.T) @ basis
-        if len(batch.y):
-            d_basis[self._written] += self._on_target @ batch.y
-            d_basis[-1] = 0
-        return Gradients(d_vectors, d_basis, self._d_biases)
-
-    # Each layer below advances `_x` and returns its own backward step.
-
-    def _attend(self) -> Callable[[], None]:
-        x, batch = self._x, self._batch
-        out, softmax = attention.attend(x, batch.starts, batch.longest, self._model.heads, self._model.head_dim)
-        self._x = x[3 * len(out) :]
-        undo_write = self._write(out)
-        return lambda: attention.attend_backward(
-            x, batch.starts, batch.longest, out, softmax, undo_write(), self._d_x[-len(x) :]
-        )
-
-    def _feed_forward(self, block: int) -> Callable[[], None]:
-        x, width = self._x, self._model.hidden
-        hidden = np.maximum(x[:width] + self._biases[block, :width, None], 0)
-        self._x = x[width:]
-        undo_write = self._write(hidden)
-
-        def undo() -> None:
-            d_hidden = np.multiply(undo_write(), hidden > 0, out=self._d_x[-len(x) :][:width])
-            self._d_biases[block, :width] = d_hidden.sum(1)
-
-        return undo
-
-    def _write(self, mix: Matrix) -> Callable[[], Matrix]:
-        """x ← T(x, Σ_j mix[j]·W_j), for the next `len(mix)` basis vectors W_j."""
-        x, top = self._x, len(self._gram) - len(self._x)
-        part = np.s_[top:, top : top + len(mix)]
-        on_target = self._on_target[self._writes : self._writes + len(mix)]
-        self._writes += len(mix)
-        v = np.dot(self._gram[part], mix)
-        self._x, self._saved = _, saved = residual.write(x, self._saved, mix, v, on_target, self._c)
-
-        def undo() -> Matrix:
-            d_v, d_mix = residual.write_backward(x, mix, v, on_target, saved, self._d_x[top:], self._d_dots)
-            self._d_gram[part] = np.dot(d_v, mix.T)
-            d_mix += np.dot(self._gram[part].T, d_v)
-            return d_mix
-
-        return undo
+        return Gradients(*self._enter_backward(), self._d_biases)
 
     def discard(self) -> None:
         """Frees a pass that will not go backward; its steps refer to it, so it would wait for the cycle collector."""
         self._undo.clear()
+
+    # Each layer returns its own backward step.
+
+    def _attend(self) -> Callable[[], None]:
+        batch, model = self._batch, self._model
+        qkv, undo_read = self._read(3 * model.heads * model.head_dim)
+        out, softmax = attention.attend(qkv, batch.starts, batch.longest, model.heads, model.head_dim)
+        undo_write = self._write(out)
+        return lambda: undo_read(attention.attend_backward(qkv, batch.starts, batch.longest, out, softmax, undo_write()))
+
+    def _feed_forward(self, block: int) -> Callable[[], None]:
+        width = self._model.hidden
+        products, undo_read = self._read(width)
+        hidden = np.maximum(products + self._biases[block, :width, None], 0)
+        undo_write = self._write(hidden)
+
+        def undo() -> None:
+            d_hidden = undo_write()
+            d_hidden *= hidden > 0
+            self._d_biases[block, :width] = d_hidden.sum(1)
+            undo_read(d_hidden)
+
+        return undo
+
+    @abstractmethod
+    def _enter(self) -> None:
+        """x ← T(embedding, position)."""
+
+    @abstractmethod
+    def _read(self, width: int) -> tuple[Matrix, Callable[[Matrix], None]]:
+        """x's products with the next `width` basis vectors, and a function that takes their gradient."""
+
+    @abstractmethod
+    def _write(self, mix: Matrix) -> Callable[[], Matrix]:
+        """x ← T(x, Σ_j mix[j]·W_j) over the next basis vectors W_j. Returns a function giving mix's gradient."""
+
+    @abstractmethod
+    def _finish(self) -> None:
+        """Sets `last`, `norm` and `target_norm`."""
+
+    @abstractmethod
+    def _finish_backward(self, d_last: Matrix, d_norm: float) -> None: ...
+
+    @abstractmethod
+    def _enter_backward(self) -> tuple[Matrix, Matrix]:
+        """The gradients of the batch's vectors and of the basis."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, exp, if_below, kernel, load, log, maximum, splat, sqrt, store, widen
+from hyt_core.training.compiled.lanes import WIDTH, add_to, inlined, pick, total, exp, if_below, kernel, load, log, maximum, splat, sqrt, store, widen
 
 Matrix = NDArray[np.float32]
 
@@ -18,7 +18,7 @@ Matrix = NDArray[np.float32]
 NORM, _JACOBIAN, _SAVED = 2, 3, 12
 
 
-@kernel
+@inlined
 def _damped(square: Any) -> tuple[Any, Any, Any, Any, Any, Any]:
     """Given z²: a shift, e^(−shift), and that factor times g = sinh(z)/z, f = (cosh z − 1)/z², dg/dz² and df/dz²."""
     z, small = sqrt(square), 1e-2
@@ -36,7 +36,7 @@ def _damped(square: Any) -> tuple[Any, Any, Any, Any, Any, Any]:
     )
 
 
-@kernel
+@inlined
 def _coefficients(dots: Matrix, c: float, saved: Matrix, n: int) -> None:
     xx, xv, vv = widen(load(dots, 0, n)), widen(load(dots, 1, n)), maximum(widen(load(dots, 2, n)), 0.0)
     k = 4 * c
@@ -97,41 +97,95 @@ def combine_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix, d_v: Matr
 
 
 @kernel
-def write(x: Matrix, before: Matrix, mix: Matrix, v: Matrix, on_target: Matrix, c: float) -> tuple[Matrix, Matrix]:
-    """Adds v = Σ_j mix[j]·W_j, where the W_j are the first vectors that x and v have products with.
+def dot_products(x: Matrix, v: Matrix) -> Matrix:
+    """|x|², ⟨x,v⟩ and |v|² of each column."""
+    dots = np.zeros((3, x.shape[1]), np.float32)
+    for m in range(len(x)):
+        for n in range(0, x.shape[1], WIDTH):
+            a, b = load(x, m, n), load(v, m, n)
+            add_to(dots, 0, n, a * a)
+            add_to(dots, 1, n, a * b)
+            add_to(dots, 2, n, b * b)
+    return dots
+
+
+def add(x: Matrix, v: Matrix, c: float) -> tuple[Matrix, Matrix]:
+    """`combine` for columns of coordinates."""
+    return combine(x, v, dot_products(x, v), c)
+
+
+@kernel
+def add_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix) -> Matrix:
+    """Turns d_x from the gradient of the output into that of x, and gives that of v."""
+    d_v, d_dots = np.empty_like(v), np.zeros((3, x.shape[1]), np.float32)
+    combine_backward(x, v, saved, d_x, d_v, d_dots)
+    for m in range(len(x)):
+        for n in range(0, x.shape[1], WIDTH):
+            a, b, d_cross = load(x, m, n), load(v, m, n), load(d_dots, 1, n)
+            add_to(d_x, m, n, 2 * load(d_dots, 0, n) * a + d_cross * b)
+            add_to(d_v, m, n, 2 * load(d_dots, 2, n) * b + d_cross * a)
+    return d_v
+
+
+@kernel
+def write(x: Matrix, before: Matrix, mix: Matrix, gram: Matrix, on_target: Matrix, c: float) -> tuple[Matrix, Matrix, Matrix]:
+    """Adds v = Σ_j mix[j]·W_j, where x holds products with the last vectors of a basis, of which the W_j come first.
 
     `before` is what the previous `combine` saved. `on_target` [j, N] holds ⟨W_j, y⟩ when the last row is a product
-    with each token's own target y, and has no rows otherwise.
+    with each token's own target y, and has no rows otherwise. Gives the new x without the W_j, v's products, and saved.
     """
-    dots = np.empty((3, x.shape[1]), np.float32)
+    top, v, dots = len(gram) - len(x), np.empty_like(x), np.empty((3, x.shape[1]), np.float32)
     for n in range(0, x.shape[1], WIDTH):
-        xv, vv, vy = splat(0), splat(0), load(v, len(v) - 1, n)
+        for m in range(len(x)):
+            product = splat(0)
+            for j in range(len(mix)):
+                product += pick(gram, top + m, top + j) * load(mix, j, n)
+            store(v, m, n, product)
+        for j in range(len(on_target)):
+            add_to(v, len(v) - 1, n, load(mix, j, n) * load(on_target, j, n))
+        xv, vv = splat(0), splat(0)
         for j in range(len(mix)):
             xv += load(mix, j, n) * load(x, j, n)
             vv += load(mix, j, n) * load(v, j, n)
-        for j in range(len(on_target)):
-            vy += load(mix, j, n) * load(on_target, j, n)
         store(dots, 0, n, load(before, NORM, n))
         store(dots, 1, n, xv)
         store(dots, 2, n, vv)
-        store(v, len(v) - 1, n, vy)
-    return combine(x[len(mix) :], v[len(mix) :], dots, c)
+    out, saved = combine(x[len(mix) :], v[len(mix) :], dots, c)
+    return out, v, saved
 
 
 @kernel
 def write_backward(
-    x: Matrix, mix: Matrix, v: Matrix, on_target: Matrix, saved: Matrix, d_x: Matrix, d_dots: Matrix
-) -> tuple[Matrix, Matrix]:
-    """Gives d_v and the part of d_mix that does not pass through v; turns `on_target` into its own gradient."""
-    width, d_v, d_mix = len(mix), np.empty_like(v), np.empty_like(mix)
+    x: Matrix,
+    mix: Matrix,
+    gram: Matrix,
+    v: Matrix,
+    on_target: Matrix,
+    saved: Matrix,
+    d_x: Matrix,
+    d_dots: Matrix,
+    d_gram: Matrix,
+) -> Matrix:
+    """Gives mix's gradient, fills the W_j's part of d_gram, and turns `on_target` into its own gradient."""
+    top, width, d_v, d_mix = len(gram) - len(x), len(mix), np.empty_like(v), np.empty_like(mix)
     combine_backward(x[width:], v[width:], saved, d_x[width:], d_v[width:], d_dots)
     for n in range(0, x.shape[1], WIDTH):
         d_xv, d_vv, d_vy = load(d_dots, 1, n), load(d_dots, 2, n), load(d_v, len(v) - 1, n)
         for j in range(width):
             store(d_x, j, n, d_xv * load(mix, j, n))
             store(d_v, j, n, d_vv * load(mix, j, n))
-            store(d_mix, j, n, d_xv * load(x, j, n) + d_vv * load(v, j, n))
+        for j in range(width):
+            gradient = d_xv * load(x, j, n) + d_vv * load(v, j, n)
+            for m in range(len(x)):
+                gradient += pick(gram, top + j, top + m) * load(d_v, m, n)
+            store(d_mix, j, n, gradient)
         for j in range(len(on_target)):
-            store(d_mix, j, n, load(d_mix, j, n) + d_vy * load(on_target, j, n))
+            add_to(d_mix, j, n, d_vy * load(on_target, j, n))
             store(on_target, j, n, d_vy * load(mix, j, n))
-    return d_v, d_mix
+    for m in range(len(x)):
+        for j in range(width):
+            product = splat(0)
+            for n in range(0, x.shape[1], WIDTH):
+                product += load(d_v, m, n) * load(mix, j, n)
+            d_gram[top + m, top + j] = total(product)
+    return d_mix

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, kernel, load, splat, store, total
+from hyt_core.training.compiled.lanes import WIDTH, add_to, pick, prefetch, kernel, load, splat, store, total
 from hyt_core.training.compiled.residual import Matrix
 
 Index = NDArray[np.int64]
@@ -37,12 +37,40 @@ def distinct(ids: NDArray[np.int32], scratch: Index) -> tuple[Index, Index]:
 
 
 @kernel
-def fetch_targets(table: Matrix, rows: Index, gaussians: NDArray[np.float32], starts: Index, scale: float, y: Matrix) -> None:
-    """`Targets.values`, into the corner of y."""
+def fetch_targets(table: Matrix, rows: Index, gaussians: Matrix, starts: Index, scale: float, columns: int) -> Matrix:
+    """`Targets.values`, padded with zeros. `gaussians` is one row."""
+    width = table.shape[1]
+    y, whole = np.empty((columns, -(-width // WIDTH) * WIDTH), np.float32), width - width % WIDTH
+    y[len(rows) :], y[:, whole:] = 0, 0
     for n in range(len(rows)):
-        clean, noise, out = table[rows[n]], gaussians[starts[n] :], y[n]
-        for i in range(table.shape[1]):
-            out[i] = clean[i] + np.float32(scale) * noise[i]
+        ahead = min(n + 3, len(rows) - 1)
+        for i in range(0, whole, WIDTH):
+            prefetch(table, rows[ahead], i)
+            prefetch(gaussians, 0, starts[ahead] + i)
+            store(y, n, i, load(table, rows[n], i) + scale * load(gaussians, 0, starts[n] + i))
+        for i in range(whole, width):
+            y[n, i] = table[rows[n], i] + np.float32(scale) * gaussians[0, starts[n] + i]
+    return y
+
+
+@kernel
+def gather(source: Matrix, rows: Index, columns: int) -> Matrix:
+    """Column n is `source[rows[n]]`."""
+    out = np.zeros((source.shape[1], columns), np.float32)
+    for n in range(len(rows)):
+        row = rows[n]
+        for m in range(source.shape[1]):
+            out[m, n] = pick(source, row, m)
+    return out
+
+
+@kernel
+def scatter(gradient: Matrix, rows: Index, d_source: Matrix) -> None:
+    """The reverse of `gather`."""
+    for n in range(len(rows)):
+        row = np.uint64(rows[n])
+        for m in range(len(gradient)):
+            d_source[row, m] += pick(gradient, m, n)
 
 
 @kernel
@@ -51,14 +79,10 @@ def enter(
 ) -> tuple[Matrix, Matrix, Matrix]:
     """For each token, with e = vectors[slot] and p = vectors[place]: the products of e and of p with the basis,
     [m, columns] each, and |e|², ⟨e,p⟩, |p|², |y|². If y has rows, it stands for the last basis vector."""
-    count = products.shape[1]
-    of_e, of_p = np.zeros((count, columns), np.float32), np.zeros((count, columns), np.float32)
-    dots = np.zeros((4, columns), np.float32)
+    of_e, of_p = gather(products, slots, columns), gather(products, places, columns)
+    dots, last = np.zeros((4, columns), np.float32), len(of_e) - 1
     for n in range(len(slots)):
-        slot, place = slots[n], places[n]
-        for m in range(count):
-            of_e[m, n], of_p[m, n] = products[slot, m], products[place, m]
-        ee, ep, pp = splat(0), splat(0), splat(0)
+        slot, place, ee, ep, pp = slots[n], places[n], splat(0), splat(0), splat(0)
         for i in range(0, vectors.shape[1], WIDTH):
             e, p = load(vectors, slot, i), load(vectors, place, i)
             ee, ep, pp = ee + e * e, ep + e * p, pp + p * p
@@ -69,31 +93,19 @@ def enter(
                 target = load(y, n, i)
                 ey, py = ey + target * load(vectors, slot, i), py + target * load(vectors, place, i)
                 yy += target * target
-            of_e[count - 1, n], of_p[count - 1, n], dots[3, n] = total(ey), total(py), total(yy)
+            of_e[last, n], of_p[last, n], dots[3, n] = total(ey), total(py), total(yy)
     return of_e, of_p, dots
 
 
 @kernel
 def leave(
-    vectors: Matrix,
-    own: Index,
-    other: Index,
-    y: Matrix,
-    d_of_own: Matrix,
-    d_square: NDArray[np.float32],
-    d_cross: NDArray[np.float32],
-    d_products: Matrix,
-    d_vectors: Matrix,
+    vectors: Matrix, own: Index, other: Index, y: Matrix, d_square: Matrix, d_cross: Matrix, d_on_target: Matrix, d_vectors: Matrix
 ) -> None:
-    """The reverse of `enter` for the e's or for the p's. An empty `d_vectors` means that they are not trained."""
-    last = len(d_of_own) - 1
+    """The reverse of `enter`'s dot products, for the e's or for the p's."""
     for n in range(len(own)):
-        for m in range(last + 1):
-            d_products[own[n], m] += d_of_own[m, n]
-    for n in range(len(own) if len(d_vectors) else 0):
-        row, partner, twice, cross, on_target = own[n], other[n], 2 * d_square[n], d_cross[n], d_of_own[last, n]
+        row, partner, twice, cross, on_target = own[n], other[n], 2 * d_square[n], d_cross[n], d_on_target[n]
         for i in range(0, vectors.shape[1], WIDTH):
-            gradient = load(d_vectors, row, i) + twice * load(vectors, row, i) + cross * load(vectors, partner, i)
+            gradient = twice * load(vectors, row, i) + cross * load(vectors, partner, i)
             if len(y):
                 gradient += on_target * load(y, n, i)
-            store(d_vectors, row, i, gradient)
+            add_to(d_vectors, row, i, gradient)
