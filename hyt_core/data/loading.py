@@ -10,7 +10,7 @@ import numpy as np
 
 from hyt_core.data.corpus import Corpus, Report
 from hyt_core.data.encoding import encode_files
-from hyt_core.data.sources import find_files
+from hyt_core.data.sources import Uploads, find_files
 from hyt_core.data.streams import stream
 from hyt_core.data.tables import suffix
 from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
@@ -21,16 +21,16 @@ from hyt_core.settings.places import cache_dir
 _READER_VERSION = 1  # raise it when the same file would be read differently
 
 
-def load_corpus(data: DataSettings, *, confined: bool = False) -> Corpus:
-    """With `confined`, paths must lie in the data directory."""
+def load_corpus(data: DataSettings, *, confined: bool = False, uploads: Uploads | None = None) -> Corpus:
+    """With `confined`, paths must lie in the data directory. `uploads` finds the file of a `dataset:<id>`."""
     if data.source is None:
         raise InputError("is required: tweetqa, boolq, squad, synthetic, hf:owner/name or a path", "data.source")
     if data.source == "synthetic":
         if data.test_source is not None:
             raise InputError("cannot be combined with the synthetic source", "data.test_source")
         return zipf_corpus(longest=min(40, data.max_length))
-    files = find_files(data.source, "data.source", confined=confined)
-    test_files = [] if data.test_source is None else find_files(data.test_source, "data.test_source", confined=confined)
+    files = find_files(data.source, "data.source", confined=confined, uploads=uploads)
+    test_files = [] if data.test_source is None else find_files(data.test_source, "data.test_source", confined=confined, uploads=uploads)
     files = [file for file in files if file.resolve() not in {test.resolve() for test in test_files}]
     tokenizer = find_tokenizer(data.tokenizer, confined=confined)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hyt_core.data.files import MAX_FILE_BYTES
@@ -14,13 +15,15 @@ NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpu
 MAX_FILES = 10_000
 HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
 
+Uploads = Callable[[str], Path]
+
 _NOT_DATA = re.compile(r"readme|licen[cs]e|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I)
 
 
-def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = False) -> list[Path]:
+def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = False, uploads: Uploads | None = None) -> list[Path]:
     """With `confined`, nothing outside the data directory is looked at."""
     if not isinstance(source, str):
-        files = [file for item in source for file in find_files(item, field, confined=confined)]
+        files = [file for item in source for file in find_files(item, field, confined=confined, uploads=uploads)]
         if not files or len({file.resolve() for file in files}) < len(files):
             raise InputError("the list is empty, or names a file twice", field)
         return files
@@ -32,6 +35,11 @@ def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = Fa
                 return files
         remedy = f"put its original files in $HYT_DATA_DIR/{name}/ (HYT_DATA_DIR is {'set' if root else 'not set'})"
         return _hub_files(NAMED[name], field, f"{remedy}, or give their path as the source")
+    if source.startswith("dataset:") and uploads:
+        try:
+            return [uploads(source.removeprefix("dataset:"))]
+        except InputError as error:
+            raise InputError(error.reason, field) from None
     if source.startswith("hf:"):
         return _hub_files(source[3:], field, "download its files and give their path as the source")
     path = find_path(source, field, confined=confined)

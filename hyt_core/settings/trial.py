@@ -4,7 +4,6 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from hyt_core.settings.errors import InputError
 from hyt_core.settings.fields import Checked, setting
 
 MAX_CURVATURE = 1_000_000
@@ -66,13 +65,6 @@ class ModelSettings(Checked):
     init_scale: float = setting(0.5, "Initial norm of embedding rows and of positions.", gt=0, le=100)
     truncate: float | None = setting(None, "M′: clamp each coordinate of the tangent output to ±M′.", gt=0)
     factory: str | None = setting(None, "custom: package.module:function that builds the torch module.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.kind == "custom" and not self.factory:
-            raise InputError("a custom model needs one, as package.module:function", "factory")
-        if self.kind != "custom" and self.factory:
-            raise InputError("is used only with model.kind: custom", "factory")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,8 @@
+# Figure 1 of the HyT paper: test RMSE over 50 epochs, one run for each curvature.
+name: paper-figure-1-tweetqa
+data: {source: tweetqa}
+task: {kind: answer}
+train: {epochs: 50}
+curvatures: [0, 1e-4, 1, 10]
+token_counts: all
+seeds: 1

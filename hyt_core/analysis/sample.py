@@ -1,0 +1,91 @@
+"""Checked measurements of one curve, and Student's interval for a mean over seeds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from hyt_core.settings import InputError
+
+Floats = NDArray[np.float64]
+
+_SMALLEST, _LARGEST = 1e-30, 1e30
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A complete grid: every seed has a value at every token count."""
+
+    tokens: Floats  # [T], rising
+    values: Floats  # [S, T]
+    seeds: list[object]
+    notes: list[str]  # what was dropped to make it complete
+
+    @property
+    def x(self) -> Floats:
+        return np.asarray(np.log(self.tokens / self.tokens[0]))
+
+    def slopes(self) -> Floats:
+        """Each seed's exponent: minus the least-squares slope of ln y on ln t."""
+        centred = self.x - self.x.mean()
+        return np.asarray(-np.log(self.values) @ centred / (centred @ centred))
+
+
+def quantile(seeds: int) -> float:
+    return float(special.stdtrit(seeds - 1, 0.975))
+
+
+def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
+    """The mean and, given two values or more, its 95% interval."""
+    mean = float(values.mean())
+    if len(values) < 2:
+        return mean, None, None
+    half = quantile(len(values)) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return mean, mean - half, mean + half
+
+
+def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None) -> Sample:
+    """NaN marks a missing run. Whole seeds or token counts go, those with the largest share missing first."""
+    t, y = _checked(tokens, values)
+    names = list(range(len(y)) if seeds is None else seeds)
+    rows, columns, missing = np.ones(len(y), bool), np.ones(len(t), bool), np.isnan(y)
+    by_seed, by_tokens = missing.sum(1), missing.sum(0)
+    while rows.any() and columns.any() and by_seed[rows].any():
+        seed, column = np.where(rows, by_seed, -1).argmax(), np.where(columns, by_tokens, -1).argmax()
+        if by_seed[seed] / columns.sum() >= by_tokens[column] / rows.sum():
+            rows[seed], by_tokens = False, by_tokens - missing[seed]
+        else:
+            columns[column], by_seed = False, by_seed - missing[:, column]
+    notes = []
+    if not rows.all():
+        notes.append(f"Left out for missing runs: seed {_some([names[i] for i in np.flatnonzero(~rows)])}.")
+    if not columns.all():
+        notes.append(f"Left out for missing runs: t = {_some([f'{value:.10g}' for value in t[~columns]])}.")
+    return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes)
+
+
+def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
+    """Sorted by t, with exact repeats of a column merged."""
+    try:
+        t, y = np.asarray(tokens, np.float64), np.atleast_2d(np.asarray(values, np.float64))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"tokens and rmse must be rectangular arrays of numbers ({error})") from error
+    if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
+        raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", "rmse")
+    usable = f"must be positive, between {_SMALLEST} and {_LARGEST}"
+    for column in np.flatnonzero(~((t >= _SMALLEST) & (t <= _LARGEST))):
+        raise InputError(f"{usable}, but entry {column} is {t[column]:g}", "tokens")
+    for row, column in np.argwhere((y < _SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
+        raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", "rmse")
+    y = np.where(np.isfinite(y), y, np.nan)
+    distinct, first, group = np.unique(t, return_index=True, return_inverse=True)
+    for row, column in np.argwhere((y != y[:, first][:, group]) & ~(np.isnan(y) & np.isnan(y[:, first][:, group]))):
+        raise InputError(f"row {row} has two different values at t = {t[column]:.10g}", "rmse")
+    return distinct, y[:, first]
+
+
+def _some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:8])) + (f" and {len(items) - 8} more" if len(items) > 8 else "")

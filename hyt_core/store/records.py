@@ -1,0 +1,197 @@
+"""What the store knows about a sweep, and the state that follows from it.
+
+No file has two kinds of writer, so none needs a lock:
+
+- `sweep.json`, the definition, never changes;
+- `request.json` is written by whoever submits or resumes, with a new token each time;
+- `cancel.json` names a token that is no longer wanted;
+- `progress.json` is written by the driver, and names the token that it serves.
+
+A state is never stored as the truth. It is derived from these, and from whether their writers are still alive.
+"""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import psutil
+
+from hyt_core.analysis.curves import Variant
+from hyt_core.settings import Settings
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+
+HEARTBEAT_SECONDS = 2
+SILENT_SECONDS = 20  # a writer that has been silent for this long is taken for dead
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    id: str
+    created: float
+    spec: dict[str, Any]  # resolved
+    variants: list[Variant]
+    notices: list[str]  # about how the data was read
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        variants = [Variant(**item | {"settings": Settings.from_dict(item["settings"])}) for item in stored["variants"]]
+        return cls(**stored | {"variants": variants})
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(self.spec["seeds"])
+
+    @property
+    def total(self) -> int:
+        return len(self.seeds) * sum(len(variant.curvatures) * len(variant.token_counts) for variant in self.variants)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    total: int = 0
+    ok: int = 0
+    diverged: int = 0
+    failed: int = 0
+    pending: int = 0
+    reused: int = 0  # of the ok and diverged, those that another sweep trained
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    """A process, and when it last showed a sign of life."""
+
+    host: str
+    pid: int
+    seen: float
+
+    @classmethod
+    def me(cls) -> Self:
+        return cls(host=_host(), pid=os.getpid(), seen=time.time())
+
+    def is_alive(self) -> bool:
+        if time.time() - self.seen > SILENT_SECONDS:
+            return False
+        try:
+            return self.host != _host() or psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+
+def _host() -> str:
+    """Containers may share a host name and not their process ids."""
+    with suppress(OSError):
+        return f"{socket.gethostname()} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    token: str
+    queued_at: float
+    counts: Counts
+    owner: Writer | None  # the process that will start the driver; None leaves that to the service
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    token: str
+    state: State
+    counts: Counts
+    writer: Writer
+    error: str | None = None
+    waiting_for: str | None = None
+    seconds_left: float | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    id: str
+    name: str | None
+    state: State
+    spec: dict[str, Any]
+    trials: Counts
+    error: str | None = None
+    created: float = 0  # seconds since 1970
+    seconds_left: float | None = None
+    waiting_for: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    results: str = ""  # where trials.parquet is
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    id: str
+    definition: Definition | None  # None if its file is damaged
+    request: Request | None
+    cancelled_token: str | None
+    progress: Progress | None
+    results: str
+
+    @property
+    def current(self) -> Progress | None:
+        """Progress on the latest request."""
+        return self.progress if self.progress and self.request and self.progress.token == self.request.token else None
+
+    @property
+    def driver_is_alive(self) -> bool:
+        return bool(self.progress and self.progress.state == "running" and self.progress.writer.is_alive())
+
+    @property
+    def state(self) -> State:
+        request, current = self.request, self.current
+        if self.definition is None:
+            return "failed"
+        if request is None:
+            return "interrupted"
+        if current and current.state in ("succeeded", "failed"):
+            return current.state
+        if self.cancelled_token == request.token:
+            return "cancelled"
+        if current:
+            return "running" if self.driver_is_alive else "interrupted"
+        return "queued" if request.owner is None or request.owner.is_alive() else "interrupted"
+
+    @property
+    def awaits_the_service(self) -> bool:
+        """Whether the service should start a driver. A command-line sweep that was stopped on purpose stays stopped."""
+        crashed = self.current is not None and self.current.state == "running"
+        ours = self.request is not None and self.request.owner is None
+        return self.state in ("queued", "interrupted") and (ours or crashed)
+
+    def status(self) -> Status:
+        definition, state, current = self.definition, self.state, self.current
+        if definition is None:
+            error = "sweep.json is damaged. Submit the same spec again to restore it; its trials are kept."
+            return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=error)
+        latest, running = current or self.request or self.progress, current if state == "running" else None
+        return Status(
+            id=self.id,
+            name=definition.spec["name"],
+            state=state,
+            spec=definition.spec,
+            trials=latest.counts if latest else Counts(total=definition.total, pending=definition.total),
+            error=current.error if current else None,
+            created=definition.created,
+            seconds_left=running.seconds_left if running else None,
+            waiting_for=running.waiting_for if running else None,
+            warnings=definition.notices + (current.warnings if current else []),
+            results=self.results,
+        )
+
+
+def parse_part(name: str, stored: Any) -> Any:
+    """The object in one of a sweep's record files."""
+    if name == "sweep.json":
+        return Definition.from_dict(stored)
+    if name == "cancel.json":
+        return str(stored["token"])
+    stored["counts"] = Counts(**stored["counts"])
+    if name == "request.json":
+        return Request(**stored | {"owner": stored["owner"] and Writer(**stored["owner"])})
+    return Progress(**stored | {"writer": Writer(**stored["writer"])})

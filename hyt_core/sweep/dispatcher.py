@@ -1,0 +1,81 @@
+"""The service's side of the queue: starts a driver job for the oldest waiting sweep, and again if it dies."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from hyt_core.store import NoSuchSweep, Store, StoreError
+from hyt_core.sweep import lifecycle
+from hyt_core.sweep.attempts import Attempts
+from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs
+from hyt_core.sweep.node import Node
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    """It keeps nothing that matters: after a restart, the store says what to do. `head` is restarted if it dies."""
+
+    def __init__(self, store: Store, jobs: Jobs, head: Node | None = None) -> None:
+        self._store, self.jobs, self._head = store, jobs, head
+        self._active: tuple[str, DriverJob] | None = None
+        self._attempts, self._trouble = Attempts(), ""
+        self._woken, self._stopping = threading.Event(), False
+        self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        """A driver on someone else's cluster carries on."""
+        self._stopping = True
+        self.wake()
+        self._thread.join()
+        if self._head:
+            self._head.stop()
+
+    def _loop(self) -> None:
+        while not self._stopping:
+            self._woken.clear()
+            try:
+                self._step()
+                self._trouble = ""
+            except (ClusterError, StoreError) as error:
+                if str(error) != self._trouble:
+                    log.warning("%s; the queue waits", error)
+                self._trouble = str(error)
+            except Exception:
+                log.exception("the dispatcher hit an unexpected error and carries on")
+            self._woken.wait(0.5 if self._active else 2)
+
+    def _step(self) -> None:
+        if self._head and self._head.process.exit_code() is not None:
+            log.warning("the Ray head died; starting another")
+            self._head.restart()
+        if self._active:
+            sweep_id, job = self._active
+            if (code := job.exit_code()) is None:
+                return
+            self._active = None
+            with suppress(NoSuchSweep):
+                self._ended(sweep_id, job, code)
+        records = self._store.records()
+        waiting = [(record.request.queued_at, record.id) for record in records if record.request and record.awaits_the_service]
+        if waiting and not any(record.driver_is_alive for record in records):
+            self.jobs.capacity()  # while the cluster is away, an interrupted sweep keeps saying so
+            with suppress(NoSuchSweep):
+                self._start(min(waiting)[1])
+
+    def _start(self, sweep_id: str) -> None:
+        if self._store.record(sweep_id).awaits_the_service and lifecycle.resume(self._store, sweep_id, None).state == "queued":
+            self._active = sweep_id, DriverJob(self.jobs, sweep_id, self._store.uri)
+            log.info("sweep %s: driver submitted", sweep_id)
+
+    def _ended(self, sweep_id: str, job: DriverJob, code: int) -> None:
+        record = self._store.record(sweep_id)
+        log.info("sweep %s: driver ended with code %d, %s", sweep_id, code, record.state)
+        if code and record.awaits_the_service and self._attempts.exhausted(record, code):
+            lifecycle.fail(self._store, record, f"The driver keeps dying. Its last output: {job.last_output()}")

@@ -1,0 +1,197 @@
+"""The driver: one process that waits for its turn, trains the missing cells of one sweep and stores each result.
+
+    python -m hyt_core.sweep.driver SWEEP_ID STORE [--local-ray FOLDER]
+
+It has a process to itself because two Tune runs in one process mix up their trainables, and because its exit is then
+all the cleaning up that Ray needs. SIGINT and SIGTERM leave the sweep `interrupted`.
+"""
+
+import argparse
+import logging
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import ray
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.settings import InputError
+from hyt_core.settings.digest import digest
+from hyt_core.store import NoSuchSweep, Store, StoreError
+from hyt_core.store.records import Definition, State
+from hyt_core.sweep import tuning
+from hyt_core.sweep.cost import Clock
+from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.lifecycle import definition_of
+from hyt_core.sweep.placement import place
+from hyt_core.sweep.reporter import Reporter
+from hyt_core.sweep.turn import turn
+from hyt_core.sweep.worker import Shipment
+from hyt_core.training.result import Result
+
+log = logging.getLogger("hyt_core.sweep.driver")
+
+REFUSED = 2  # exit code: the cluster cannot give what the spec asks for
+FAILURE_BUDGET = 5  # trials that may fail in the same way before any has finished
+_STARVED_SECONDS = 600  # with no node that could run a trial
+_STUCK_SECONDS = 180  # inside one call to Ray, which means that the head is gone
+
+
+class _Stop(Exception):
+    def __init__(self, state: State, error: str | None = None) -> None:
+        self.state, self.error = state, error
+
+
+class Driver:
+    def __init__(self, store: Store, sweep_id: str, local_ray: Path | None) -> None:
+        self._store, self._id, self._local_ray = store, sweep_id, local_ray
+        self._signalled = False
+        self._failures: Counter[str] = Counter()
+        self._first_error: str | None = None
+        self._last_tick = self._last_look = self._last_fit = time.monotonic()
+
+    def run(self) -> int:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        try:
+            with turn(self._store, self._connect, self._wait):
+                self._wait(0)
+                return self._serve()
+        except (_Stop, NoSuchSweep):
+            return 0
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True
+
+    def _wait(self, seconds: float = 0.3) -> None:
+        time.sleep(seconds)
+        if self._signalled or self._store.record(self._id).state in ("succeeded", "failed", "cancelled"):
+            raise _Stop("interrupted")
+
+    def _connect(self) -> None:
+        if not ray.is_initialized():
+            own = {"address": "local", "include_dashboard": False, "_temp_dir": str(self._local_ray)}
+            ray.init(**own if self._local_ray else {}, log_to_driver=False, logging_level=logging.WARNING)
+            signal.signal(signal.SIGTERM, self._on_signal)  # Ray has replaced ours
+
+    def _serve(self) -> int:
+        record = self._store.record(self._id)
+        if record.request is None:
+            return 0
+        self._reporter = Reporter(self._store, self._id, record.request.token)
+        logging.getLogger("hyt_core").addHandler(self._reporter)
+        self._ledger = Ledger(self._store, definition_of(record))
+        self._reporter.start(self._ledger)
+        try:
+            if self._ledger.missing:
+                self._train(self._ledger.definition)
+            raise self._outcome()
+        except _Stop as stop:
+            self._reporter.finish(stop.state, stop.error)
+            return int(stop.state == "failed")
+        except (InputError, StoreError) as error:
+            self._reporter.finish("failed", str(error))
+            return REFUSED if isinstance(error, InputError) else 1
+
+    def _outcome(self) -> _Stop:
+        counts = self._ledger.counts()
+        if counts.failed:
+            return _Stop("failed", f"{counts.failed} of {counts.total} trials failed. The first: {self._first_error}")
+        return _Stop("interrupted" if counts.pending else "succeeded")
+
+    def _train(self, definition: Definition) -> None:
+        missing, variants = self._ledger.missing, definition.variants
+        loaded = {name: self._corpus(name) for name in {variant.fingerprint for variant in variants} if name}
+        corpora = [loaded.get(variant.fingerprint or "") for variant in variants]
+        sources = [self._factory_source(name) if (name := variant.factory_digest) else None for variant in variants]
+        self._connect()
+        capacity = tuning.cluster_capacity()
+        self._placement = place(definition, capacity)
+        self._slots = self._placement.slots(capacity)
+        self._clock = Clock(self._store, missing, corpora, self._placement.device)
+        log.info("%d of %d cells to train, each on %s", len(missing), definition.total, self._placement)
+
+        self._last_tick = self._last_fit = time.monotonic()
+        threading.Thread(target=self._exit_if_stuck, daemon=True).start()
+        shipment = Shipment([(trial.cell, trial.variant) for trial in missing], corpora, sources, self._placement)
+        tuning.run_cells(shipment, self._finished, self._tick)
+        self._clock.remember()
+
+    def _corpus(self, fingerprint: str) -> Corpus:
+        corpus = Corpus.from_bytes(self._store.files.read(f"inputs/{fingerprint}"))
+        if corpus is None or corpus.fingerprint != fingerprint:
+            raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
+        return corpus
+
+    def _factory_source(self, name: str) -> str:
+        source = (self._store.files.read(f"inputs/{name}") or b"").decode(errors="replace")
+        if digest(source) != name:
+            raise StoreError(f"inputs/{name} is missing or damaged. Submit the same spec again to restore it")
+        return source
+
+    def _finished(self, number: int, result: Result) -> None:
+        trial = self._ledger.missing[number]
+        self._ledger.add(trial, result)
+        self._clock.finished(trial, result.trial_seconds)
+        cell, outcome = trial.cell, result.error or f"test RMSE {result.test_rmse:.6g} in {result.trial_seconds:.1f} s"
+        log.info("trial %s c=%g t=%d seed=%d %s: %s", trial.id, cell.curvature, cell.tokens, cell.seed, result.status, outcome)
+        if result.status != "failed":
+            return
+        self._first_error = self._first_error or result.error
+        # The budget is for sweeps in which nothing works. With several variants, a bad one must not stop the others.
+        kind, counts = re.sub(r"\d+", "", result.error or ""), self._ledger.counts()
+        self._failures[f"{trial.variant} {kind}"] += 1
+        hopeless = {key.split()[0] for key, count in self._failures.items() if count >= FAILURE_BUDGET}
+        if counts.pending and not counts.ok + counts.diverged and len(hopeless) == len(self._ledger.definition.variants):
+            raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
+
+    def _tick(self, running: int) -> None:
+        self._last_tick = now = time.monotonic()
+        if self._reporter.withdrawn or self._signalled:
+            raise _Stop("cancelled" if self._reporter.withdrawn else "interrupted")
+        self._reporter.seconds_left = self._clock.seconds_left(self._slots)
+        if now - self._last_look > 3:
+            capacity = tuning.cluster_capacity()
+            self._last_look, self._slots = now, self._placement.slots(capacity)
+            self._last_fit = now if self._slots else self._last_fit
+            wanted = f"{'free' if self._slots else 'a node with'} {self._placement}"
+            self._reporter.waiting_for = None if running else wanted
+            if now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
+                raise _Stop("failed", f"No node has had {self._placement} for {(now - self._last_fit) / 60:.0f} minutes")
+
+    def _exit_if_stuck(self) -> None:
+        while time.monotonic() - self._last_tick < _STUCK_SECONDS:
+            time.sleep(1)
+        log.error("Ray has not answered for %d s", _STUCK_SECONDS)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Trains the missing cells of a sweep that is already in a store.")
+    parser.add_argument("sweep_id")
+    parser.add_argument("store")
+    parser.add_argument("--local-ray", type=Path, help="start a Ray in this folder, the home of a quiet environment")
+    arguments = parser.parse_args()
+    if arguments.local_ray != Path.home() if arguments.local_ray else not os.environ.get("RAY_ADDRESS"):
+        parser.error("this would start a Ray with its default settings; use `hyt run`")
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("hyt_core").setLevel(logging.INFO)
+    try:
+        store = Store(arguments.store)
+        store.record(arguments.sweep_id)
+        return Driver(store, arguments.sweep_id, arguments.local_ray).run()
+    except NoSuchSweep as error:
+        log.error("%s %s, as the head sees it. The head must reach the store under the same name.", error, arguments.store)
+    except StoreError as error:
+        log.error("%s", error)
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""Submitting, resuming, cancelling and deleting. The queue is the store: nothing here starts a process."""
+
+import dataclasses
+import time
+import uuid
+from contextlib import suppress
+
+from hyt_core.settings import InputError
+from hyt_core.store import NoSuchSweep, Store
+from hyt_core.store.records import Definition, Progress, Record, Request, Writer
+from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.plan import Plan
+
+ACTIVE = ("queued", "running")
+
+_STOP_SECONDS = 15
+
+
+def submit(store: Store, plan: Plan, owner: Writer | None) -> Record:
+    """Creates the sweep, or resumes it if it exists."""
+    inputs = {name: corpus.to_bytes() for name, corpus in plan.corpora.items()}
+    for name, content in (inputs | {name: text.encode() for name, text in plan.factory_sources.items()}).items():
+        if store.files.read(f"inputs/{name}") != content:
+            store.files.write(f"inputs/{name}", content)
+    with suppress(NoSuchSweep):
+        if store.record(plan.definition.id).definition:
+            return resume(store, plan.definition.id, owner)
+    _enqueue(store, plan.definition, owner, time.time())
+    store.create(plan.definition)
+    return store.record(plan.definition.id)
+
+
+def resume(store: Store, sweep_id: str, owner: Writer | None) -> Record:
+    """Queues whatever is missing. With nothing missing the sweep succeeds at once, its tables rebuilt."""
+    record = store.record(sweep_id)
+    if record.state not in ACTIVE:
+        keeps_its_place = record.request and record.state == "interrupted"
+        _enqueue(store, definition_of(record), owner, record.request.queued_at if record.request and keeps_its_place else time.time())
+    return store.record(sweep_id)
+
+
+def cancel(store: Store, sweep_id: str) -> Record:
+    """Returns once the driver has stopped, so the counts are final. A sweep that has ended is left as it is."""
+    record = store.record(sweep_id)
+    if record.request and record.state in (*ACTIVE, "interrupted"):
+        store.write_cancel(sweep_id, record.request.token)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while (record := store.record(sweep_id)).driver_is_alive and record.state == "cancelled" and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return record
+
+
+def delete(store: Store, sweep_id: str) -> None:
+    with suppress(NoSuchSweep):
+        cancel(store, sweep_id)
+    store.delete(sweep_id)
+
+
+def fail(store: Store, record: Record, error: str) -> None:
+    """Records why no driver could serve the sweep's request."""
+    if record.request:
+        counts, token = record.status().trials, record.request.token
+        store.write_progress(record.id, Progress(token=token, state="failed", counts=counts, writer=Writer.me(), error=error))
+
+
+def keep_place(store: Store, record: Record, *, leaving: bool = False) -> None:
+    """The heartbeat of a process that owns a queued request."""
+    me, request = Writer.me(), record.request
+    if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
+        owner = dataclasses.replace(me, seen=0) if leaving else me
+        store.write_request(record.id, dataclasses.replace(request, owner=owner))
+
+
+def definition_of(record: Record) -> Definition:
+    if record.definition is None:
+        raise InputError(f"sweep {record.id}: {record.status().error}")
+    return record.definition
+
+
+def _enqueue(store: Store, definition: Definition, owner: Writer | None, queued_at: float) -> None:
+    ledger, token = Ledger(store, definition), uuid.uuid4().hex
+    counts = ledger.publish()
+    if not ledger.missing:
+        done = Progress(token=token, state="succeeded", counts=counts, writer=Writer.me(), warnings=ledger.warnings)
+        store.write_progress(definition.id, done)
+    store.write_request(definition.id, Request(token=token, queued_at=queued_at, counts=counts, owner=owner))

@@ -1,0 +1,155 @@
+"""`run_sweep`: submits a sweep, starts its driver and follows it to the end."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from hyt_core.settings import InputError
+from hyt_core.store import Store, StoreError
+from hyt_core.store.records import HEARTBEAT_SECONDS, Record, Status, Writer
+from hyt_core.sweep import lifecycle
+from hyt_core.sweep.attempts import Attempts
+from hyt_core.sweep.cost import DryRun, dry_run
+from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs, given_address
+from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.placement import Capacity, local_capacity, place
+from hyt_core.sweep.plan import Access, Plan, make_plan
+from hyt_core.sweep.quiet import quiet_environment, token_variables
+from hyt_core.sweep.results import Sweep
+from hyt_core.sweep.spec import parse_spec
+from hyt_core.sweep.spec_file import read_spec_file
+from hyt_core.sweep.tether import Tethered
+
+SpecSource = Mapping[str, Any] | str | os.PathLike[str]
+
+
+def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, progress: bool = True) -> Sweep:
+    """Trains the cells of `spec`, a mapping or a YAML or JSON file, that are not in the store yet.
+
+    It runs on `$RAY_ADDRESS`, or else on a Ray of its own. A bad spec raises `InputError`. Failed trials do not raise:
+    check the result's `state`. After a `KeyboardInterrupt`, the same call carries on.
+    """
+    opened, plan = _plan(spec, store)
+    address = given_address()
+    if Ledger(opened, plan.definition).missing and (capacity := _capacity(plan, address)):
+        place(plan.definition, capacity)
+    sweep_id = lifecycle.submit(opened, plan, Writer.me()).id
+    with _Bar(plan, disable=not progress) as bar:
+        _follow(opened, sweep_id, address, bar)
+    return Sweep(opened, sweep_id)
+
+
+def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None) -> DryRun:
+    opened, plan = _plan(spec, store)
+    capacity = _capacity(plan, given_address())
+    if capacity is None:
+        return dry_run(opened, plan, 1, "cpu")
+    placement = place(plan.definition, capacity)
+    return dry_run(opened, plan, max(placement.slots(capacity), 1), placement.device)
+
+
+def _plan(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
+    parsed = parse_spec(read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else spec)
+    opened = Store(store)
+    return opened, make_plan(parsed, opened, Access())
+
+
+def _capacity(plan: Plan, address: str | None) -> Capacity | None:
+    """None for a cluster without a dashboard; its driver will check the resources."""
+    if address is None:
+        return local_capacity(plan.definition)
+    host, _, port = address.rpartition(":")
+    if "://" not in address and port.isdigit():
+        try:
+            socket.create_connection((host, int(port)), timeout=5).close()
+        except OSError as error:
+            raise ClusterError(f"Ray at {address} (RAY_ADDRESS) cannot be reached: {error.strerror or error}") from error
+    try:
+        return Jobs(address).capacity()
+    except ClusterError:
+        if "://" in address:
+            raise
+        return None
+
+
+def _start_driver(store: Store, sweep_id: str, address: str | None) -> Tethered | DriverJob:
+    if address and "://" in address:
+        return DriverJob(Jobs(address), sweep_id, store.uri)
+    command = [sys.executable, "-m", "hyt_core.sweep.driver", sweep_id, store.uri]
+    if address:
+        return Tethered(lambda _: (command, {**os.environ, **token_variables(), "RAY_ADDRESS": address}))
+    return Tethered(lambda scratch: ([*command, "--local-ray", str(scratch)], quiet_environment(scratch)))
+
+
+def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
+    """Another process may already be driving this sweep. A driver is started whenever none is."""
+    driver, attempts, last_beat = None, Attempts(), time.monotonic()
+    try:
+        while True:
+            code = driver.exit_code() if driver else None
+            record = store.record(sweep_id)
+            bar.show(record.status())
+            if record.state in ("succeeded", "failed", "cancelled"):
+                return _raise_if_refused(record)
+            if driver and code is not None:
+                if attempts.exhausted(record, code):
+                    lifecycle.fail(store, record, f"The driver keeps dying. Its last output: {driver.last_output()}")
+                elif code == 0 and record.state == "interrupted":
+                    return None  # someone stopped it on purpose
+                driver.stop()
+                driver = None
+            elif not driver and record.state != "running":
+                lifecycle.resume(store, sweep_id, Writer.me())
+                driver = _start_driver(store, sweep_id, address)
+            elif record.state == "queued" and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
+                lifecycle.keep_place(store, record)
+                last_beat = time.monotonic()
+            time.sleep(0.2)
+    finally:
+        with suppress(ClusterError, StoreError, InputError):
+            if driver:
+                driver.stop()
+            if (record := store.record(sweep_id)).state == "queued":
+                lifecycle.keep_place(store, record, leaving=True)
+
+
+def _raise_if_refused(record: Record) -> None:
+    field, _, reason = (record.status().error or "").partition(": ")
+    if field.startswith("resources."):
+        raise InputError(reason, field)
+
+
+class _Bar:
+    """A progress bar on a terminal; in a log, a line now and then."""
+
+    def __init__(self, plan: Plan, *, disable: bool) -> None:
+        self._live, self._disabled, self._last = sys.stderr.isatty() or "ipykernel" in sys.modules, disable, (0.0, "")
+        layout = "{desc} {bar} {n}/{total} trials, {elapsed}{postfix}"
+        definition = plan.definition
+        self._bar = tqdm(total=definition.total, desc=definition.id, bar_format=layout, disable=disable or not self._live)
+
+    def __enter__(self) -> "_Bar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def show(self, status: Status) -> None:
+        done, note = status.trials.total - status.trials.pending, str(status.state)
+        if status.waiting_for:
+            note = f"waiting for {status.waiting_for}"
+        elif status.seconds_left is not None:
+            note = f"about {tqdm.format_interval(status.seconds_left)} left"
+        if self._live:
+            self._bar.n = done
+            self._bar.set_postfix_str(note)
+        elif not self._disabled and (status.state != self._last[1] or time.monotonic() - self._last[0] > 10):
+            self._last = time.monotonic(), status.state
+            print(f"{status.id} {done}/{status.trials.total} trials, {note}", file=sys.stderr, flush=True)

@@ -1,0 +1,93 @@
+"""Running cells on Ray Tune. Tune schedules them and replaces dead workers; it keeps no result of ours."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import ray
+from ray import tune
+
+from hyt_core.sweep.jobs import autoscales
+from hyt_core.sweep.placement import Capacity
+from hyt_core.sweep.worker import Shipment, Worker
+from hyt_core.training.result import Result
+
+_DEATHS_ALLOWED = 4  # of the workers that run one cell
+
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # a snapshot of every trial, which nothing would restore
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+def cluster_capacity() -> Capacity:
+    return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
+
+
+def run_cells(shipment: Shipment, finished: Callable[[int, Result], None], tick: Callable[[int], None]) -> None:
+    """Calls `finished` once a cell, and `tick`, with the number of trials running, several times a second.
+
+    Either may raise, which abandons the run; the workers then end with this process.
+    """
+    placement = shipment.placement
+    slots = placement.slots(cluster_capacity())
+    # Each waiting trial holds a placement group. A few keep workers busy and let new nodes join; hundreds slow Tune.
+    waiting = 64 if autoscales() else max(2, slots // 4)
+    os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(waiting))
+    logging.getLogger("ray.tune").setLevel(logging.ERROR)
+    trainable = tune.with_parameters(Worker, shipment=shipment)
+    with tempfile.TemporaryDirectory(prefix="hyt-tune-", ignore_cleanup_errors=True) as scratch:
+        tune.run(
+            trainable,
+            name="sweep",
+            config={"cell": tune.grid_search(list(range(len(shipment.cells))))},
+            resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
+            max_concurrent_trials=placement.max_concurrent,
+            reuse_actors=True,
+            max_failures=_DEATHS_ALLOWED,
+            callbacks=[_Listener(finished, tick)],
+            storage_path=scratch,  # only checkpoints would need workers to see it, and there are none
+            trial_dirname_creator=lambda trial: "trial",
+            verbose=0,
+            raise_on_failed_trial=False,
+        )
+
+
+class _Listener(tune.Callback):  # type: ignore[misc]
+    def __init__(self, finished: Callable[[int, Result], None], tick: Callable[[int], None]) -> None:
+        self._finished, self._tick = finished, tick
+        self._running: set[str] = set()
+        self._raised: BaseException | None = None
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.add(trial.trial_id)
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+        while result["envelope"].results:
+            self._deliver(*result["envelope"].results.popitem())
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+        cause = str(trial.get_pickled_error() or trial.get_error() or "").strip()[-500:]
+        self._deliver(trial.config["cell"], Result(status="failed", error=f"its worker kept dying: {cause}"))
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        if self._raised:
+            raise self._raised
+        self._tick(len(self._running))
+
+    def _deliver(self, number: int, result: Result) -> None:
+        """Tune would take an exception here for the trial's own, and train it again."""
+        try:
+            self._finished(number, result)
+        except Exception as error:
+            self._raised = self._raised or error
