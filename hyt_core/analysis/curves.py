@@ -85,11 +85,11 @@ class Series:
     diverged: Floats | None = None  # [T], counts
     baseline: Floats | None = None  # [T]
     settings: Settings | None = None
+    notes: Sequence[str] = ()
 
     @property
     def label(self) -> str:
-        parts = [f"{name} = {value}" for name, value in self.vary.items()]
-        return ", ".join(parts + ([] if self.curvature is None else [f"c = {self.curvature:g}"])) or self.metric
+        return curve_label(self.curvature, self.vary) or self.metric
 
     @cached_property
     def sample(self) -> Sample:
@@ -103,7 +103,7 @@ class Series:
             x = np.log(self.tokens / self.sample.tokens[0])
             line = np.exp(np.log(self.sample.values).mean() - fit.exponent * (x - self.sample.x.mean()))
             fitted = law.predict(x) if law and fit.verdict == "identified" else line
-        notes = list(fit.notes)
+        notes = [*self.notes, *fit.notes]
         if self.diverged is not None and self.diverged.any():
             notes.append(f"{self.diverged.sum():.0f} diverged runs are left out, which flatters this curve.")
         settings = self.settings
@@ -146,6 +146,11 @@ class Reference:
     exponent: float
     tokens: list[int | float]
     values: list[float]
+
+
+def curve_label(curvature: float | None, vary: dict[str, Any]) -> str:
+    parts = [f"{name} = {value}" for name, value in vary.items()]
+    return ", ".join(parts if curvature is None else [*parts, f"c = {curvature:g}"])
 
 
 def finite(value: float) -> float | None:

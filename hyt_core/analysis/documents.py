@@ -1,0 +1,80 @@
+"""The answers that the REST API and `--json` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hyt_core.analysis.comparisons import Comparison, compare
+from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines
+from hyt_core.analysis.forecasting import TokensNeeded, forecast_sample, tokens_needed
+from hyt_core.analysis.report import reference_note
+from hyt_core.settings import InputError
+
+
+@dataclass(frozen=True)
+class Curves:
+    curves: list[Curve]
+    reference: list[Reference]
+
+
+@dataclass(frozen=True)
+class Fits:
+    fits: list[CurveFit]
+    comparisons: list[Comparison]
+    reference_note: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastPoint:
+    tokens: float
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveForecast:
+    curvature: float | None
+    vary: dict[str, Any]
+    metric: str
+    label: str
+    points: list[ForecastPoint]
+    tokens_needed: TokensNeeded | None
+    note: str | None  # why there is no forecast
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    forecasts: list[CurveForecast]
+
+
+def curves_document(series: Sequence[Series]) -> Curves:
+    curves = [one.curve for one in series]
+    return Curves(curves, reference_lines(curves))
+
+
+def fits_document(series: Sequence[Series], compare_by: str = "curvature") -> Fits:
+    fits = [one.curve.fit for one in series]
+    return Fits(fits, compare(series, compare_by), reference_note(fits))
+
+
+def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
+    """By default at 2, 4 and 8 times each curve's largest t."""
+    return Forecasts([_forecast(one, at, rmse) for one in series])
+
+
+def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveForecast:
+    points, needed, note = [], None, None
+    try:
+        band = forecast_sample(one.sample, at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)])
+        for t, *numbers in zip(band.at, band.value, band.low, band.high, strict=True):
+            value, low, high = map(finite, numbers)
+            points.append(ForecastPoint(tokens=float(t), value=value, low=low, high=high))
+        needed = None if rmse is None else tokens_needed(one.sample, rmse)
+    except InputError as error:
+        if error.field:
+            raise
+        note = error.reason
+    return CurveForecast(
+        curvature=one.curvature, vary=one.vary, metric=one.metric, label=one.label, points=points, tokens_needed=needed, note=note
+    )
