@@ -16,7 +16,9 @@ from hyt_core.analysis import forecast
 from hyt_core.analysis.forecasting import ensemble
 from hyt_core.analysis.sample import Floats
 
-CHOICES = list(itertools.product([(0.0,), (1.0,), (2.0,), (5.0,), (1.0, 2.0, 3.0)], [(), (0.2,), (0.5,), (0.2, 0.5), (1.0,)]))
+CHOICES = list(
+    itertools.product([(0.0,), (1.0,), (2.0,), (5.0,), (1.0, 2.0, 3.0)], [(), (0.2,), (0.5,), (0.2, 0.5), (1.0,)])
+)
 NAMES = {"IC": "Vision", "NMT": "Translation", "LM": "Language models", "BB": "BIG-Bench", "LCDB": "LCDB"}
 
 
@@ -49,13 +51,16 @@ def main() -> None:
         score = sum(table[other][rows].mean(0) / peer[other][rows].mean() for other, rows in keep.items())
         return table[name][groups[name] == group, np.argmin(score)]
 
-    print("| Curves | Cases | Last half | Ours | Ratio | Ratio, left out | Band covers |\n|---|---|---|---|---|---|---|")
+    print(
+        "| Curves | Cases | Last half | Ours | Ratio | Ratio, left out | Band covers |\n|---|---|---|---|---|---|---|"
+    )
     for name, title in NAMES.items():
         bands = [(forecast(case.tokens, case.values, case.at), case) for case in domains[name]]
         ours, base = np.mean([error(np.log(band.value), case) for band, case in bands]), peer[name].mean()
         covered = np.mean([np.mean((band.low <= case.truth) & (case.truth <= band.high)) for band, case in bands])
         unseen = np.concatenate([left_out(name, group) for group in set(groups[name])]).mean()
-        print(f"| {title} | {len(bands)} | {base:.4f} | {ours:.4f} | {ours / base:.2f} | {unseen / base:.2f} | {covered:.0%} |")
+        errors = f"{base:.4f} | {ours:.4f} | {ours / base:.2f} | {unseen / base:.2f}"
+        print(f"| {title} | {len(bands)} | {errors} | {covered:.0%} |")
 
 
 if __name__ == "__main__":

@@ -101,13 +101,15 @@ def evaluate(given: TheorySettings) -> Theory:
         log_packing_number=math.log(2) + pseudo_dimension * log_x_log_x(1 + math.log(2 * d) + d * log_ratio),
         log_covering_number=log_covering(d * t),
         log_covering_number_repaired=log_covering(d * given.length),
-        conditions=[Condition(name=n, log_value=v, holds_in_the_limit=holds, note=note) for n, v, holds, note in conditions],
+        conditions=[
+            Condition(name=n, log_value=v, holds_in_the_limit=holds, note=note) for n, v, holds, note in conditions
+        ],
         reference_exponent=1 / (2 * d + 1),
         limit_exponent=1 / (2 * d),
         note=(
             "Logarithms are natural. Bounds are for one block and hold up to an unknown constant, taken as 1; they are "
             "unverified for softmax and tanh. The covering bound keeps the paper's leading factor d, which its own "
-            f"lemmas do not give. The reference rate asks for a {1 - 10 ** (-1 / (2 * d + 1)):.1%} fall in error for ten "
-            "times the data."
+            f"lemmas do not give. The reference rate asks for a {1 - 10 ** (-1 / (2 * d + 1)):.1%} fall in error for "
+            "ten times the data."
         ),
     )

@@ -12,12 +12,18 @@ _SWITCHED_OFF = 0.05  # share of a sideways update that survives
 
 def cautions(series: Sequence[Series], trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
     """`series` are those of `test_rmse`."""
-    found = []
+    found = list(trials.note.dropna().unique()) if "note" in trials else []
     radii = trials.groupby(["variant", "curvature"]).radius.mean().to_dict()
     places = ((number, variant) for number, variant in enumerate(variants) for _ in variant.curvatures)
     for one, (number, variant) in zip(series, places, strict=True):
         last = one.curve.points[-1] if one.curve.points else None
-        if last and last.tokens == variant.token_counts[-1] and last.mean and last.baseline and last.mean >= last.baseline:
+        if (
+            last
+            and last.tokens == variant.token_counts[-1]
+            and last.mean
+            and last.baseline
+            and last.mean >= last.baseline
+        ):
             found.append(
                 f"{one.label}: at the largest t the RMSE ({last.mean:.4g}) is no better than predicting the training "
                 f"mean ({last.baseline:.4g}), so the exponent does not describe learning."

@@ -78,7 +78,10 @@ def _place(one: Series) -> dict[str, Any]:
 
 @np.errstate(all="ignore")
 def _pair(one: Series, reference: Series, axis: str) -> Comparison | None:
-    tokens, seeds = np.intersect1d(one.tokens, reference.tokens), [seed for seed in one.seeds if seed in reference.seeds]
+    tokens, seeds = (
+        np.intersect1d(one.tokens, reference.tokens),
+        [seed for seed in one.seeds if seed in reference.seeds],
+    )
 
     def shared(which: Series, tokens: Floats, seeds: list[Any]) -> Floats:
         return which.values[np.ix_([which.seeds.index(seed) for seed in seeds], np.searchsorted(which.tokens, tokens))]
@@ -145,7 +148,11 @@ def _summary(comparison: Comparison) -> str:
         if difference.p_adjusted is None:
             return f"{name} differs by {difference.estimate:+.2g}, with no interval"
         size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]"
-        change = "is not clearly different" if difference.p_adjusted >= 0.05 else f"is {'higher' if difference.estimate > 0 else 'lower'}"
+        change = (
+            "is not clearly different"
+            if difference.p_adjusted >= 0.05
+            else f"is {'higher' if difference.estimate > 0 else 'lower'}"
+        )
         return f"{name} {change}, {size}"
 
     named = (("RMSE", comparison.rmse), ("the exponent", comparison.exponent))

@@ -115,7 +115,9 @@ class Series:
             points=[self._point(j, fitted[j]) for j in range(len(self.tokens))],
             fit=CurveFit(
                 **vars(fit) | place | {"notes": notes},
-                reference_exponent=1 / (2 * settings.model.dim + 1) if settings and settings.model.kind == "hyt" else None,
+                reference_exponent=1 / (2 * settings.model.dim + 1)
+                if settings and settings.model.kind == "hyt"
+                else None,
                 minimax_exponent=task.beta / (2 * task.beta + task.d * task.n) if task else None,
             ),
         )
@@ -178,7 +180,9 @@ def sweep_series(
         if metric == "excess_rmse":
             raise InputError("excess_rmse is measured only at the end of a trial", "epoch")
         if len(history) and not (history.epoch == selection.epoch).any():
-            raise InputError(f"no trial was evaluated at epoch {selection.epoch}; the last is {history.epoch.max()}", "epoch")
+            raise InputError(
+                f"no trial was evaluated at epoch {selection.epoch}; the last is {history.epoch.max()}", "epoch"
+            )
         values = trials.trial_id.map(history[history.epoch == selection.epoch].set_index("trial_id")[metric])
 
     tokens, seed, baseline = (trials[name].to_numpy(np.float64) for name in ("tokens", "seed", "baseline_rmse"))

@@ -48,6 +48,22 @@ class Forecasts:
     forecasts: list[CurveForecast]
 
 
+@dataclass(frozen=True)
+class TableFits(Fits):
+    """All that is said about someone's own table."""
+
+    curves: list[Curve]
+    forecasts: list[CurveForecast]  # only when asked for
+
+
+def table_document(
+    series: Sequence[Series], compare_by: str = "curvature", at: Sequence[float] = (), rmse: float | None = None
+) -> TableFits:
+    forecasts = forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
+    fits = fits_document(series, compare_by)
+    return TableFits(**vars(fits), curves=[one.curve for one in series], forecasts=forecasts)
+
+
 def curves_document(series: Sequence[Series]) -> Curves:
     curves = [one.curve for one in series]
     return Curves(curves, reference_lines(curves))
@@ -76,5 +92,11 @@ def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveFore
             raise
         note = error.reason
     return CurveForecast(
-        curvature=one.curvature, vary=one.vary, metric=one.metric, label=one.label, points=points, tokens_needed=needed, note=note
+        curvature=one.curvature,
+        vary=one.vary,
+        metric=one.metric,
+        label=one.label,
+        points=points,
+        tokens_needed=needed,
+        note=note,
     )

@@ -53,9 +53,13 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
     lines = reference_lines(curves)
     for i, line in enumerate(lines):
         rate = f"1/{round(1 / line.exponent)}" if len({line.exponent for line in lines}) == 1 else "1/(2d+1)"
-        axes.plot(line.tokens, line.values, "--", color=_GREY, linewidth=1, label=None if i else f"Reference t^(−{rate})")
+        axes.plot(
+            line.tokens, line.values, "--", color=_GREY, linewidth=1, label=None if i else f"Reference t^(−{rate})"
+        )
     drawn = any(point.mean for curve in curves for point in curve.points)
-    note = "Bands: ±1 s.d. over seeds. Lines: fits." if band == "sd" else "Bands: 95% intervals of the mean. Lines: fits."
+    note = (
+        "Bands: ±1 s.d. over seeds. Lines: fits." if band == "sd" else "Bands: 95% intervals of the mean. Lines: fits."
+    )
     return _finish(axes, drawn, note, log_x=True, log_y=True)
 
 
@@ -66,7 +70,9 @@ def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: str, ti
         epochs, style = rows.groupby("epoch")[metric].agg(["mean", "std"]), _style(i)
         low, high = epochs["mean"] - epochs["std"], epochs["mean"] + epochs["std"]
         axes.fill_between(epochs.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
-        axes.plot(epochs.index, epochs["mean"], linewidth=1.2, markevery=max(len(epochs) // 10, 1), label=label, **style)
+        axes.plot(
+            epochs.index, epochs["mean"], linewidth=1.2, markevery=max(len(epochs) // 10, 1), label=label, **style
+        )
         seeds = max(seeds, rows.seed.nunique())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _finish(axes, seeds > 0, "Bands: ±1 s.d. over seeds." if seeds > 1 else "One run each.")
@@ -84,7 +90,9 @@ def exponents_figure(curves: Sequence[Curve], title: str | None = None) -> Figur
         _error_bars(axes, x, value, low, high, label, i)
     for name, field in (("Reference 1/(2d+1)", "reference_exponent"), ("Minimax β/(2β + dn)", "minimax_exponent")):
         for i, level in enumerate({getattr(curve.fit, field) for curve in curves} - {None}):
-            axes.axhline(level, linestyle="--" if "Ref" in name else ":", color=_GREY, linewidth=1, label=None if i else name)
+            axes.axhline(
+                level, linestyle="--" if "Ref" in name else ":", color=_GREY, linewidth=1, label=None if i else name
+            )
     axes.set_xticks(range(len(curvatures)), [f"{c:g}" for c in curvatures])
     return _finish(axes, any(curve.fit.exponent is not None for curve in curves), "Bars: 95% intervals.")
 
@@ -154,7 +162,14 @@ def _finish(axes: Axes, drawn: bool, note: str, *, log_x: bool = False, log_y: b
     handles, labels = (items[:_MOST_IN_LEGEND] for items in axes.get_legend_handles_labels())
     columns = 2 if max(map(len, labels), default=0) < 52 else 1
     legend = figure.legend(
-        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8, title=note, title_fontsize=8
+        handles,
+        labels,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize=8,
+        title=note,
+        title_fontsize=8,
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

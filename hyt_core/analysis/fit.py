@@ -72,7 +72,9 @@ def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
     verdict: Verdict = "exponent_only" if low > 0 else "no_decay_detected"
     if law:
         alpha_low, alpha_high = law.interval()
-        fit = replace(fit, alpha_low=alpha_low, alpha_high=alpha_high, alpha_bounded=math.isfinite(alpha_high - alpha_low))
+        fit = replace(
+            fit, alpha_low=alpha_low, alpha_high=alpha_high, alpha_bounded=math.isfinite(alpha_high - alpha_low)
+        )
         p_value, residual = law.lack_of_fit()
         if low > 0 and (alpha_high < 0 or (p_value < 0.05 and residual > 0.005)):
             verdict = "poor_fit"
@@ -84,7 +86,7 @@ def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
             verdict = "not_identifiable"
     if high < -_FLAT:
         verdict = "rising"
-    elif verdict in ("no_decay_detected", "not_identifiable") and -_FLAT < low and high < _FLAT:
+    elif verdict in ("no_decay_detected", "not_identifiable") and low > -_FLAT and high < _FLAT:
         verdict = "flat"
     fit = replace(fit, verdict=verdict)
     return replace(fit, summary=_summary(fit), advice=_advice(fit, sample)), law

@@ -80,13 +80,24 @@ def tokens_needed(sample: Sample, rmse: float) -> TokensNeeded:
         return TokensNeeded(rmse=rmse, outcome="reached", tokens=first, summary=f"Already reached at t = {first:,.0f}.")
     band = forecast_sample(sample, largest * np.geomspace(1, HORIZON, 1200) if len(largest) else 1)
     fit, law = fit_sample(sample)
-    if law and fit.floor and fit.alpha_low and fit.alpha_high and rmse < law.floor([fit.alpha_low, fit.alpha_high]).min():
+    if (
+        law
+        and fit.floor
+        and fit.alpha_low
+        and fit.alpha_high
+        and rmse < law.floor([fit.alpha_low, fit.alpha_high]).min()
+    ):
         return TokensNeeded(rmse=rmse, outcome="never", summary=f"Never: it is below the floor of {fit.floor:.4g}.")
-    low, value, high = (float(band.at[(edge <= rmse).argmax()]) if (edge <= rmse).any() else None for edge in (band.low, band.value, band.high))
+    low, value, high = (
+        float(band.at[(edge <= rmse).argmax()]) if (edge <= rmse).any() else None
+        for edge in (band.low, band.value, band.high)
+    )
     if value is None or low is None:
         summary = f"Not within {HORIZON:,} times the largest t, although the data do not prove a floor above it."
         return TokensNeeded(rmse=rmse, outcome="unknown", low=low, summary=summary)
-    summary = f"About {value:.2g} tokens (at least {low:.2g}, " + (f"at most {high:.2g})." if high else "with no upper bound).")
+    summary = f"About {value:.2g} tokens (at least {low:.2g}, " + (
+        f"at most {high:.2g})." if high else "with no upper bound)."
+    )
     return TokensNeeded(rmse=rmse, outcome="forecast", tokens=value, low=low, high=high, summary=summary)
 
 
@@ -124,4 +135,6 @@ def _fading(x: Floats, y: Floats, weights: Floats, at: Floats, fade: float) -> F
     """ln y = a + b·t^(−fade)."""
     decay, log_y = np.exp(-fade * x), np.log(y)
     centred = decay - decay @ weights
-    return np.asarray(log_y @ weights + (centred * log_y @ weights) / (centred**2 @ weights) * (np.exp(-fade * at) - decay @ weights))
+    return np.asarray(
+        log_y @ weights + (centred * log_y @ weights) / (centred**2 @ weights) * (np.exp(-fade * at) - decay @ weights)
+    )

@@ -23,7 +23,22 @@ MAX_ROWS = 500_000
 MAX_CURVES = 1000
 MAX_GRID = 1_000_000  # seeds × token counts of one curve
 
-_TOKENS = ("tokens", "token_count", "token_counts", "n_tokens", "num_tokens", "t", "seen_examples", "size_train", "train_size", "samples", "examples", "size", "n", "x")
+_TOKENS = (
+    "tokens",
+    "token_count",
+    "token_counts",
+    "n_tokens",
+    "num_tokens",
+    "t",
+    "seen_examples",
+    "size_train",
+    "train_size",
+    "samples",
+    "examples",
+    "size",
+    "n",
+    "x",
+)
 _VALUES = ("test_rmse", "rmse", "test_error", "error", "test_loss", "val_loss", "loss", "y")
 _SEEDS = ("seed", "outer_seed", "inner_seed", "random_seed", "run", "repeat", "replicate", "fold")
 _CURVATURES = ("curvature", "c")
@@ -61,7 +76,10 @@ def read_series(path: Path, options: TableOptions) -> list[Series]:
     named = {plain_name(name) for name in (options.tokens, options.value, *options.seed, *options.group) if name}
     try:
         records = read_records(
-            path, lambda cell: plain_name(cell[:200]) in _USUAL | named, encoding=options.encoding, separator=options.separator
+            path,
+            lambda cell: plain_name(cell[:200]) in _USUAL | named,
+            encoding=options.encoding,
+            separator=options.separator,
         )
         return _series(list(islice(records, MAX_ROWS + 1)), options)
     except InputError as error:
@@ -81,7 +99,9 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Serie
             raise InputError(f"no row has {quoted(condition)}", "where")
 
     entries = [entry for where, record in rows for entry in columns.entries(where, record)]
-    tokens = parse_column([(e.where, e.tokens) for e in entries], columns.tokens or "header", options.decimal, "decimal", whole=True)
+    tokens = parse_column(
+        [(e.where, e.tokens) for e in entries], columns.tokens or "header", options.decimal, "decimal", whole=True
+    )
     values = parse_column([(e.where, e.value) for e in entries], columns.metric, options.decimal, "decimal")
     curves: dict[tuple[Any, ...], list[tuple[_Entry, float, float]]] = defaultdict(list)
     for entry, t, y in zip(entries, tokens, values, strict=True):
@@ -91,19 +111,28 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Serie
         if (options.min_tokens or 0) <= t <= (options.max_tokens or math.inf):
             curves[entry.group].append((entry, t, y if math.isfinite(y) else math.nan))
     if not 0 < len(curves) <= MAX_CURVES:
-        raise InputError(f"the chosen rows make {len(curves):,} curves; there must be from 1 to {MAX_CURVES:,}", "group")
+        raise InputError(
+            f"the chosen rows make {len(curves):,} curves; there must be from 1 to {MAX_CURVES:,}", "group"
+        )
     numeric = all(isinstance(label, int | float) for group in curves for label in group)
     by_curvature = columns.curvature is not None and all(isinstance(group[-1], int | float) for group in curves)
     order = sorted(curves) if numeric else sorted(curves, key=lambda group: group[-1]) if by_curvature else list(curves)
-    return [_one_series(curves[group], dict(zip(columns.groups, group, strict=True)), columns, by_curvature) for group in order]
+    return [
+        _one_series(curves[group], dict(zip(columns.groups, group, strict=True)), columns, by_curvature)
+        for group in order
+    ]
 
 
-def _one_series(points: list[tuple[_Entry, float, float]], vary: dict[str, Any], columns: "_Columns", by_curvature: bool) -> Series:
+def _one_series(
+    points: list[tuple[_Entry, float, float]], vary: dict[str, Any], columns: "_Columns", by_curvature: bool
+) -> Series:
     seeds = {seed: i for i, seed in enumerate(dict.fromkeys(entry.seed for entry, _, _ in points))}
     merged = _merge_close([(t, entry.seed) for entry, t, _ in points])
     tokens = np.unique(list(merged.values()))
     if len(seeds) * len(tokens) > MAX_GRID:
-        raise InputError(f"a curve has {len(seeds):,} seeds × {len(tokens):,} sizes, over the limit of {MAX_GRID:,}", "seed")
+        raise InputError(
+            f"a curve has {len(seeds):,} seeds × {len(tokens):,} sizes, over the limit of {MAX_GRID:,}", "seed"
+        )
     grid: Floats = np.full((len(seeds), len(tokens)), np.nan)
     first: dict[tuple[int, int], str] = {}
     repeats = 0
@@ -124,7 +153,9 @@ def _one_series(points: list[tuple[_Entry, float, float]], vary: dict[str, Any],
         notes.append("Values of t within 1% of each other in different seeds were merged.")
     curvature = float(vary.pop(columns.curvature)) if by_curvature and columns.curvature else None
     names = ["/".join(map(str, seed)) for seed in seeds]
-    return Series(curvature=curvature, vary=vary, metric=columns.metric, tokens=tokens, seeds=names, values=grid, notes=notes)
+    return Series(
+        curvature=curvature, vary=vary, metric=columns.metric, tokens=tokens, seeds=names, values=grid, notes=notes
+    )
 
 
 def _merge_close(points: Sequence[tuple[float, Any]]) -> dict[float, float]:
@@ -145,7 +176,9 @@ class _Columns:
     """A long table has a column of t and one of values. A wide one has a column for each seed, or for each t."""
 
     def __init__(self, rows: list[tuple[str, Record]], options: TableOptions) -> None:
-        self._names = {plain_name(name): name for _, record in rows for name in record if not name.startswith("Unnamed:")}
+        self._names = {
+            plain_name(name): name for _, record in rows for name in record if not name.startswith("Unnamed:")
+        }
         self.tokens = self._choose(options.tokens, _TOKENS, "tokens")
         self._value = self._choose(options.value, _VALUES, "value")
         self._seeds = [self.named(name, "seed") for name in options.seed] or self._usual(_SEEDS)
@@ -179,7 +212,9 @@ class _Columns:
         if self.tokens is None:
             return [_Entry(where, group, seed or (where.split()[-1],), name, record.get(name)) for name in self._wide]
         if self._value is None:
-            return [_Entry(where, group, (*seed, name), record.get(self.tokens), record.get(name)) for name in self._wide]
+            return [
+                _Entry(where, group, (*seed, name), record.get(self.tokens), record.get(name)) for name in self._wide
+            ]
         return [_Entry(where, group, seed, record.get(self.tokens), record.get(self._value))]
 
     def _usual(self, names: Sequence[str]) -> list[str]:
@@ -196,5 +231,17 @@ class _Columns:
 def _label(cell: object) -> object:
     """A group's or seed's name, so that 1, 1.0 and " 1" agree."""
     text = "" if cell is None else str(cell).strip()
-    number = parse_number(text) if re.fullmatch(r"[\d.eE+-]+", text) else parse_number(text, ",") if re.fullmatch(r"\d+,[\deE+-]+", text) else None
-    return text if number is None or not math.isfinite(number) else int(number) if number.is_integer() and abs(number) < 2**53 else number
+    number = (
+        parse_number(text)
+        if re.fullmatch(r"[\d.eE+-]+", text)
+        else parse_number(text, ",")
+        if re.fullmatch(r"\d+,[\deE+-]+", text)
+        else None
+    )
+    return (
+        text
+        if number is None or not math.isfinite(number)
+        else int(number)
+        if number.is_integer() and abs(number) < 2**53
+        else number
+    )

@@ -50,7 +50,9 @@ class PowerLaw:
         for side, edge in enumerate(edges):
             for i in np.flatnonzero(np.sign(edge[:-1]) * np.sign(edge[1:]) <= 0):
                 try:
-                    found.append(optimize.brentq(lambda a, side=side: self._edges(a)[side], *_SCAN[i : i + 2], xtol=1e-9))
+                    found.append(
+                        optimize.brentq(lambda a, side=side: self._edges(a)[side], *_SCAN[i : i + 2], xtol=1e-9)
+                    )
                 except ValueError:  # the sign change was within rounding
                     found.append(_SCAN[i])
         accepted = (edges[0] <= 0) & (edges[1] >= 0)

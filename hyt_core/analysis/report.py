@@ -36,16 +36,12 @@ def fit_rows(fits: Sequence[CurveFit]) -> list[list[str]]:
         exponent = with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)
         alpha, floor = with_interval(fit.alpha, fit.alpha_low, fit.alpha_high), f"{fit.floor:.4g}" if fit.floor else "–"
         theory = [with_interval(fit.minimax_exponent, None, None)] * minimax
-        label = curve_label(fit.curvature, fit.vary) or fit.metric
-        rows.append([label, exponent, alpha, floor, fit.verdict, str(fit.n_seeds), *theory])
+        rows.append([_label(fit), exponent, alpha, floor, fit.verdict, str(fit.n_seeds), *theory])
     return rows
 
 
 def findings(fits: Sequence[CurveFit], comparisons: Sequence[Comparison]) -> list[str]:
-    lines = [
-        f"{curve_label(fit.curvature, fit.vary) or fit.metric}: {' '.join([fit.summary, fit.advice or '', *fit.notes]).strip()}"
-        for fit in fits
-    ]
+    lines = [" ".join(filter(None, [f"{_label(fit)}:", fit.summary, fit.advice, *fit.notes])) for fit in fits]
     return lines + [" ".join([comparison.summary, *comparison.notes]) for comparison in comparisons]
 
 
@@ -56,13 +52,15 @@ def reference_note(fits: Sequence[CurveFit]) -> str | None:
     return (
         f"The HyT paper's reference exponent 1/(2d+1) is {', '.join(f'{value:.3g}' for value in exponents)} here, just "
         f"under its limit 1/(2d). It asks for at most a {1 - 10 ** -exponents[-1]:.1%} fall in error for ten times the "
-        "data, and it is argued for a gap in squared error, not for RMSE. A curve that falls faster does not confirm it."
+        "data, and it is argued for a gap in squared error, not for RMSE. A curve that falls faster is no proof of it."
     )
 
 
 def latex_table(fits: Sequence[CurveFit]) -> str:
     """Needs the booktabs package."""
-    header, *rows = (" & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\" for row in fit_rows(fits))
+    header, *rows = (
+        " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\" for row in fit_rows(fits)
+    )
     opening = r"\begin{tabular}{" + "l" * (header.count(" & ") + 1) + "}"
     return "\n".join([opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
 
@@ -85,7 +83,8 @@ def html_report(
         for p in curve.points
     ]
     images = (
-        f'<h3>{escape(caption)}</h3><img alt="{escape(caption)}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+        f'<h3>{escape(caption)}</h3><img alt="{escape(caption)}" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
         for caption, svg in figures.items()
     )
     sections = {
@@ -102,10 +101,17 @@ def html_report(
     return f'<!doctype html><html lang="en"><head>{head}</head><body><h1>{escape(title)}</h1>{body}</body></html>'
 
 
+def _label(fit: CurveFit) -> str:
+    return curve_label(fit.curvature, fit.vary) or fit.metric
+
+
 def _items(lines: Sequence[str]) -> str:
     return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>" if lines else ""
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    cells = ("".join(f"<t{'d' if i else 'h'}>{escape(cell)}</t{'d' if i else 'h'}>" for cell in row) for i, row in enumerate(rows))
+    cells = (
+        "".join(f"<t{'d' if i else 'h'}>{escape(cell)}</t{'d' if i else 'h'}>" for cell in row)
+        for i, row in enumerate(rows)
+    )
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"

@@ -74,7 +74,9 @@ class _Builder:
         self.targets.append(("", None) if example.target is None else (example.where, example.target))
 
     def _answers_are_labels(self) -> bool:
-        return plain_name(self.reading.columns.get("answer", "")) in ("label", "labels") and not self.data.columns.answer
+        return (
+            plain_name(self.reading.columns.get("answer", "")) in ("label", "labels") and not self.data.columns.answer
+        )
 
     def _kind_of_answers(self) -> Literal["text", "yes_no"] | None:
         answered, yes_no = sum(self.answered), int(np.isfinite(self.yes_no).sum())

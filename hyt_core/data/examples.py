@@ -65,7 +65,9 @@ def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[
             parts = _assign(list(known.values()), path, data, reading)
         if len(cells) < len(record):
             _refuse_twins(record, parts, where)
-        texts = {part: _text(cells.get(parts[part]), where) for part in ("question", "passage", "text") if part in parts}
+        texts = {
+            part: _text(cells.get(parts[part]), where) for part in ("question", "passage", "text") if part in parts
+        }
         if empty := [part for part, text in texts.items() if not text.strip()]:
             if any(value not in (None, "") for value in record.values()):
                 reading.skip(f"empty {empty[-1]}", where)
@@ -160,5 +162,7 @@ def _located(answer: str | None, start: object, passage: str) -> int | None:
     if not answer or not stated or int(stated[0]) < 0:
         return None
     near = int(stated[0])
-    places = [place for place in (passage.find(answer, near), passage.rfind(answer, 0, near + len(answer))) if place >= 0]
+    places = [
+        place for place in (passage.find(answer, near), passage.rfind(answer, 0, near + len(answer))) if place >= 0
+    ]
     return min(places, key=lambda place: abs(place - near), default=None)

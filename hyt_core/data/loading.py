@@ -30,7 +30,11 @@ def load_corpus(data: DataSettings, *, confined: bool = False, uploads: Uploads 
             raise InputError("cannot be combined with the synthetic source", "data.test_source")
         return zipf_corpus(longest=min(40, data.max_length))
     files = find_files(data.source, "data.source", confined=confined, uploads=uploads)
-    test_files = [] if data.test_source is None else find_files(data.test_source, "data.test_source", confined=confined, uploads=uploads)
+    test_files = (
+        []
+        if data.test_source is None
+        else find_files(data.test_source, "data.test_source", confined=confined, uploads=uploads)
+    )
     files = [file for file in files if file.resolve() not in {test.resolve() for test in test_files}]
     tokenizer = find_tokenizer(data.tokenizer, confined=confined)
 

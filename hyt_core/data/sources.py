@@ -20,7 +20,9 @@ Uploads = Callable[[str], Path]
 _NOT_DATA = re.compile(r"readme|licen[cs]e|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I)
 
 
-def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = False, uploads: Uploads | None = None) -> list[Path]:
+def find_files(
+    source: str | tuple[str, ...], field: str, *, confined: bool = False, uploads: Uploads | None = None
+) -> list[Path]:
     """With `confined`, nothing outside the data directory is looked at."""
     if not isinstance(source, str):
         files = [file for item in source for file in find_files(item, field, confined=confined, uploads=uploads)]
@@ -30,7 +32,9 @@ def find_files(source: str | tuple[str, ...], field: str, *, confined: bool = Fa
     if (name := source.strip().lower()) in NAMED:
         if (root := data_dir()) and (root / name).is_dir():
             # These sets keep their test answers secret, so train and validation are all there is to pool.
-            files = [file for file in _folder(root / name, field) if not re.search(r"(?<![a-z])test", file.name.lower())]
+            files = [
+                file for file in _folder(root / name, field) if not re.search(r"(?<![a-z])test", file.name.lower())
+            ]
             if files:
                 return files
         remedy = f"put its original files in $HYT_DATA_DIR/{name}/ (HYT_DATA_DIR is {'set' if root else 'not set'})"

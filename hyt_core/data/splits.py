@@ -51,7 +51,10 @@ def split_corpus(corpus: Corpus, settings: Settings) -> Split:
     if data.test_source is None:
         pool, test = _hold_out(np.flatnonzero(usable), corpus, data.test_fraction, stream("test", data.split_seed))
     else:
-        test, seen = np.flatnonzero(usable & corpus.held_out), np.isin(corpus.passages, corpus.passages[corpus.held_out])
+        test, seen = (
+            np.flatnonzero(usable & corpus.held_out),
+            np.isin(corpus.passages, corpus.passages[corpus.held_out]),
+        )
         pool, leaked = np.flatnonzero(usable & ~seen), int((usable & seen & ~corpus.held_out).sum())
         if not len(test):
             raise InputError(f"has no row that the {kind} task can score", "data.test_source")

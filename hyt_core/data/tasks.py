@@ -72,8 +72,14 @@ def _sampled(settings: Settings, tokens: int, seed: int) -> Task:
     spec, holder = settings.task, settings.task.kind == "holder"
     width, held_out = spec.d if holder else settings.model.dim, held_out_samples(settings)
     sizes = (held_out, held_out if settings.train.patience else 0, tokens // spec.n)
-    streams = (stream("test inputs", spec.seed), stream("validation inputs", spec.seed), stream("inputs", spec.seed, seed))
-    draws = [random.randint(0, 2**24, (size, spec.n * width), np.int32) for random, size in zip(streams, sizes, strict=True)]
+    streams = (
+        stream("test inputs", spec.seed),
+        stream("validation inputs", spec.seed),
+        stream("inputs", spec.seed, seed),
+    )
+    draws = [
+        random.randint(0, 2**24, (size, spec.n * width), np.int32) for random, size in zip(streams, sizes, strict=True)
+    ]
     samples = np.concatenate(draws).astype(np.float32) / np.float32(2**24)
     test, validation, train = np.split(np.arange(len(samples)), np.cumsum(sizes[:2]))
     each = 1 if holder else spec.n  # targets in a sample

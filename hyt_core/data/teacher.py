@@ -23,7 +23,9 @@ def with_teacher_targets(task: Task, settings: Settings) -> Task:
         pooled=False,
     )
     seed = int(stream("teacher", settings.task.seed).randint(2**32, 2**62, dtype=np.int64))
-    teacher = build_predictor(ModelSettings(dim=settings.model.dim, init_scale=1.0), settings.task.curvature, shape, seed)
+    teacher = build_predictor(
+        ModelSettings(dim=settings.model.dim, init_scale=1.0), settings.task.curvature, shape, seed
+    )
     rows = np.concatenate([task.test, task.validation, task.train])
     table = np.empty((lengths_of(rows, task.offsets).sum(), settings.model.dim), np.float32)
     index, filled = np.zeros(len(task.inputs), np.int32), 0

@@ -17,7 +17,11 @@ _MAX_BYTES = 2**27
 
 def find_tokenizer(name: str, *, confined: bool = False) -> Path:
     """The tokenizer.json at a path, in a folder, or of a model on the hub."""
-    if not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name) or name.endswith(".json") or (not confined and Path(name).is_dir()):
+    if (
+        not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name)
+        or name.endswith(".json")
+        or (not confined and Path(name).is_dir())
+    ):
         path = find_path(name, _FIELD, confined=confined)
         path = find_path(str(path / "tokenizer.json"), _FIELD, confined=confined) if path.is_dir() else path
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:

@@ -21,7 +21,12 @@ def tangent_add(u: Tensor, v: Tensor, c: float) -> Tensor:
     """Möbius addition of tangent vectors at the origin: u + v at c = 0, and finite at any norm."""
     if checked_curvature(c) == 0:
         return u + v
-    dtype, wide = floating(torch.result_type(u, v)), widest(u)
+    return tangent_add_each(u, v, torch.tensor(float(c), dtype=widest(u)))
+
+
+def tangent_add_each(u: Tensor, v: Tensor, c: Tensor) -> Tensor:
+    """The same with a curvature [..., 1] for each vector, which may be 0 and is not checked."""
+    dtype, wide = floating(torch.promote_types(u.dtype, v.dtype)), widest(u)
     uu, uv, vv = dot(u, u).to(wide), dot(u, v).to(wide), dot(v, v).to(wide)
     long = (4 * c * uu > 1) & (4 * c * vv > 1)
 
@@ -29,7 +34,7 @@ def tangent_add(u: Tensor, v: Tensor, c: float) -> Tensor:
     first = u / norm_u.to(dtype)  # û where both are long, else u
     second = first * long + v / norm_v.to(dtype)  # w where both are long, else v
 
-    k = math.sqrt(c)
+    k = torch.where(c > 0, c, 1).sqrt()
     w = torch.where(long, torch.linalg.vector_norm(second, dim=-1, keepdim=True, dtype=wide), 1)
     a, b, square, shift = _directional(torch.where(long, 2 * k * norm_u, 1), torch.where(long, 2 * k * norm_v, 1), w)
     scale = _length_ratio(square, shift) / (2 * k)

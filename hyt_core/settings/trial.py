@@ -74,7 +74,9 @@ class TrainSettings(Checked):
     optimizer: Literal["adam", "adamw"] = setting("adam", "adam couples weight decay to the gradient; adamw does not.")
     lr: float = setting(1e-3, "Learning rate.", gt=0)
     weight_decay: float = setting(5e-4, "Applies to every parameter.", ge=0)
-    engine: Literal["auto", "reference", "compiled"] = setting("auto", "auto picks the fastest engine that fits.")
+    engine: Literal["auto", "reference", "compiled", "cohort"] = setting(
+        "auto", "auto picks the fastest engine that fits."
+    )
     steps: int | None = setting(None, "A fixed number of optimiser steps, in place of epochs.", ge=1, le=10**7)
     patience: int | None = setting(
         None, "Stop after this many epochs without a better validation RMSE, and report the best.", ge=1, le=2000

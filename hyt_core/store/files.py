@@ -97,10 +97,16 @@ class Folder:
 
     def stamps(self, folder: str) -> dict[str, Stamp]:
         found: dict[str, Stamp] = {}
-        with _explained("list", self.locate(folder)), suppress(FileNotFoundError), os.scandir(self.locate(folder)) as entries:
+        with (
+            _explained("list", self.locate(folder)),
+            suppress(FileNotFoundError),
+            os.scandir(self.locate(folder)) as entries,
+        ):
             for entry in entries:
                 if entry.is_dir():
-                    found.update({f"{entry.name}/{name}": s for name, s in self.stamps(f"{folder}/{entry.name}").items()})
+                    found.update(
+                        {f"{entry.name}/{name}": s for name, s in self.stamps(f"{folder}/{entry.name}").items()}
+                    )
                 elif not entry.name.startswith("."):
                     with suppress(FileNotFoundError):
                         found[entry.name] = entry.stat().st_mtime, entry.stat().st_size
@@ -126,7 +132,9 @@ class Bucket:
         self._root, self._query = (parts.netloc + parts.path).rstrip("/"), f"?{parts.query}" if parts.query else ""
         self.uri = f"s3://{self._root}{self._query}"
         environment = os.environ.get
-        endpoint = options.get("endpoint_override") or environment("AWS_ENDPOINT_URL_S3") or environment("AWS_ENDPOINT_URL")
+        endpoint = (
+            options.get("endpoint_override") or environment("AWS_ENDPOINT_URL_S3") or environment("AWS_ENDPOINT_URL")
+        )
         region = options.get("region") or environment("AWS_REGION") or environment("AWS_DEFAULT_REGION")
         if endpoint or environment("AWS_ACCESS_KEY_ID"):  # then the SDK has no reason to look for an EC2 role
             os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")

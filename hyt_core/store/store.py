@@ -1,11 +1,11 @@
 """The store's layout.
 
-    format.json
-    trials/<trial id>.json     one finished trial, with a checksum: the record that all tables are made from
-    weights/<trial id>/model.safetensors
-    inputs/<digest>            corpora and custom models' source, so that a driver needs nothing but the store
-    uploads/<id>/<file>
-    sweeps/<id>/               the record files of `records`, spec.json, driver.log and the Parquet tables
+format.json
+trials/<trial id>.json     one finished trial, with a checksum: the record that all tables are made from
+weights/<trial id>/model.safetensors
+inputs/<digest>            corpora and custom models' source, so that a driver needs nothing but the store
+uploads/<id>/<file>
+sweeps/<id>/               the record files of `records`, spec.json, driver.log and the Parquet tables
 """
 
 import dataclasses
@@ -44,9 +44,17 @@ class Store:
         try:
             version = json.loads(self.files.read("format.json") or b"{}").get("format", FORMAT)
         except _DAMAGED:
-            raise StoreError(f'{self.files.locate("format.json")} is damaged; it should hold {{"format": {FORMAT}}}') from None
+            raise StoreError(
+                f'{self.files.locate("format.json")} is damaged; it should hold {{"format": {FORMAT}}}'
+            ) from None
         if version != FORMAT:
-            raise StoreError(f"{self.uri} has format {quoted(version)}, and this release reads {FORMAT}; upgrade hyt-sweeps")
+            raise StoreError(
+                f"{self.uri} has format {quoted(version)}, and this release reads {FORMAT}; upgrade hyt-sweeps"
+            )
+
+    def check(self) -> None:
+        """Raises `StoreError` unless the store takes a write."""
+        self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
 
     # Trials
 
@@ -76,7 +84,7 @@ class Store:
 
     def create(self, definition: Definition) -> None:
         """Makes the sweep visible, so write its tables and its request first."""
-        self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
+        self.check()
         self.write(definition.id, "spec.json", json.dumps(definition.spec, indent=2).encode())
         self._write_part(definition.id, "sweep.json", definition)
 
@@ -126,10 +134,12 @@ class Store:
 
     def read_table(self, sweep_id: str, name: str) -> pa.Table:
         try:
-            return pq.ParquetFile(pa.BufferReader(self.read(sweep_id, f"{name}.parquet") or b"")).read(use_threads=False)
+            return pq.ParquetFile(pa.BufferReader(self.read(sweep_id, f"{name}.parquet") or b"")).read(
+                use_threads=False
+            )
         except (pa.ArrowException, OSError) as error:
             raise StoreError(
-                f"{name}.parquet of sweep {sweep_id} is missing or damaged. Resume the sweep to rebuild it from its trials"
+                f"{name}.parquet of sweep {sweep_id} is missing or damaged. Resume the sweep to rebuild it"
             ) from error
 
     def _write_part(self, sweep_id: str, name: str, part: Definition | Request | Progress) -> None:
@@ -140,7 +150,12 @@ class Store:
         results = self.files.locate(f"sweeps/{sweep_id}/trials.parquet")
         definition, request, cancelled, progress = parts
         return Record(
-            id=sweep_id, definition=definition, request=request, cancelled_token=cancelled, progress=progress, results=results
+            id=sweep_id,
+            definition=definition,
+            request=request,
+            cancelled_token=cancelled,
+            progress=progress,
+            results=results,
         )
 
     def _part(self, sweep_id: str, name: str, stamp: Stamp) -> Any:

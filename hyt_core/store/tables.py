@@ -40,7 +40,9 @@ _PROVENANCE = {
 }
 
 TRIALS = pa.schema(_CELL | _columns(Result, ("history", "weights", "versions")) | _SETTINGS | _PROVENANCE)
-HISTORY = pa.schema(_CELL | {name: _arrow_type(kind) for name, kind in Epoch.__annotations__.items()} | {"variant": pa.int64()})
+HISTORY = pa.schema(
+    _CELL | {name: _arrow_type(kind) for name, kind in Epoch.__annotations__.items()} | {"variant": pa.int64()}
+)
 
 
 def settings_columns(number: int, variant: Variant) -> dict[str, Any]:
@@ -69,7 +71,9 @@ def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
     first = {"curvature": pa.float64(), **{column_name(axis): _SETTINGS[column_name(axis)] for axis in axes}}
     schema = pa.schema(first | {"metric": pa.string()} | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
     rows = [
-        vars(fit) | {column_name(axis): _scalar(fit.vary[axis]) for axis in axes} | {"notes": " ".join(fit.notes) or None}
+        vars(fit)
+        | {column_name(axis): _scalar(fit.vary[axis]) for axis in axes}
+        | {"notes": " ".join(fit.notes) or None}
         for fit in fits
     ]
     return pa.Table.from_pylist(rows, schema)

@@ -6,16 +6,16 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from hyt_core.data.tables import SUFFIXES, suffix
+from hyt_core.data.tables import suffix
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.settings.places import cache_dir
 from hyt_core.store.store import Store
 
 
-def save_upload(store: Store, content: bytes, filename: str) -> str:
-    """Gives the id for `dataset:<id>`. Of the user's file name, only a known suffix is kept."""
-    kind = suffix(Path(filename)) if suffix(Path(filename)) in SUFFIXES else ".csv"
+def save_upload(store: Store, file: Path) -> str:
+    """Gives the id for `dataset:<id>`. Of the file's name, only its suffix is kept."""
+    kind, content = suffix(file), file.read_bytes()
     upload_id = hashlib.sha256(kind.encode() + content).hexdigest()[:16]
     store.files.write(f"uploads/{upload_id}/upload{kind}", content)
     return upload_id

@@ -1,1 +1,1 @@
-"""From a spec to finished trials. The only package that knows Ray; `docs/architecture.md` follows a request through it."""
+"""From a spec to finished trials: the only package that knows Ray. See `docs/architecture.md`."""

@@ -14,6 +14,7 @@ from hyt_core.settings import Cell
 from hyt_core.store import Store, StoreError
 from hyt_core.sweep.grid import Trial
 from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.placement import Capacity, place
 from hyt_core.sweep.plan import Plan
 from hyt_core.training.engine import choose_engine
 
@@ -34,8 +35,12 @@ class DryRun:
     warnings: list[str]
 
 
-def dry_run(store: Store, plan: Plan, workers: int, device: str) -> DryRun:
-    definition = plan.definition
+def dry_run(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
+    """For a cluster of unknown capacity, the time is that of one CPU."""
+    definition, workers, device = plan.definition, 1, "cpu"
+    if capacity:
+        placement = place(definition, capacity)
+        workers, device = max(placement.slots(capacity), 1), placement.device
     missing = Ledger(store, definition).missing
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
     seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * read_pace(store, device)
@@ -71,7 +76,10 @@ def work(cell: Cell, corpus: Corpus | None) -> float:
     test_tokens = len(corpus.ids) * settings.data.test_fraction if corpus else held_out_samples(settings) * length
     evaluations = min(taken * train.batch_size * length / cell.tokens, 50 if train.steps else math.inf)
     seconds = taken * per_step + evaluations * test_tokens * 0.7 * per_token
-    return 0.2 + float(seconds) * (_REFERENCE_SLOWER if choose_engine(settings, "cpu") == "reference" else 1)
+    seconds += 0 if corpus else 1e-7 * cell.tokens
+    return 0.2 + float(seconds) * (
+        _REFERENCE_SLOWER if choose_engine(settings, "cpu") in ("reference", "cohort") else 1
+    )
 
 
 def read_pace(store: Store, device: str) -> float:

@@ -63,14 +63,19 @@ class Dispatcher:
             with suppress(NoSuchSweep):
                 self._ended(sweep_id, job, code)
         records = self._store.records()
-        waiting = [(record.request.queued_at, record.id) for record in records if record.request and record.awaits_the_service]
+        waiting = [
+            (record.request.queued_at, record.id) for record in records if record.request and record.awaits_the_service
+        ]
         if waiting and not any(record.driver_is_alive for record in records):
             self.jobs.capacity()  # while the cluster is away, an interrupted sweep keeps saying so
             with suppress(NoSuchSweep):
                 self._start(min(waiting)[1])
 
     def _start(self, sweep_id: str) -> None:
-        if self._store.record(sweep_id).awaits_the_service and lifecycle.resume(self._store, sweep_id, None).state == "queued":
+        with lifecycle.changing:
+            wanted = self._store.record(sweep_id).awaits_the_service
+            queued = wanted and lifecycle.resume(self._store, sweep_id, None).state == "queued"
+        if queued:
             self._active = sweep_id, DriverJob(self.jobs, sweep_id, self._store.uri)
             log.info("sweep %s: driver submitted", sweep_id)
 

@@ -26,8 +26,9 @@ from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, State
 from hyt_core.sweep import tuning
 from hyt_core.sweep.cost import Clock
+from hyt_core.sweep.grid import groups_of
 from hyt_core.sweep.ledger import Ledger
-from hyt_core.sweep.lifecycle import definition_of
+from hyt_core.sweep.lifecycle import ENDED, definition_of
 from hyt_core.sweep.placement import place
 from hyt_core.sweep.reporter import Reporter
 from hyt_core.sweep.turn import turn
@@ -71,7 +72,7 @@ class Driver:
 
     def _wait(self, seconds: float = 0.3) -> None:
         time.sleep(seconds)
-        if self._signalled or self._store.record(self._id).state in ("succeeded", "failed", "cancelled"):
+        if self._signalled or self._store.record(self._id).state in ENDED:
             raise _Stop("interrupted")
 
     def _connect(self) -> None:
@@ -119,7 +120,9 @@ class Driver:
 
         self._last_tick = self._last_fit = time.monotonic()
         threading.Thread(target=self._exit_if_stuck, daemon=True).start()
-        shipment = Shipment([(trial.cell, trial.variant) for trial in missing], corpora, sources, self._placement)
+        cells = [(trial.cell, trial.variant) for trial in missing]
+        groups = groups_of(missing, self._placement.device, self._slots)
+        shipment = Shipment(cells, groups, corpora, sources, self._placement)
         tuning.run_cells(shipment, self._finished, self._tick)
         self._clock.remember()
 
@@ -140,7 +143,15 @@ class Driver:
         self._ledger.add(trial, result)
         self._clock.finished(trial, result.trial_seconds)
         cell, outcome = trial.cell, result.error or f"test RMSE {result.test_rmse:.6g} in {result.trial_seconds:.1f} s"
-        log.info("trial %s c=%g t=%d seed=%d %s: %s", trial.id, cell.curvature, cell.tokens, cell.seed, result.status, outcome)
+        log.info(
+            "trial %s c=%g t=%d seed=%d %s: %s",
+            trial.id,
+            cell.curvature,
+            cell.tokens,
+            cell.seed,
+            result.status,
+            outcome,
+        )
         if result.status != "failed":
             return
         self._first_error = self._first_error or result.error
@@ -148,7 +159,11 @@ class Driver:
         kind, counts = re.sub(r"\d+", "", result.error or ""), self._ledger.counts()
         self._failures[f"{trial.variant} {kind}"] += 1
         hopeless = {key.split()[0] for key, count in self._failures.items() if count >= FAILURE_BUDGET}
-        if counts.pending and not counts.ok + counts.diverged and len(hopeless) == len(self._ledger.definition.variants):
+        if (
+            counts.pending
+            and not counts.ok + counts.diverged
+            and len(hopeless) == len(self._ledger.definition.variants)
+        ):
             raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
 
     def _tick(self, running: int) -> None:
@@ -163,7 +178,9 @@ class Driver:
             wanted = f"{'free' if self._slots else 'a node with'} {self._placement}"
             self._reporter.waiting_for = None if running else wanted
             if now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
-                raise _Stop("failed", f"No node has had {self._placement} for {(now - self._last_fit) / 60:.0f} minutes")
+                raise _Stop(
+                    "failed", f"No node has had {self._placement} for {(now - self._last_fit) / 60:.0f} minutes"
+                )
 
     def _exit_if_stuck(self) -> None:
         while time.monotonic() - self._last_tick < _STUCK_SECONDS:
@@ -187,7 +204,9 @@ def main() -> int:
         store.record(arguments.sweep_id)
         return Driver(store, arguments.sweep_id, arguments.local_ray).run()
     except NoSuchSweep as error:
-        log.error("%s %s, as the head sees it. The head must reach the store under the same name.", error, arguments.store)
+        log.error(
+            "%s %s, as the head sees it. The head must reach the store under the same name.", error, arguments.store
+        )
     except StoreError as error:
         log.error("%s", error)
     return 1

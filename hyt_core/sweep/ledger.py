@@ -62,7 +62,9 @@ class Ledger:
             fresh, self._unpublished = self._unpublished, []
         if fresh:
             trials, history = result_tables([(t.id, t.cell, self._shared[t.variant], result) for t, result in fresh])
-            self._trials, self._history = (_joined(*pair) for pair in ((self._trials, trials), (self._history, history)))
+            self._trials, self._history = (
+                _joined(*pair) for pair in ((self._trials, trials), (self._history, history))
+            )
         tables: dict[str, Callable[[], pa.Table]] = {
             "history": lambda: self._history.sort_by([*_ORDER, ("epoch", "ascending")]),
             "trials": lambda: self._trials.sort_by(_ORDER),
@@ -73,7 +75,10 @@ class Ledger:
             if rows != len(self._trials) and (final or time.monotonic() >= not_before):
                 started = time.thread_time()
                 self._store.write_table(self.definition.id, name, make())
-                self._written[name] = len(self._trials), time.monotonic() + (time.thread_time() - started) / _WRITING_SHARE
+                self._written[name] = (
+                    len(self._trials),
+                    time.monotonic() + (time.thread_time() - started) / _WRITING_SHARE,
+                )
         return counts
 
     def _read(self, trial: Trial) -> tuple[Result, str] | None:

@@ -1,6 +1,7 @@
 """Submitting, resuming, cancelling and deleting. The queue is the store: nothing here starts a process."""
 
 import dataclasses
+import threading
 import time
 import uuid
 from contextlib import suppress
@@ -12,8 +13,11 @@ from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.plan import Plan
 
 ACTIVE = ("queued", "running")
+ENDED = ("succeeded", "failed", "cancelled")
 
 _STOP_SECONDS = 15
+
+changing = threading.RLock()  # among this process' threads, so that two like requests make one sweep
 
 
 def submit(store: Store, plan: Plan, owner: Writer | None) -> Record:
@@ -22,30 +26,37 @@ def submit(store: Store, plan: Plan, owner: Writer | None) -> Record:
     for name, content in (inputs | {name: text.encode() for name, text in plan.factory_sources.items()}).items():
         if store.files.read(f"inputs/{name}") != content:
             store.files.write(f"inputs/{name}", content)
-    with suppress(NoSuchSweep):
-        if store.record(plan.definition.id).definition:
-            return resume(store, plan.definition.id, owner)
-    _enqueue(store, plan.definition, owner, time.time())
-    store.create(plan.definition)
-    return store.record(plan.definition.id)
+    with changing:
+        with suppress(NoSuchSweep):
+            if store.record(plan.definition.id).definition:
+                return resume(store, plan.definition.id, owner)
+        _enqueue(store, plan.definition, owner, time.time())
+        store.create(plan.definition)
+        return store.record(plan.definition.id)
 
 
 def resume(store: Store, sweep_id: str, owner: Writer | None) -> Record:
     """Queues whatever is missing. With nothing missing the sweep succeeds at once, its tables rebuilt."""
-    record = store.record(sweep_id)
-    if record.state not in ACTIVE:
-        keeps_its_place = record.request and record.state == "interrupted"
-        _enqueue(store, definition_of(record), owner, record.request.queued_at if record.request and keeps_its_place else time.time())
-    return store.record(sweep_id)
+    with changing:
+        record = store.record(sweep_id)
+        if record.state not in ACTIVE:
+            interrupted = record.request if record.state == "interrupted" else None  # it keeps its place
+            _enqueue(store, definition_of(record), owner, interrupted.queued_at if interrupted else time.time())
+        return store.record(sweep_id)
 
 
 def cancel(store: Store, sweep_id: str) -> Record:
     """Returns once the driver has stopped, so the counts are final. A sweep that has ended is left as it is."""
-    record = store.record(sweep_id)
-    if record.request and record.state in (*ACTIVE, "interrupted"):
-        store.write_cancel(sweep_id, record.request.token)
+    with changing:
+        record = store.record(sweep_id)
+        if record.request and record.state in (*ACTIVE, "interrupted"):
+            store.write_cancel(sweep_id, record.request.token)
     deadline = time.monotonic() + _STOP_SECONDS
-    while (record := store.record(sweep_id)).driver_is_alive and record.state == "cancelled" and time.monotonic() < deadline:
+    while (
+        (record := store.record(sweep_id)).driver_is_alive
+        and record.state == "cancelled"
+        and time.monotonic() < deadline
+    ):
         time.sleep(0.1)
     return record
 
@@ -53,14 +64,17 @@ def cancel(store: Store, sweep_id: str) -> Record:
 def delete(store: Store, sweep_id: str) -> None:
     with suppress(NoSuchSweep):
         cancel(store, sweep_id)
-    store.delete(sweep_id)
+    with changing:
+        store.delete(sweep_id)
 
 
 def fail(store: Store, record: Record, error: str) -> None:
     """Records why no driver could serve the sweep's request."""
     if record.request:
         counts, token = record.status().trials, record.request.token
-        store.write_progress(record.id, Progress(token=token, state="failed", counts=counts, writer=Writer.me(), error=error))
+        store.write_progress(
+            record.id, Progress(token=token, state="failed", counts=counts, writer=Writer.me(), error=error)
+        )
 
 
 def keep_place(store: Store, record: Record, *, leaving: bool = False) -> None:

@@ -1,5 +1,6 @@
 """A Ray node started by the product."""
 
+import shlex
 import socket
 import sys
 import time
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hyt_core.sweep.jobs import ClusterError, Jobs
-from hyt_core.sweep.quiet import quiet_environment
+from hyt_core.sweep.quiet import quiet_environment, token_variables
 from hyt_core.sweep.tether import Tethered
 
 LOOPBACK = "127.0.0.1"
@@ -24,13 +25,15 @@ class Node:
         self,
         *,
         join: str | None = None,
-        host: str = LOOPBACK,
+        host: str | None = None,
         port: int | None = None,
         jobs_port: int | None = None,
         options: Sequence[str] = (),
-        variables: dict[str, str] | None = None,
     ) -> None:
-        self._host, self._variables = socket.gethostbyname(host), variables or {}
+        try:
+            self._host = socket.gethostbyname(host) if host else _facing(join) if join else LOOPBACK
+        except (OSError, UnicodeError) as error:
+            raise ClusterError(f"{host or join} cannot be found: {error}") from error
         port, jobs_port = port or free_port(6379), jobs_port or free_port(8265)
         self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
@@ -49,6 +52,12 @@ class Node:
         self.stop()
         raise ClusterError(f"Ray did not start: {output}")
 
+    def client_settings(self) -> str:
+        """A shell line that points other programs at this head. It names the token's file, never the token."""
+        path = token_variables().get("RAY_AUTH_TOKEN_PATH")
+        token = f" RAY_AUTH_TOKEN_PATH={shlex.quote(path)}" if path else ""
+        return f"export RAY_API_SERVER_ADDRESS={self.jobs_url}{token}"
+
     def restart(self) -> None:
         """On the same ports."""
         self.process.stop()
@@ -63,7 +72,14 @@ class Node:
         command += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ports, so that nodes can share a machine
         if self._is_head:
             command += [f"--temp-dir={scratch}", f"--ray-client-server-port={free_port()}"]
-        return command + self._options, quiet_environment(scratch, loopback=self._host == LOOPBACK) | self._variables
+        return command + self._options, quiet_environment(scratch, loopback=self._host == LOOPBACK)
+
+
+def _facing(address: str) -> str:
+    """This machine's address on the way to `host:port`. A UDP connect sends nothing."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((address.rpartition(":")[0], 9))
+        return str(probe.getsockname()[0])
 
 
 def free_port(preferred: int = 0) -> int:

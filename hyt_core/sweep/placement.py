@@ -34,7 +34,9 @@ class Placement:
     def slots(self, capacity: Capacity) -> int:
         """Trials that can run at once."""
         wanted = {name: amount for name, amount in (("CPU", self.cpus), ("GPU", self.gpus)) if amount}
-        fit = sum(min(int(node.get(name, 0) / amount + 1e-9) for name, amount in wanted.items()) for node in capacity.nodes)
+        fit = sum(
+            min(int(node.get(name, 0) / amount + 1e-9) for name, amount in wanted.items()) for node in capacity.nodes
+        )
         return min(fit, self.max_concurrent or fit)
 
 

@@ -14,6 +14,7 @@ from hyt_core.data.loading import load_corpus
 from hyt_core.data.splits import lengths_of, resolve_task, split_corpus
 from hyt_core.data.tasks import held_out_samples
 from hyt_core.models.custom import read_factory_source
+from hyt_core.models.kst.regressor import MAX_INPUTS
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.digest import digest
 from hyt_core.store import Store
@@ -105,12 +106,18 @@ def _with_model(settings: Settings, spec: Spec, access: Access) -> tuple[Setting
     choose_engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
     if model.kind == "kst" and settings.task.kind != "holder":
         raise InputError("the kst model needs the holder task", "task.kind")
+    if model.kind == "kst" and (inputs := settings.task.d * settings.task.n) > MAX_INPUTS:
+        raise InputError(f"d·n = {inputs} would make 2^{inputs} cells; the kst model's limit is {MAX_INPUTS}", "task.n")
+    if model.kind == "kst" and settings.train.keep_weights:
+        raise InputError("the kst model has no trained weights to keep", "train.keep_weights")
     if model.kind != "custom":
         return replace(settings, model=replace(model, factory=None)), None
     if not model.factory:
         raise InputError("a custom model needs one, as package.module:function", "model.factory")
     if access.factories is not None and model.factory not in access.factories:
-        raise InputError("this service accepts only the factories that its operator lists in HYT_FACTORIES", "model.factory")
+        raise InputError(
+            "this service accepts only the factories that its operator lists in HYT_FACTORIES", "model.factory"
+        )
     return settings, read_factory_source(model.factory)
 
 
@@ -139,9 +146,13 @@ def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None) -> tupl
             raise InputError("all needs a data source, since generated samples never run out", "token_counts")
         return [pool], leaked
     if pool is not None and spec.token_counts[-1] > pool:
-        raise InputError(f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens", "token_counts")
+        raise InputError(
+            f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens", "token_counts"
+        )
     if spec.token_counts[0] < longest:
-        raise InputError(f"{spec.token_counts[0]} would not hold the longest sequence, of {longest} tokens", "token_counts")
+        raise InputError(
+            f"{spec.token_counts[0]} would not hold the longest sequence, of {longest} tokens", "token_counts"
+        )
     return spec.token_counts, leaked
 
 
@@ -156,7 +167,9 @@ def _check_size(settings: Settings, corpus: Corpus | None, tokens: int) -> None:
     if task.kind in ("teacher", "holder"):
         held_out = len(corpus.ids) * settings.data.test_fraction if corpus else held_out_samples(settings) * task.n
         if (tokens + held_out) * max(model.dim if task.kind == "teacher" else task.d, 8) > MAX_GENERATED:
-            raise InputError(f"{task.kind} would generate over {MAX_GENERATED:,} numbers for {tokens} tokens", "token_counts")
+            raise InputError(
+                f"{task.kind} would generate over {MAX_GENERATED:,} numbers for {tokens} tokens", "token_counts"
+            )
 
 
 def _notices(settings: Settings, corpus: Corpus, leaked: int) -> list[str]:

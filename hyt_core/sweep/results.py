@@ -1,5 +1,6 @@
 """`load_sweep`: a sweep's results, read from the store. Needs no Ray."""
 
+import dataclasses
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,12 +14,13 @@ from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.store import Store
 from hyt_core.store.records import State
+from hyt_core.store.tables import fits_table
 from hyt_core.sweep.lifecycle import definition_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hyt_core.models.trained import TrainedModel
+    from hyt_core.training.trained import TrainedModel
 
 PlotKind = Literal["tokens", "epochs", "exponents", "differences", "residuals"]
 
@@ -64,6 +66,23 @@ class Sweep:
     def fits(self) -> pd.DataFrame:
         return self._store.read_table(self.id, "fits").to_pandas()
 
+    def fit(
+        self,
+        metric: Metric = "test_rmse",
+        *,
+        epoch: int | None = None,
+        min_tokens: float | None = None,
+        max_tokens: float | None = None,
+    ) -> pd.DataFrame:
+        """Like `fits`, for another metric, an earlier epoch or a range of t."""
+        series = self.series(Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
+        return fits_table([one.curve.fit for one in series], list(self.spec["vary"])).to_pandas()
+
+    def compare(self, by: str = "curvature", metric: Metric = "test_rmse") -> pd.DataFrame:
+        """Each curve minus the first along the axis `by`, paired by seed."""
+        rows = [dataclasses.asdict(found) for found in compare(self.series(Selection(metric=metric)), by)]
+        return pd.json_normalize(rows, sep="_").drop(columns=["points", "exponent", "alpha"], errors="ignore")
+
     def plot(
         self,
         kind: PlotKind | None = None,
@@ -82,7 +101,8 @@ class Sweep:
             kind = "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
         if kind not in _CAPTIONS:
             raise InputError(f"{quoted(kind)} is not known; {suggest(kind, _CAPTIONS)}", "kind")
-        metric, title = metric or "test_rmse", self.status.name
+        metric = metric or ("test_rmse" if kind == "epochs" or epoch else self.headline_metric)
+        title = self.status.name
         series = self.series(Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
         curves = [one.curve for one in series]
         with figures.drawing:
@@ -96,12 +116,18 @@ class Sweep:
                 return figures.tokens_figure(curves, title, band)
             return (figures.exponents_figure if kind == "exponents" else figures.residuals_figure)(curves, title)
 
-    def report(self) -> str:
+    def report(self, metric: Metric | None = None) -> str:
         """One HTML file with the figures, the tables, the spec and the provenance."""
         from hyt_core.analysis.figures import render
 
-        series, trials = self.series(Selection(metric=self.headline_metric)), self.trials
-        provenance = {"Sweep": self.id, "State": self.state, "Trials": vars(self.status.trials), "Metric": self.headline_metric}
+        metric = metric or self.headline_metric
+        series, trials = self.series(Selection(metric=metric)), self.trials
+        provenance = {
+            "Sweep": self.id,
+            "State": self.state,
+            "Trials": vars(self.status.trials),
+            "Metric": metric,
+        }
         for column in ("data_fingerprint", "factory_digest", "engine", "device", "numerics_version", "versions"):
             provenance[column] = "; ".join(map(str, trials[column].dropna().unique())) or "none"
         return html_report(
@@ -110,7 +136,7 @@ class Sweep:
             curves=[one.curve for one in series],
             comparisons=compare(series),
             figures={
-                caption: render(self.plot(kind, metric=None if kind == "epochs" else self.headline_metric), "svg")
+                caption: render(self.plot(kind, metric=None if kind == "epochs" else metric), "svg")
                 for kind, caption in _CAPTIONS.items()
             },
             spec=self.spec,
@@ -119,7 +145,7 @@ class Sweep:
 
     def load_model(self, trial_id: str) -> "TrainedModel":
         """The model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
-        from hyt_core.models.trained import TrainedModel
+        from hyt_core.training.trained import TrainedModel
 
         rows = self.trials[self.trials.trial_id == trial_id]
         content = self._store.files.read(f"weights/{trial_id}/model.safetensors") if len(rows) else None
@@ -127,7 +153,9 @@ class Sweep:
             raise InputError(f"this sweep has no weights for {quoted(trial_id)}; run it with train.keep_weights: true")
         variant = self._definition.variants[rows.variant.iloc[0]]
         source = variant.factory_digest and self._store.files.read(f"inputs/{variant.factory_digest}")
-        return TrainedModel(content, variant.settings.model, float(rows.curvature.iloc[0]), source.decode() if source else None)
+        return TrainedModel(
+            content, variant.settings, float(rows.curvature.iloc[0]), source.decode() if source else None
+        )
 
     @property
     def headline_metric(self) -> Metric:
@@ -141,12 +169,16 @@ class Sweep:
             if len(self._series) > 16:
                 self._series.clear()
             history, definition = None if selection.epoch is None else self.history, self._definition
-            self._series[selection] = sweep_series(self.trials, definition.variants, definition.seeds, selection, history)
+            self._series[selection] = sweep_series(
+                self.trials, definition.variants, definition.seeds, selection, history
+            )
         return self._series[selection]
 
     def _histories(self, max_tokens: float | None) -> list[tuple[str, pd.DataFrame]]:
         histories = []
-        for (number, c), rows in self.history[self.history.tokens <= (max_tokens or 1e99)].groupby(["variant", "curvature"]):
+        for (number, c), rows in self.history[self.history.tokens <= (max_tokens or 1e99)].groupby(
+            ["variant", "curvature"]
+        ):
             label = f"{curve_label(c, self._definition.variants[number].vary)}, t = {rows.tokens.max():,}"
             histories.append((label, rows[rows.tokens == rows.tokens.max()]))
         return histories

@@ -48,11 +48,7 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
 
 def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None) -> DryRun:
     opened, plan = _plan(spec, store)
-    capacity = _capacity(plan, given_address())
-    if capacity is None:
-        return dry_run(opened, plan, 1, "cpu")
-    placement = place(plan.definition, capacity)
-    return dry_run(opened, plan, max(placement.slots(capacity), 1), placement.device)
+    return dry_run(opened, plan, _capacity(plan, given_address()))
 
 
 def _plan(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
@@ -70,7 +66,9 @@ def _capacity(plan: Plan, address: str | None) -> Capacity | None:
         try:
             socket.create_connection((host, int(port)), timeout=5).close()
         except OSError as error:
-            raise ClusterError(f"Ray at {address} (RAY_ADDRESS) cannot be reached: {error.strerror or error}") from error
+            raise ClusterError(
+                f"Ray at {address} (RAY_ADDRESS) cannot be reached: {error.strerror or error}"
+            ) from error
     try:
         return Jobs(address).capacity()
     except ClusterError:
@@ -96,7 +94,7 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
             code = driver.exit_code() if driver else None
             record = store.record(sweep_id)
             bar.show(record.status())
-            if record.state in ("succeeded", "failed", "cancelled"):
+            if record.state in lifecycle.ENDED:
                 return _raise_if_refused(record)
             if driver and code is not None:
                 if attempts.exhausted(record, code):
@@ -133,7 +131,9 @@ class _Bar:
         self._live, self._disabled, self._last = sys.stderr.isatty() or "ipykernel" in sys.modules, disable, (0.0, "")
         layout = "{desc} {bar} {n}/{total} trials, {elapsed}{postfix}"
         definition = plan.definition
-        self._bar = tqdm(total=definition.total, desc=definition.id, bar_format=layout, disable=disable or not self._live)
+        self._bar = tqdm(
+            total=definition.total, desc=definition.id, bar_format=layout, disable=disable or not self._live
+        )
 
     def __enter__(self) -> "_Bar":
         return self

@@ -59,7 +59,7 @@ def parse_spec(raw: object) -> Spec:
     """Checks all that can be checked without the data. Sizes are checked before any axis is expanded."""
     given = _mapping(Spec, raw, "")
     sections = {
-        item.name: _section(item.type, given.get(item.name), item.name)
+        item.name: parse_section(item.type, given.get(item.name), item.name)
         for item in dataclasses.fields(Spec)
         if dataclasses.is_dataclass(item.type)
     }
@@ -69,12 +69,19 @@ def parse_spec(raw: object) -> Spec:
         raise InputError("must be one line of at most 200 characters", "name")
     vary = _vary(given.get("vary"))
     only_kst = vary.get("model.kind", [sections["model"].kind]) == ["kst"]
-    curvatures = _axis(float, given.get("curvatures", [0] if only_kst else _PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE)
+    curvatures = _axis(
+        float, given.get("curvatures", [0] if only_kst else _PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE
+    )
     if only_kst and curvatures != [0]:
         raise InputError("the kst model is Euclidean, so its only curvature is 0", "curvatures")
     token_counts, seeds = _token_counts(given.get("token_counts")), _seeds(given.get("seeds", 5))
 
-    sizes = (math.prod(map(len, vary.values())), len(curvatures), 1 if token_counts == "all" else len(token_counts), len(seeds))
+    sizes = (
+        math.prod(map(len, vary.values())),
+        len(curvatures),
+        1 if token_counts == "all" else len(token_counts),
+        len(seeds),
+    )
     if (cells := math.prod(sizes)) > MAX_CELLS:
         largest = ("vary", "curvatures", "token_counts", "seeds")[sizes.index(max(sizes))]
         raise InputError(f"the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}", largest)
@@ -102,16 +109,17 @@ def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
     return raw
 
 
-def _section(cls: Any, raw: object, path: str) -> Any:
+def parse_section(cls: Any, raw: object, path: str = "") -> Any:
+    """A settings dataclass from a mapping. `path` is its place in the spec, for messages."""
     given, values = _mapping(cls, {} if raw is None else raw, path), {}
     for item in dataclasses.fields(cls):
         if item.name in given:
-            read = _section if dataclasses.is_dataclass(item.type) else _value
-            values[item.name] = read(item.type, given[item.name], f"{path}.{item.name}")
+            read = parse_section if dataclasses.is_dataclass(item.type) else _value
+            values[item.name] = read(item.type, given[item.name], f"{path}.{item.name}".lstrip("."))
     try:
         return cls(**values)
     except InputError as error:
-        raise InputError(error.reason, f"{path}.{error.field}") from None
+        raise InputError(error.reason, f"{path}.{error.field}".lstrip(".")) from None
 
 
 def _value(annotation: Any, raw: Any, path: str) -> Any:
@@ -125,7 +133,9 @@ def _value(annotation: Any, raw: Any, path: str) -> Any:
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
     for text in value if isinstance(value, tuple) else [value]:
-        if isinstance(text, str) and (len(text) > MAX_TEXT or text != text.encode(errors="replace").decode() or "\0" in text):
+        if isinstance(text, str) and (
+            len(text) > MAX_TEXT or text != text.encode(errors="replace").decode() or "\0" in text
+        ):
             raise InputError(f"must be valid text of at most {MAX_TEXT:,} characters", path)
     if choices(annotation) and isinstance(value, str):
         return value
@@ -170,7 +180,7 @@ def _token_counts(raw: object) -> list[int] | Literal["all"]:
     if isinstance(raw, str) and raw == "all":
         return "all"
     if isinstance(raw, Mapping):
-        span = _section(TokenRange, raw, "token_counts")
+        span = parse_section(TokenRange, raw, "token_counts")
         if not (span.start and span.stop and span.start <= span.stop) or (span.step is None) == (span.num is None):
             raise InputError("a range needs start ≤ stop, and either step or num", "token_counts")
         if span.num:

@@ -45,12 +45,12 @@ def run_cells(shipment: Shipment, finished: Callable[[int, Result], None], tick:
         tune.run(
             trainable,
             name="sweep",
-            config={"cell": tune.grid_search(list(range(len(shipment.cells))))},
+            config={"group": tune.grid_search(list(range(len(shipment.groups))))},
             resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
             max_concurrent_trials=placement.max_concurrent,
             reuse_actors=True,
             max_failures=_DEATHS_ALLOWED,
-            callbacks=[_Listener(finished, tick)],
+            callbacks=[_Listener(shipment.groups, finished, tick)],
             storage_path=scratch,  # only checkpoints would need workers to see it, and there are none
             trial_dirname_creator=lambda trial: "trial",
             verbose=0,
@@ -59,8 +59,10 @@ def run_cells(shipment: Shipment, finished: Callable[[int, Result], None], tick:
 
 
 class _Listener(tune.Callback):  # type: ignore[misc]
-    def __init__(self, finished: Callable[[int, Result], None], tick: Callable[[int], None]) -> None:
-        self._finished, self._tick = finished, tick
+    def __init__(
+        self, groups: list[list[int]], finished: Callable[[int, Result], None], tick: Callable[[int], None]
+    ) -> None:
+        self._groups, self._finished, self._tick = groups, finished, tick
         self._running: set[str] = set()
         self._raised: BaseException | None = None
 
@@ -78,7 +80,8 @@ class _Listener(tune.Callback):  # type: ignore[misc]
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._running.discard(trial.trial_id)
         cause = str(trial.get_pickled_error() or trial.get_error() or "").strip()[-500:]
-        self._deliver(trial.config["cell"], Result(status="failed", error=f"its worker kept dying: {cause}"))
+        for number in self._groups[trial.config["group"]]:
+            self._deliver(number, Result(status="failed", error=f"its worker kept dying: {cause}"))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self._raised:

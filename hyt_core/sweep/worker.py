@@ -1,4 +1,4 @@
-"""The Tune trainable: trains a cell and hands the result back. It touches no file of the driver's or the store's."""
+"""The Tune trainable: trains a group of cells and hands the results back. It touches no file of the store's."""
 
 import traceback
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from ray import tune
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import Cell, InputError
 from hyt_core.sweep.placement import Placement
+from hyt_core.training.engine import choose_engine
 from hyt_core.training.result import Result
 
 
@@ -18,6 +19,7 @@ class Shipment:
     """What every worker needs. It crosses the object store once, and a node's workers share its arrays."""
 
     cells: list[tuple[Cell, int]]  # with the variant's number
+    groups: list[list[int]]  # places in `cells`; each group is one Tune trial
     corpora: list[Corpus | None]  # by variant
     factory_sources: list[str | None]
     placement: Placement
@@ -38,28 +40,29 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         return True
 
     def step(self) -> dict[str, Any]:
-        return {"done": True, "envelope": Envelope({self.config["cell"]: self._train(self.config["cell"])})}
-
-    def _train(self, number: int) -> Result:
-        """An exception becomes a failed row. Only a worker's death reaches Tune, which then tries again."""
+        """An exception becomes failed rows. Only a worker's death reaches Tune, which then tries again."""
         shipment = self._shipment
-        cell, variant = shipment.cells[number]
+        group = shipment.groups[self.config["group"]]
         try:
-            from hyt_core.training.trial import run_trial
-
-            result = run_trial(
-                cell,
-                shipment.corpora[variant],
-                device=self._device(cell),
-                threads=max(int(shipment.placement.cpus), 1),
-                factory_source=shipment.factory_sources[variant],
-            )
+            results = self._train([shipment.cells[number][0] for number in group], shipment.cells[group[0]][1])
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = "" if isinstance(error, InputError) else f" (in {place.name}, line {place.lineno})"
-            result = Result(status="failed", error=f"{type(error).__name__}: {error}"[:1000] + where)
-        result.gpus = shipment.placement.gpus
-        return result
+            results = [Result(status="failed", error=f"{type(error).__name__}: {error}"[:1000] + where) for _ in group]
+        for result in results:
+            result.gpus = shipment.placement.gpus
+        return {"done": True, "envelope": Envelope(dict(zip(group, results, strict=True)))}
+
+    def _train(self, cells: list[Cell], variant: int) -> list[Result]:
+        from hyt_core.training.cohort.running import run_cohorts
+        from hyt_core.training.trial import run_trial
+
+        shipment, device = self._shipment, self._device(cells[0])
+        corpus, threads = shipment.corpora[variant], max(int(shipment.placement.cpus), 1)
+        if choose_engine(cells[0].settings, device) == "cohort":
+            return run_cohorts(cells, corpus, device=device, threads=threads, gpu_share=shipment.placement.gpus)
+        source = shipment.factory_sources[variant]
+        return [run_trial(cell, corpus, device=device, threads=threads, factory_source=source) for cell in cells]
 
     def _device(self, cell: Cell) -> str:
         """From torch, since a node can claim a GPU that it does not have."""
@@ -69,5 +72,7 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         if not placement.gpus or settings.train.engine == "compiled" or settings.model.kind == "kst":
             return "cpu"
         if placement.needs_cuda and not torch.cuda.is_available():
-            raise InputError(f"Ray gave the trial GPU {ray.get_gpu_ids()}, but torch finds no CUDA device", "resources.device")
+            raise InputError(
+                f"Ray gave the trial GPU {ray.get_gpu_ids()}, but torch finds no CUDA device", "resources.device"
+            )
         return "cuda" if torch.cuda.is_available() else "cpu"

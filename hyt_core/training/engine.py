@@ -45,7 +45,7 @@ def choose_engine(settings: Settings, device: str) -> str:
     if model.kind == "kst":
         return "cells"
     if asked == "auto":
-        return "compiled" if device == "cpu" and model.kind == "hyt" else "reference"
+        return "reference" if model.kind == "custom" else "compiled" if device == "cpu" else "cohort"
     if asked != "reference" and model.kind == "custom":
         raise InputError(f"{asked} cannot train a custom model; use auto or reference", "train.engine")
     if asked == "compiled" and device != "cpu":

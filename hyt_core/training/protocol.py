@@ -1,5 +1,6 @@
 """The course of one trial: its batches, its evaluations, when it stops and what it reports."""
 
+import json
 import math
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from hyt_core.data.splits import Rows
+from hyt_core.data.splits import Rows, tokens_of
 from hyt_core.data.streams import stream
 from hyt_core.data.task import Task
 from hyt_core.models.hyt import HyT
@@ -89,5 +90,7 @@ class Course:
             inputs, mask = (torch.from_numpy(array).to(model.body.positions.device) for array in task.padded(sample))
             result.radius = math.sqrt(self._cell.curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
         if self._train.keep_weights:
-            result.weights = safetensors.torch.save(model.portable_state(task.center, task.unit))
+            ids = np.unique(task.inputs[tokens_of(task.train, task.offsets)]) if task.vocab_size else np.zeros(0)
+            state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
+            result.weights = safetensors.torch.save(state, {"shape": json.dumps(vars(model.shape))})
         return result

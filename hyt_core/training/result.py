@@ -33,6 +33,7 @@ class Result:
     best_epoch: int | None = None
     radius: float | None = None
     unseen_share: float | None = None
+    note: str | None = None  # what the engine had to do without
     versions: str | None = None
     history: list[Epoch] = field(default_factory=list)
     weights: bytes | None = None  # safetensors, with `train.keep_weights`

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +14,18 @@ from filelock import FileLock
 from threadpoolctl import ThreadpoolController
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.data.splits import Rows
 from hyt_core.data.task import Task
 from hyt_core.data.tasks import build_task
+from hyt_core.models.kst.regressor import CellRegressor
 from hyt_core.models.predictor import Shape, build_predictor
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings
 from hyt_core.settings.places import cache_dir
+from hyt_core.training.cohort.engine import Cohort, Member
 from hyt_core.training.engine import Engine, choose_engine
 from hyt_core.training.protocol import Course
 from hyt_core.training.reference import ReferenceEngine
-from hyt_core.training.result import Result
+from hyt_core.training.result import Epoch, Result
 
 
 def run_trial(
@@ -29,6 +33,8 @@ def run_trial(
 ) -> Result:
     """A non-finite loss is a result with status `diverged`; any other trouble raises."""
     name = choose_engine(cell.settings, device)
+    if name == "cells":
+        return _fill_cells(cell)
     if name == "compiled":
         compile_kernels()
     started = time.perf_counter()
@@ -42,10 +48,27 @@ def run_trial(
             errors = engine.train(batches)
             train_seconds += time.perf_counter() - before
             course.record(errors, engine)
-        result = with_task_facts(course.result(), task)
-    return replace(
-        result, train_seconds=train_seconds, trial_seconds=time.perf_counter() - started, device=device, engine=name
+        result = replace(course.result(), train_seconds=train_seconds, device=device, engine=name, **task_facts(task))
+    return replace(result, trial_seconds=time.perf_counter() - started)
+
+
+def _fill_cells(cell: Cell) -> Result:
+    """The kst model has no optimiser: it is built from its samples in one pass."""
+    started, task = time.perf_counter(), build_task(cell.settings, None, cell.tokens, cell.seed)
+    samples, before = task.inputs.reshape(len(task.offsets) - 1, -1), time.perf_counter()
+    model = CellRegressor(samples[task.train], task.targets.values(task.train)[:, 0], cell.settings.task.beta)
+    result = Result(status="ok", steps=0, train_seconds=time.perf_counter() - before, **task_facts(task))
+
+    def rmse(rows: Rows, *, clean: bool = False) -> float:
+        misses = model.predict(samples[rows]) - task.targets.values(rows, clean=clean)[:, 0]
+        return float(np.sqrt(np.mean(misses**2)))
+
+    result.train_rmse, result.test_rmse = rmse(task.train), rmse(task.test)
+    result.excess_rmse, result.history = (
+        rmse(task.test, clean=True),
+        [Epoch(1, 0, result.train_rmse, result.test_rmse, None)],
     )
+    return replace(result, trial_seconds=time.perf_counter() - started, device="cpu", engine="cells")
 
 
 def shape_of(task: Task, settings: Settings) -> Shape:
@@ -65,18 +88,20 @@ def build_engine(name: str, cell: Cell, task: Task, device: str = "cpu", factory
         from hyt_core.training.compiled.engine import CompiledEngine
 
         return CompiledEngine(model, task, settings)
+    if name == "cohort":
+        return Member(Cohort([model], [task], settings, device), 0)
     return ReferenceEngine(model, task, settings, device)
 
 
-def with_task_facts(result: Result, task: Task) -> Result:
-    return replace(
-        result,
-        baseline_rmse=task.baseline_rmse(),
-        tokens_used=task.count_tokens(task.train),
-        sequences=len(task.train),
-        unseen_share=task.unseen_share(),
-        versions=_versions(),
-    )
+def task_facts(task: Task) -> dict[str, Any]:
+    """The columns of a result that do not depend on the model."""
+    return {
+        "baseline_rmse": task.baseline_rmse(),
+        "tokens_used": task.count_tokens(task.train),
+        "sequences": len(task.train),
+        "unseen_share": task.unseen_share(),
+        "versions": _versions(),
+    }
 
 
 @contextmanager

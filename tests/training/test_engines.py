@@ -12,7 +12,8 @@ from hyt_core.data.tasks import build_task
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
 from hyt_core.training.trial import build_engine, run_trial
 
-ENGINES = [("compiled", "cpu")]
+ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda", marks=ON_A_GPU)]
 SHAPES = {
     "paper": {},
     "deep": {"dim": 70, "depth": 3, "head_dim": 2, "positions": "learned"},
@@ -53,7 +54,7 @@ def weights(engine):
 )
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
-    for module in ("compiled.adam", "reference"):
+    for module in ("compiled.adam", "cohort.engine", "reference"):
         monkeypatch.setattr(f"hyt_core.training.{module}.EPSILON", 1e9)
     cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
@@ -75,7 +76,7 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
 @pytest.mark.parametrize(("name", "device"), ENGINES)
 @pytest.mark.parametrize("optimizer", ["adam", "adamw"])
 def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device, optimizer):
-    cell, corpus = cell_and_corpus("denoise", shape="deep", optimizer=optimizer, weight_decay=0.01)
+    cell, corpus = cell_and_corpus("denoise", shape="deep", optimizer=optimizer, weight_decay=0.01, keep_weights=True)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     engines = [build_engine(name, cell, task, device), build_engine("reference", cell, task)]
     for engine in engines:
@@ -86,7 +87,13 @@ def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device
 @pytest.mark.parametrize(("name", "device"), ENGINES)
 @pytest.mark.parametrize(
     ("kind", "shape", "c"),
-    [("denoise", "paper", 0), ("denoise", "paper", 100), ("answer", "wide", 10), ("regress", "deep", 1), ("holder", "wide", 1)],
+    [
+        ("denoise", "paper", 0),
+        ("denoise", "paper", 100),
+        ("answer", "wide", 10),
+        ("regress", "deep", 1),
+        ("holder", "wide", 1),
+    ],
 )
 def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
     ours, reference = (

@@ -10,7 +10,18 @@ from typing import Any
 import numpy as np
 
 from hyt_core.settings import TrainSettings
-from hyt_core.training.compiled.lanes import WIDTH, aligned_zeros, inlined, inverse_sqrt, kernel, load, padded, pick, prefetch, store
+from hyt_core.training.compiled.lanes import (
+    WIDTH,
+    aligned_zeros,
+    inlined,
+    inverse_sqrt,
+    kernel,
+    load,
+    padded,
+    pick,
+    prefetch,
+    store,
+)
 from hyt_core.training.compiled.residual import Matrix
 from hyt_core.training.compiled.tokens import Index
 from hyt_core.training.engine import BETAS, EPSILON
@@ -55,7 +66,9 @@ class AdamRows:
 
 
 @inlined
-def _update(state: Matrix, row: int, i: int, width: int, gradient: Any, rate: float, epsilon: float, shrink: float) -> None:
+def _update(
+    state: Matrix, row: int, i: int, width: int, gradient: Any, rate: float, epsilon: float, shrink: float
+) -> None:
     mean = _BETA1 * load(state, row, width + i) + gradient
     square = _BETA2 * load(state, row, 2 * width + i) + (gradient * gradient + _NOT_ZERO)
     store(state, row, i, shrink * load(state, row, i) - rate * mean / (square * inverse_sqrt(square) + epsilon))
@@ -89,12 +102,21 @@ def _catch_up(
 
 @kernel
 def _apply(
-    state: Matrix, done: Index, rows: Index, step: int, schedule: Matrix, coupled: float, shrink: float, gradient: Matrix
+    state: Matrix,
+    done: Index,
+    rows: Index,
+    step: int,
+    schedule: Matrix,
+    coupled: float,
+    shrink: float,
+    gradient: Matrix,
 ) -> None:
     width, (rate, epsilon) = gradient.shape[1], schedule[min(step, _SETTLED - 1)]
     for slot in range(len(rows)):
         row = rows[slot]
         _fetch_next(state, rows, slot)
         for i in range(0, width, WIDTH):
-            _update(state, row, i, width, load(gradient, slot, i) + coupled * load(state, row, i), rate, epsilon, shrink)
+            _update(
+                state, row, i, width, load(gradient, slot, i) + coupled * load(state, row, i), rate, epsilon, shrink
+            )
         done[row] = step + 1

@@ -7,7 +7,21 @@ last group of a sequence's queries spills into the next sequence, which then ove
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, add_to, inlined, pick, counting, exp, if_below, kernel, load, maximum, splat, store, total
+from hyt_core.training.compiled.lanes import (
+    WIDTH,
+    add_to,
+    counting,
+    exp,
+    if_below,
+    inlined,
+    kernel,
+    load,
+    maximum,
+    pick,
+    splat,
+    store,
+    total,
+)
 from hyt_core.training.compiled.residual import Matrix
 
 
@@ -20,7 +34,12 @@ def _products(left: Matrix, right: Matrix, row: int, start: int, length: int, ti
     for i in range(1, len(left) - 1, 2):
         one, two = load(left, i, 0), load(left, i + 1, 0)
         for j in range(length):
-            store(tile, j, 0, load(tile, j, 0) + one * pick(right, row + i, start + j) + two * pick(right, row + i + 1, start + j))
+            store(
+                tile,
+                j,
+                0,
+                load(tile, j, 0) + one * pick(right, row + i, start + j) + two * pick(right, row + i + 1, start + j),
+            )
     if len(left) % 2 == 0:
         last = load(left, len(left) - 1, 0)
         for j in range(length):

@@ -44,7 +44,9 @@ class CoordinatePass(Pass):
     def _finish(self) -> None:
         limit, y = self._model.truncate, self._batch.y
         self._out = self._x if limit is None else np.clip(self._x, -limit, limit)
-        self._partner = np.ascontiguousarray(y.T if len(y) else np.broadcast_to(self._basis[-1, :, None], self._x.shape))
+        self._partner = np.ascontiguousarray(
+            y.T if len(y) else np.broadcast_to(self._basis[-1, :, None], self._x.shape)
+        )
         self.norm, self.last, self.target_norm = residual.dot_products(self._out, self._partner)
 
     def _finish_backward(self, d_last: Matrix, d_norm: float) -> None:

@@ -14,8 +14,8 @@ from hyt_core.models.predictor import Predictor
 from hyt_core.settings import Settings
 from hyt_core.training.compiled import tokens
 from hyt_core.training.compiled.adam import AdamRows
-from hyt_core.training.compiled.lanes import padded
 from hyt_core.training.compiled.coordinates import CoordinatePass
+from hyt_core.training.compiled.lanes import padded
 from hyt_core.training.compiled.network import NOTHING, Batch, columns_for
 from hyt_core.training.compiled.products import ProductPass
 from hyt_core.training.compiled.residual import Matrix
@@ -38,7 +38,10 @@ class CompiledEngine:
         blocks = [block for block in body.blocks if isinstance(block, Block)]
         head = model.readout if isinstance(model.readout, nn.Linear) else None
         self._views: dict[str, list[Tensor]] = {
-            "basis": [*(rows for block in blocks for rows in _basis(block)), head.weight if head else torch.zeros(1, dim)],
+            "basis": [
+                *(rows for block in blocks for rows in _basis(block)),
+                head.weight if head else torch.zeros(1, dim),
+            ],
             "biases": [*(block.hidden.bias[None] for block in blocks), head.bias[None] if head else torch.zeros(1, 1)],
             "embedding": [body.embedding.weight]
             if isinstance(body.embedding, nn.Embedding)
@@ -85,7 +88,9 @@ class CompiledEngine:
             np.matmul(inputs, weights["embedding"].read(), out=vectors[:embedded])
         else:
             weights["embedding"].read(ids, vectors[:embedded])
-        vectors[embedded:] = weights["positions"].read(positions) if "positions" in weights else self._positions[positions]
+        vectors[embedded:] = (
+            weights["positions"].read(positions) if "positions" in weights else self._positions[positions]
+        )
 
         y = NOTHING if task.readout else self._vector_targets(at, clean)
         batch, biases = Batch(starts, len(positions), vectors, slots, places + embedded, y), weights["biases"].read()

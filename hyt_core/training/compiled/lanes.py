@@ -73,7 +73,9 @@ def _define(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
 
     def result(*given: Any) -> Lanes | None:
         lanes = {item for item in given if isinstance(item, Lanes)}
-        return lanes.pop() if len(lanes) == 1 and all(isinstance(item, Lanes | types.Number) for item in given) else None
+        return (
+            lanes.pop() if len(lanes) == 1 and all(isinstance(item, Lanes | types.Number) for item in given) else None
+        )
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
@@ -164,7 +166,9 @@ def log(builder: Any, x: Any) -> Any:
     biased = builder.lshr(builder.add(integer, _like(integer, one - root_half)), _like(integer, 52))
     shift = builder.sub(builder.shl(biased, _like(integer, 52)), _like(integer, one))
     mantissa = builder.bitcast(builder.sub(integer, shift), x.type)  # in [√½, √2)
-    exponent = builder.fsub(builder.bitcast(builder.or_(biased, _like(integer, 0x433 << 52)), x.type), _like(x, 2.0**52 + 1023))
+    exponent = builder.fsub(
+        builder.bitcast(builder.or_(biased, _like(integer, 0x433 << 52)), x.type), _like(x, 2.0**52 + 1023)
+    )
     z = builder.fdiv(builder.fsub(mantissa, _like(x, 1.0)), builder.fadd(mantissa, _like(x, 1.0)))
     atanh = builder.fmul(z, _horner(builder, builder.fmul(z, z), [2 / (2 * n + 1) for n in range(7)]))
     return builder.fadd(atanh, builder.fmul(exponent, _like(x, math.log(2))))

@@ -85,7 +85,9 @@ class Pass(ABC):
         qkv, undo_read = self._read(3 * model.heads * model.head_dim)
         out, softmax = attention.attend(qkv, batch.starts, batch.longest, model.heads, model.head_dim)
         undo_write = self._write(out)
-        return lambda: undo_read(attention.attend_backward(qkv, batch.starts, batch.longest, out, softmax, undo_write()))
+        return lambda: undo_read(
+            attention.attend_backward(qkv, batch.starts, batch.longest, out, softmax, undo_write())
+        )
 
     def _feed_forward(self, block: int) -> Callable[[], None]:
         width = self._model.hidden

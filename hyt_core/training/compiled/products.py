@@ -24,7 +24,9 @@ class ProductPass(Pass):
         self._gram, self._written, self._writes = basis @ basis.T, _written_rows(self._model), 0
         self._on_target = basis[self._written] @ batch.y.T if len(batch.y) else NOTHING
         products = batch.vectors @ basis.T
-        self._e, self._p, dots = tokens.enter(batch.vectors, products, batch.slots, batch.places, batch.y, self._columns)
+        self._e, self._p, dots = tokens.enter(
+            batch.vectors, products, batch.slots, batch.places, batch.y, self._columns
+        )
         self._x, self._saved = residual.combine(self._e, self._p, dots, self._c)
         self._first_saved, self.target_norm = self._saved, dots[3]
 

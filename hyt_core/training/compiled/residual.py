@@ -10,7 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, add_to, inlined, pick, total, exp, if_below, kernel, load, log, maximum, splat, sqrt, store, widen
+from hyt_core.training.compiled.lanes import (
+    WIDTH,
+    add_to,
+    exp,
+    if_below,
+    inlined,
+    kernel,
+    load,
+    log,
+    maximum,
+    pick,
+    splat,
+    sqrt,
+    store,
+    total,
+    widen,
+)
 
 Matrix = NDArray[np.float32]
 
@@ -83,7 +99,13 @@ def combine(x: Matrix, v: Matrix, dots: Matrix, c: float) -> tuple[Matrix, Matri
 def combine_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix, d_v: Matrix, d_dots: Matrix) -> None:
     """On entry d_x and d_dots[0] hold the gradients of the output and its |T|²; on exit, those of the inputs."""
     for n in range(0, x.shape[1], WIDTH):
-        alpha, beta, d_alpha, d_beta, d_norm = load(saved, 0, n), load(saved, 1, n), splat(0), splat(0), load(d_dots, 0, n)
+        alpha, beta, d_alpha, d_beta, d_norm = (
+            load(saved, 0, n),
+            load(saved, 1, n),
+            splat(0),
+            splat(0),
+            load(d_dots, 0, n),
+        )
         for m in range(len(x)):
             d_out = load(d_x, m, n)
             d_alpha += d_out * load(x, m, n)
@@ -128,7 +150,9 @@ def add_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix) -> Matrix:
 
 
 @kernel
-def write(x: Matrix, before: Matrix, mix: Matrix, gram: Matrix, on_target: Matrix, c: float) -> tuple[Matrix, Matrix, Matrix]:
+def write(
+    x: Matrix, before: Matrix, mix: Matrix, gram: Matrix, on_target: Matrix, c: float
+) -> tuple[Matrix, Matrix, Matrix]:
     """Adds v = Σ_j mix[j]·W_j, where x holds products with the last vectors of a basis, of which the W_j come first.
 
     `before` is what the previous `combine` saved. `on_target` [j, N] holds ⟨W_j, y⟩ when the last row is a product

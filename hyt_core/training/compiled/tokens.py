@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.training.compiled.lanes import WIDTH, add_to, pick, prefetch, kernel, load, splat, store, total
+from hyt_core.training.compiled.lanes import WIDTH, add_to, kernel, load, pick, prefetch, splat, store, total
 from hyt_core.training.compiled.residual import Matrix
 
 Index = NDArray[np.int64]
@@ -99,7 +99,14 @@ def enter(
 
 @kernel
 def leave(
-    vectors: Matrix, own: Index, other: Index, y: Matrix, d_square: Matrix, d_cross: Matrix, d_on_target: Matrix, d_vectors: Matrix
+    vectors: Matrix,
+    own: Index,
+    other: Index,
+    y: Matrix,
+    d_square: Matrix,
+    d_cross: Matrix,
+    d_on_target: Matrix,
+    d_vectors: Matrix,
 ) -> None:
     """The reverse of `enter`'s dot products, for the e's or for the p's."""
     for n in range(len(own)):

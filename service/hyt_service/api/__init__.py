@@ -1,0 +1,1 @@
+"""The REST API. `app` assembles it; `server` runs it beside a Ray."""

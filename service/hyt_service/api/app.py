@@ -1,0 +1,79 @@
+"""The FastAPI application: routes, guards, the dashboard's files and the OpenAPI document."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from pydantic import TypeAdapter
+
+from hyt_core.store import Store
+from hyt_core.sweep.dispatcher import Dispatcher
+from hyt_core.sweep.plan import Access
+from hyt_core.sweep.spec import Spec
+from hyt_service.api import operations, problems, results, sweeps, tools
+from hyt_service.api.context import Context, json_response
+from hyt_service.api.guard import Guard
+from hyt_service.presets import PRESETS
+
+_DASHBOARD = Path(__file__).parent.parent / "dashboard"
+
+
+def create_app(
+    store: Store, dispatcher: Dispatcher, *, token: str | None = None, factories: Collection[str] = ()
+) -> FastAPI:
+    """The dispatcher runs for as long as the application does."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        dispatcher.start()
+        yield
+        await run_in_threadpool(dispatcher.stop)
+
+    app: FastAPI = FastAPIOffline(  # serves Swagger UI itself
+        title="HyT Sweeps",
+        summary="How fast does test error fall with data, and does hyperbolic geometry change that?",
+        version=metadata.version("hyt-sweeps"),
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.context = Context(store, dispatcher, Access(confined=True, factories=factories))
+    app.state.metrics = operations.Metrics(app.state.context)
+    for module in (sweeps, results, tools, operations):
+        app.include_router(module.router, responses=problems.RESPONSES)
+    app.get("/", include_in_schema=False)(_dashboard)
+    app.get("/static/presets.json", include_in_schema=False)(_presets)
+    app.mount("/static", StaticFiles(directory=_DASHBOARD))
+    problems.install(app)
+    app.add_middleware(Guard, token=token)
+    app.add_middleware(operations.Timing, metrics=app.state.metrics)
+    _complete(document := app.openapi(), needs_token=bool(token))
+    app.openapi = lambda: document  # type: ignore[method-assign]
+    return app
+
+
+def _dashboard() -> Response:
+    return FileResponse(_DASHBOARD / "index.html")
+
+
+def _presets() -> Response:
+    return json_response(PRESETS)
+
+
+def _complete(document: dict[str, Any], *, needs_token: bool) -> None:
+    """Adds what FastAPI cannot see: the bodies that the routes parse themselves, and the guard."""
+    components = document["components"]
+    for cls in (Spec, problems.Problem):
+        schema = TypeAdapter(cls).json_schema(ref_template="#/components/schemas/{model}")
+        for name, part in (schema.pop("$defs", {}) | {cls.__name__: schema}).items():
+            components["schemas"][name] = part | {"additionalProperties": False}
+    if needs_token:
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]

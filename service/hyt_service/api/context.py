@@ -1,0 +1,61 @@
+"""What the routes share, and how they get it."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request, Response
+from pydantic import BeforeValidator, Field
+
+from hyt_core.data.numbers import parse_number
+from hyt_core.store import Store
+from hyt_core.sweep.dispatcher import Dispatcher
+from hyt_core.sweep.plan import Access
+from hyt_core.sweep.results import Sweep
+from hyt_service.serialise import json_bytes
+
+_SWEEPS_KEPT = 8
+
+
+@dataclass
+class Context:
+    store: Store
+    dispatcher: Dispatcher
+    access: Access
+    _sweeps: OrderedDict[str, tuple[object, Sweep]] = field(default_factory=OrderedDict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def sweep(self, sweep_id: str) -> Sweep:
+        """The same object, with the fits that it has already made, for as long as its results stay the same."""
+        current = Sweep(self.store, sweep_id)
+        version = current.status.state, current.status.created, self.store.read(sweep_id, "trials.parquet")
+        with self._lock:
+            known = self._sweeps.pop(sweep_id, None)
+            self._sweeps[sweep_id] = known if known and known[0] == version else (version, current)
+            if len(self._sweeps) > _SWEEPS_KEPT:
+                self._sweeps.popitem(last=False)
+            return self._sweeps[sweep_id][1]
+
+
+def json_response(document: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(json_bytes(document), status, headers, "application/json")
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+def _sweep(context: "Service", sweep_id: "SweepId") -> Sweep:
+    return context.sweep(sweep_id)
+
+
+def _as_in_a_spec(value: Any) -> Any:
+    return parse_number(value) or value if isinstance(value, str) and "," not in value else value
+
+
+Service = Annotated[Context, Depends(_context)]
+SweepId = Annotated[str, Path(description="From POST /sweeps.", examples=["9b782dbb4ca50c1d"])]
+Results = Annotated[Sweep, Depends(_sweep)]
+Positive = Annotated[float, Field(gt=0, le=1e30), BeforeValidator(_as_in_a_spec)]  # 20k is a number too

@@ -1,0 +1,144 @@
+"""Routes that read a sweep's results. All of them work while it runs."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse
+
+from hyt_core.analysis import documents
+from hyt_core.analysis.curves import Metric, Selection
+from hyt_core.analysis.figures import Band, Format, render
+from hyt_core.analysis.report import latex_table
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.sweep.results import PlotKind
+from hyt_service.api.context import Positive, Results, Service, json_response
+from hyt_service.api.sweeps import Existing
+from hyt_service.serialise import csv_bytes
+
+router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
+
+MAX_PAGE = 20_000
+
+_IMAGES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
+_FILES = {"parquet": "application/vnd.apache.parquet", "csv": "text/csv"}
+_TABLE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _FILES.values()}}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    total: int
+    offset: int
+    next: str | None  # the following page, if there is one
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialsPage(Page):
+    trials: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryPage(Page):
+    history: list[dict[str, Any]]
+
+
+@dataclass
+class _TableQuery:
+    format: Annotated[Literal["json", "parquet", "csv"], Query(description="A file holds every row.")] = "json"
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000
+    columns: Annotated[str | None, Query(description="For JSON and CSV: names, with commas between them.")] = None
+
+
+async def _selection(
+    metric: Metric = "test_rmse",
+    epoch: Annotated[int | None, Query(ge=1, le=10**9, description="By default, each trial's last.")] = None,
+    min_tokens: Positive | None = None,
+    max_tokens: Positive | None = None,
+) -> Selection:
+    return Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+TableQuery = Annotated[_TableQuery, Depends()]
+CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
+At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
+Target = Annotated[Positive | None, Query(description="An RMSE: how many tokens would reach it?")]
+
+
+@router.get("/curves", response_model=documents.Curves)
+def get_curves(sweep: Results, selection: Selected) -> Response:
+    """The metric against tokens, with 95% intervals of the mean, baselines, fits and the paper's reference."""
+    return json_response(documents.curves_document(sweep.series(selection)))
+
+
+@router.get("/fits", response_model=documents.Fits)
+def get_fits(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> Response:
+    """Exponents with intervals and verdicts, and comparisons paired by seed."""
+    return json_response(documents.fits_document(sweep.series(selection), compare_by))
+
+
+@router.get("/fits.tex", response_class=PlainTextResponse)
+def get_fits_as_latex(sweep: Results, selection: Selected) -> str:
+    return latex_table([one.curve.fit for one in sweep.series(selection)])
+
+
+@router.get("/forecast", response_model=documents.Forecasts)
+def get_forecast(sweep: Results, selection: Selected, at: At = None, rmse: Target = None) -> Response:
+    """The metric at larger t: by default at 2, 4 and 8 times the largest."""
+    return json_response(documents.forecasts_document(sweep.series(selection), at or (), rmse))
+
+
+@router.get("/trials", response_model=TrialsPage, responses=_TABLE)
+def get_trials(request: Request, service: Service, record: Existing, query: TableQuery) -> Response:
+    """One row for each finished cell."""
+    return _table("trials", request, service, record.id, query)
+
+
+@router.get("/history", response_model=HistoryPage, responses=_TABLE)
+def get_history(request: Request, service: Service, record: Existing, query: TableQuery) -> Response:
+    """One row for each evaluated epoch of each finished cell."""
+    return _table("history", request, service, record.id, query)
+
+
+@router.get(
+    "/plot.{extension}", response_class=Response, responses={200: {"content": {m: {} for m in _IMAGES.values()}}}
+)
+def get_plot(
+    sweep: Results,
+    selection: Selected,
+    extension: Format,
+    kind: PlotKind | None = None,
+    band: Band = "interval",
+    compare_by: CompareBy = "curvature",
+) -> Response:
+    """By default against tokens, or against epochs if the sweep has a single token count."""
+    figure = sweep.plot(kind, band=band, compare_by=compare_by, **vars(selection))
+    return Response(render(figure, extension), media_type=_IMAGES[extension])
+
+
+@router.get("/report", response_class=HTMLResponse)
+def get_report(sweep: Results) -> str:
+    """One HTML file with the figures, tables, spec and provenance."""
+    return sweep.report()
+
+
+def _table(name: str, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:
+    table = service.store.read_table(sweep_id, name)
+    attachment = {"Content-Disposition": f'attachment; filename="{sweep_id}-{name}.{query.format}"'}
+    if query.format == "parquet":
+        return Response(service.store.read(sweep_id, f"{name}.parquet"), 200, attachment, _FILES["parquet"])
+    if query.columns:
+        for column in (columns := list(dict.fromkeys(query.columns.split(",")))):
+            if column not in table.column_names:
+                raise InputError(f"there is no {quoted(column)}; {suggest(column, table.column_names)}", "columns")
+        table = table.select(columns)
+    if query.format == "csv":
+        return Response(csv_bytes(table.to_pandas(integer_object_nulls=True)), 200, attachment, _FILES["csv"])
+    end = query.offset + query.limit
+    following = request.url.include_query_params(offset=end)
+    page = Page(
+        total=len(table), offset=query.offset, next=f"{following.path}?{following.query}" if end < len(table) else None
+    )
+    return json_response({name: table[query.offset : end].to_pylist()} | vars(page))

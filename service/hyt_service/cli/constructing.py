@@ -1,0 +1,86 @@
+"""`hyt theory` and `hyt construct`: the two papers."""
+
+import argparse
+import math
+from pathlib import Path
+
+from hyt_core import theory
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.kst import Request
+from hyt_service.cli import flags, output
+
+
+def add_commands(commands: flags.Commands) -> None:
+    flags.add_settings(flags.add_command(commands, "theory", show_theory), theory.TheorySettings)
+    parser = flags.add_command(commands, "construct", show_construction)
+    parser.add_argument("function", nargs="?", default="mean", help="mean, gap or sine; default mean")
+    flags.add_settings(parser, Request, leave_out=("beta", "holder_constant"))
+    parser.add_argument("--precision", default="auto", help="auto, float64, exact, or a number of bits")
+    parser.add_argument("--points", type=int, default=200, help="how many to measure the error at; default 200")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .svg or .pdf")
+
+
+def show_theory(arguments: argparse.Namespace) -> int:
+    """Print the HyT paper's counts, bounds and conditions."""
+    from hyt_core.sweep.spec import parse_section
+
+    found = theory.evaluate(parse_section(theory.TheorySettings, flags.given_settings(arguments)))
+    if arguments.json:
+        output.print_json(found)
+        return 0
+    numbers = {name: value for name, value in vars(found).items() if isinstance(value, int | float)}
+    output.print_table([[name, f"{x:,}" if isinstance(x, int) else f"{x:.6g}"] for name, x in numbers.items()])
+    rows = [["Condition", "ln of its value", "Vanishes as t grows", ""]]
+    for condition in found.conditions:
+        value = f"{condition.log_value:.4g}" if math.isfinite(condition.log_value or math.nan) else "undefined"
+        rows.append([condition.name, value, "yes" if condition.holds_in_the_limit else "no", condition.note])
+    print()
+    output.print_table(rows)
+    print()
+    output.print_sentences([found.note])
+    return 0
+
+
+def show_construction(arguments: argparse.Namespace) -> int:
+    """Build the Kolmogorov-Arnold transformer for a named function, and measure its error against its bound.
+
+    Coarser networks are built too, to show how the error falls with size and with precision.
+    """
+    from hyt_core.models.kst import construct
+    from hyt_core.models.kst.functions import FUNCTIONS, measure
+    from hyt_core.sweep.spec import parse_section
+
+    if (named := FUNCTIONS.get(arguments.function)) is None:
+        raise InputError(
+            f"{quoted(arguments.function)} is not known; {suggest(arguments.function, FUNCTIONS)}", "function"
+        )
+    if not 1 <= arguments.points <= 100_000:
+        raise InputError("must be from 1 to 100,000", "--points")
+    known = {"beta": named.beta, "holder_constant": named.holder_constant}
+    request = vars(parse_section(Request, flags.given_settings(arguments) | known))
+    precision = int(arguments.precision) if arguments.precision.isdecimal() else arguments.precision
+    network = construct(named.f, **request, precision=precision)
+    coarser = (
+        construct(named.f, **request | {"eps": request["eps"] * 2 ** (named.beta * fewer), "digits": digits})
+        for fewer, digits in reversed(list(enumerate(range(network.sizes.digits - 1, 0, -1), 1)))
+    )
+    ladder = [measure(built, named.f, arguments.points, request["p"]) for built in (*coarser, network)]
+    if arguments.plot:
+        from hyt_core.analysis.construction_figure import construction_figure
+
+        output.write_figure(arguments.plot, construction_figure(named.f, network, ladder), "--plot")
+    if arguments.json:
+        output.print_json({"function": arguments.function} | request | vars(ladder[-1]) | {"coarser": ladder[:-1]})
+        return 0
+    rows: list[list[object]] = [
+        ["K", "H", "Width", "Depth", "Weight bits", "Precision", "Bound", f"Error ({ladder[0].norm})"]
+    ]
+    for step in ladder:
+        size = [step.digits, step.label_bits, step.width, step.depth, f"{step.weight_bits:,}", step.precision]
+        rows.append([*size, f"{step.error_bound:.4g}", f"{step.error:.4g}"])
+    output.print_table(rows)
+    print(
+        f"\nLast row: variant {request['variant']} for eps = {request['eps']:g}. Errors are at {arguments.points} points."
+    )
+    return 0

@@ -1,0 +1,67 @@
+"""Flags that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from hyt_core.data.numbers import parse_number
+from hyt_core.settings.trial import declared
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Handler = Callable[[argparse.Namespace], int]
+
+
+def add_command(
+    commands: Commands, name: str, handler: Handler, *, store: bool = False, json: bool = True
+) -> argparse.ArgumentParser:
+    """The handler's docstring is the help."""
+    parser = commands.add_parser(name, help=(handler.__doc__ or "").partition("\n")[0], description=handler.__doc__)
+    add_common(parser, handler, store=store, json=json)
+    return parser
+
+
+def add_common(parser: argparse.ArgumentParser, handler: Handler, *, store: bool, json: bool) -> None:
+    parser.set_defaults(handler=handler)
+    if store:
+        parser.add_argument("--store", help="a folder or s3:// URI; default $HYT_STORE, else ~/hyt-results")
+    if json:
+        parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def add_metric(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--metric", choices=["test_rmse", "train_rmse", "excess_rmse"], help="what to fit")
+
+
+def add_analysis(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--min-tokens", type=positive, metavar="T", help="fit only from this t")
+    parser.add_argument("--max-tokens", type=positive, metavar="T", help="fit only up to this t")
+    parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired comparisons")
+    parser.add_argument("--at", type=positive, nargs="+", default=[], metavar="T", help="forecast at these t")
+    parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this error")
+
+
+def add_settings(parser: argparse.ArgumentParser, cls: type, leave_out: tuple[str, ...] = ()) -> None:
+    """A flag for each field of a settings dataclass; `given_settings` collects them."""
+    for name, item in declared(cls).items():
+        if name not in leave_out:
+            short = name.rpartition(".")[2]
+            default = "" if item.default is None else f" Default {item.default}."
+            text = (item.metadata["description"] + default).replace("%", "%%")
+            parser.add_argument(
+                f"--{short.replace('_', '-')}", dest=f"setting.{name}", metavar=short.upper(), help=text
+            )
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for name, value in vars(arguments).items():
+        if name.startswith("setting.") and value is not None:
+            *parents, key = name.split(".")[1:]
+            (nested.setdefault(parents[0], {}) if parents else nested)[key] = value
+    return nested
+
+
+def positive(text: str) -> float:
+    if "," in text or (number := parse_number(text)) is None or not 0 < number <= 1e30:
+        raise argparse.ArgumentTypeError(f"must be a positive number such as 0.2 or 20k, got {text!r}")
+    return number

@@ -1,0 +1,97 @@
+"""What the commands print: results on stdout, and everything else on stderr."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hyt_core.settings import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from hyt_core.analysis.curves import Curve
+    from hyt_core.analysis.documents import CurveForecast, Fits
+
+
+def tell(message: str) -> None:
+    print(_harmless(message), file=sys.stderr, flush=True)
+
+
+def print_json(document: object) -> None:
+    from hyt_service.serialise import json_bytes
+
+    sys.stdout.buffer.write(json_bytes(document, indent=2) + b"\n")
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[_harmless(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_sentences(sentences: Iterable[str]) -> None:
+    width = min(shutil.get_terminal_size((120, 0)).columns, 120)
+    for sentence in sentences:
+        print(textwrap.fill(_harmless(sentence), width, subsequent_indent="    "))
+
+
+def print_fits(document: "Fits") -> None:
+    from hyt_core.analysis.report import findings, fit_rows
+
+    print_sentences([*findings(document.fits, document.comparisons), *filter(None, [document.reference_note])])
+    print(f"\nFits of {_harmless(document.fits[0].metric)}")
+    print_table(fit_rows(document.fits))
+
+
+def print_points(curves: Sequence["Curve"]) -> None:
+    """For a sweep with a single token count, which has no exponents."""
+    from hyt_core.analysis.fit import with_interval
+
+    rows: list[list[object]] = [["Curve", "Tokens", f"{curves[0].metric} [95%]", "Baseline", "Seeds"]]
+    for curve in curves:
+        for p in curve.points:
+            mean = with_interval(p.mean, p.low, p.high) if p.n != 1 else f"{p.mean:.4f}"
+            rows.append([curve.label, f"{p.tokens:,}", mean, f"{p.baseline:.4f}" if p.baseline else "–", p.n])
+    print_table(rows)
+
+
+def print_forecasts(forecasts: Sequence["CurveForecast"]) -> None:
+    from hyt_core.analysis.fit import with_interval
+
+    points = [
+        [one.label, f"{p.tokens:,.0f}", with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
+    ]
+    if points:
+        print()
+        print_table([["Curve", "Tokens", "Forecast [95%]"], *points])
+    print_sentences(f"{one.label}: {one.note}" for one in forecasts if one.note)
+    print_sentences(
+        f"{one.label}, to reach {need.rmse:g}: {need.summary}" for one in forecasts if (need := one.tokens_needed)
+    )
+
+
+def write_file(path: Path, content: bytes, flag: str) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}", flag) from error
+    tell(f"Wrote {path.absolute()}")
+
+
+def write_figure(path: Path, figure: "Figure", flag: str) -> None:
+    from hyt_core.analysis.figures import Format, render
+
+    formats: dict[str, Format] = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
+    if path.suffix.lower() not in formats:
+        raise InputError(f"a figure's name must end in {', '.join(formats)}", flag)
+    write_file(path, render(figure, formats[path.suffix.lower()]), flag)
+
+
+def _harmless(text: str) -> str:
+    """Names and cells are users' text, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)

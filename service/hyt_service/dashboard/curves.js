@@ -1,0 +1,125 @@
+// The chart of error against tokens, and the table of fits.
+
+import { count, h, interval, number, row, table } from "./elements.js";
+
+const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]; // Okabe and Ito's
+const MARKERS = ["circle", "rect", "triangle", "rectRot", "star", "crossRot"];
+const METRICS = { test_rmse: "Test RMSE", train_rmse: "Training RMSE", excess_rmse: "Excess RMSE" };
+const LAYERS = { band: "95% bands", fit: "Fits", baseline: "Baseline", reference: "Paper's reference" };
+const GREY = "#666666";
+
+/** `controls` holds the toggles, `element` the chart. `onMetric` is called when other numbers are wanted. */
+export function curveChart(specs, signal, onMetric) {
+  const kinds = specs.flatMap((spec) => spec.vary["task.kind"] ?? spec.task.kind);
+  const names = Object.keys(METRICS).slice(0, kinds.some((kind) => kind === "answer" || kind === "regress") ? 2 : 3);
+  const metric = h("select", { ariaLabel: "Metric", onchange: onMetric }, names.map((value) => h("option", { value }, METRICS[value])));
+  metric.value = kinds.every((kind) => kind === "teacher" || kind === "holder") ? "excess_rmse" : "test_rmse";
+
+  const toggles = {};
+  const toggle = ([key, label]) =>
+    h("label", {}, (toggles[key] = h("input", { type: "checkbox", checked: true, onchange: draw })), ` ${label}`);
+  const controls = row(metric, Object.entries({ logX: "Log t", logY: "Log error", ...LAYERS }).map(toggle));
+  const canvas = h("canvas", { role: "img", ariaLabel: "Error against training tokens; the table of fits has the numbers" });
+  const waiting = h("p", { className: "empty quiet" }, "The curves appear when the first trial has finished.");
+  const frame = h("div", { className: "chart" }, canvas);
+  const hidden = new Set();
+  let shown = { curves: [], reference: [] };
+
+  const chart = new Chart(canvas, {
+    type: "line",
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      interaction: { mode: "nearest", intersect: false },
+      elements: { point: { radius: 0, hoverRadius: 0 }, line: { borderWidth: 1.5 } },
+      plugins: {
+        legend: {
+          position: "bottom",
+          labels: { usePointStyle: true, filter: (item) => item.text },
+          onClick(_, { text }) {
+            hidden[hidden.has(text) ? "delete" : "add"](text);
+            draw();
+          },
+        },
+        tooltip: { filter: ({ raw }) => raw.about, callbacks: { title: tooltipTitle, label: ({ raw }) => raw.about } },
+      },
+    },
+  });
+  signal.addEventListener("abort", () => chart.destroy());
+
+  function draw() {
+    const sets = datasets(shown).filter((set) => !set.layer || toggles[set.layer].checked);
+    const axis = (log, text, callback) => ({
+      type: log.checked ? "logarithmic" : "linear",
+      title: { display: true, text },
+      grid: { color: "#eeeeee" },
+      ticks: { callback, maxRotation: 0, autoSkipPadding: 16 },
+    });
+    chart.data.datasets = sets.map((set) => ({ ...set, hidden: hidden.has(set.group) }));
+    chart.options.scales = { x: axis(toggles.logX, "Training tokens t", (t) => count(t)), y: axis(toggles.logY, METRICS[metric.value], number) };
+    const counts = [...new Set(shown.curves.flatMap((curve) => curve.points.map((point) => point.tokens)))].sort((a, b) => a - b);
+    chart.options.scales.x.afterBuildTicks = (scale) => (scale.ticks = counts.map((value) => ({ value })));
+    frame.hidden = !(waiting.hidden = shown.curves.some((curve) => curve.points.some((point) => point.n)));
+    if (!signal.aborted) chart.update();
+  }
+
+  function show(curves) {
+    shown = curves;
+    draw();
+  }
+
+  return { controls, element: [waiting, frame], show, metric: () => metric.value };
+}
+
+const tooltipTitle = (items) => items.slice(0, 1).map(({ raw }) => `t = ${raw.x.toLocaleString("en")}`);
+
+function datasets({ curves, reference }) {
+  const sets = curves.flatMap((curve, i) => {
+    const colour = COLOURS[i % COLOURS.length];
+    const common = { group: curve.label, label: "", borderColor: colour, backgroundColor: colour };
+    const along = (pick) =>
+      curve.points.filter((point) => point.n).map((point) => ({ x: point.tokens, y: pick(point), about: describe(curve, point) }));
+    const band = { ...common, layer: "band", borderWidth: 0, backgroundColor: `${colour}2e` };
+    const marks = { pointStyle: MARKERS[i % MARKERS.length], pointRadius: 4, pointHoverRadius: 6 };
+    const silent = (data) => data.map(({ x, y }) => ({ x, y }));
+    return [
+      { ...common, ...marks, label: curve.label, showLine: false, data: along((point) => point.mean) },
+      { ...common, layer: "fit", data: silent(along((point) => point.fitted)) },
+      { ...band, data: silent(along((point) => point.low && Math.max(point.low, point.mean / 2))) },
+      { ...band, fill: "-1", data: silent(along((point) => point.high)) },
+    ];
+  });
+  const grey = (layer, group, borderDash) => (data, i) => {
+    const points = data.map(([x, y]) => ({ x, y, about: `${group}: ${number(y)}` }));
+    return { layer, group, label: i ? "" : group, borderColor: GREY, borderDash, pointStyle: "line", data: points };
+  };
+  const firsts = [...Map.groupBy(curves, (curve) => JSON.stringify(curve.vary)).values()].map(([first]) => first);
+  const baselines = firsts.map((curve) => curve.points.filter((p) => p.baseline).map((p) => [p.tokens, p.baseline]));
+  const references = reference.map((line) => line.tokens.map((t, j) => [t, line.values[j]]));
+  return [
+    ...sets,
+    ...baselines.filter((data) => data.length).map(grey("baseline", "Predicting the training mean", [2, 3])),
+    ...references.map(grey("reference", "t^(−1/(2d+1))", [8, 4])),
+  ];
+}
+
+function describe(curve, point) {
+  const seeds = [`${point.n} seeds`, point.diverged && `${point.diverged} diverged`, point.missing && `${point.missing} missing`];
+  return `${curve.label}: ${interval(point.mean, point.low, point.high)}, ${seeds.filter(Boolean).join(", ")}`;
+}
+
+export function fitsTable(curves) {
+  const minimax = curves.some(({ fit }) => fit.minimax_exponent);
+  return table(
+    ["Curve", "Exponent [95%]", "α [95%]", "Floor", "Verdict", "Seeds", ...(minimax ? ["Minimax exponent"] : [])],
+    curves.map(({ label, fit }) => [
+      label,
+      h("strong", {}, interval(fit.exponent, fit.exponent_low, fit.exponent_high)),
+      interval(fit.alpha, fit.alpha_low, fit.alpha_high),
+      number(fit.floor),
+      fit.verdict.replaceAll("_", " "),
+      fit.n_seeds,
+      ...(minimax ? [number(fit.minimax_exponent)] : []),
+    ]),
+  );
+}
