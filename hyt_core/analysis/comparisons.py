@@ -78,13 +78,11 @@ def _place(one: Series) -> dict[str, Any]:
 
 @np.errstate(all="ignore")
 def _pair(one: Series, reference: Series, axis: str) -> Comparison | None:
-    tokens, seeds = (
-        np.intersect1d(one.tokens, reference.tokens),
-        [seed for seed in one.seeds if seed in reference.seeds],
-    )
+    tokens = np.intersect1d(one.tokens, reference.tokens)
+    seeds = [seed for seed in one.seeds if seed in reference.seeds]
 
     def shared(which: Series, tokens: Floats, seeds: list[Any]) -> Floats:
-        return which.values[np.ix_([which.seeds.index(seed) for seed in seeds], np.searchsorted(which.tokens, tokens))]
+        return which.values[[which.seeds.index(seed) for seed in seeds]][:, np.searchsorted(which.tokens, tokens)]
 
     if not (len(tokens) and seeds):
         return None

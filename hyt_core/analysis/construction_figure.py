@@ -1,19 +1,22 @@
 """The figure of `hyt construct`: a function, its approximation, and what a smaller error costs."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from hyt_core.analysis.figures import COLOURS
-from hyt_core.models.kst.construction import Function
-from hyt_core.models.kst.functions import Measurement
-from hyt_core.models.kst.network import Network
+
+if TYPE_CHECKING:
+    from hyt_core.models.kst.construction import Function
+    from hyt_core.models.kst.functions import Measurement
+    from hyt_core.models.kst.network import Network
 
 _ELSEWHERE = 0.3  # the inputs that the slice holds still
 
 
-def construction_figure(f: Function, network: Network, ladder: Sequence[Measurement]) -> Figure:
+def construction_figure(f: "Function", network: "Network", ladder: Sequence["Measurement"]) -> Figure:
     """`ladder` holds the same construction at each number of digits."""
     figure = Figure(figsize=(10.5, 3.4), layout="constrained")
     along, by_size, by_bits = figure.subplots(1, 3)

@@ -1,7 +1,7 @@
 """Curves: a metric against tokens for one curvature and one choice of the `vary` axes, with its fit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -106,18 +106,17 @@ class Series:
         notes = [*self.notes, *fit.notes]
         if self.diverged is not None and self.diverged.any():
             notes.append(f"{self.diverged.sum():.0f} diverged runs are left out, which flatters this curve.")
-        settings = self.settings
-        task = settings.task if settings and settings.task.kind == "holder" else None
+        model = self.settings.model if self.settings and self.settings.model.kind == "hyt" else None
+        task = self.settings.task if self.settings and self.settings.task.kind == "holder" else None
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric}
         return Curve(
             **place,
             label=self.label,
             points=[self._point(j, fitted[j]) for j in range(len(self.tokens))],
             fit=CurveFit(
-                **vars(fit) | place | {"notes": notes},
-                reference_exponent=1 / (2 * settings.model.dim + 1)
-                if settings and settings.model.kind == "hyt"
-                else None,
+                **vars(replace(fit, notes=notes)),
+                **place,
+                reference_exponent=1 / (2 * model.dim + 1) if model else None,
                 minimax_exponent=task.beta / (2 * task.beta + task.d * task.n) if task else None,
             ),
         )
@@ -207,7 +206,7 @@ def sweep_series(
                     tokens=counts,
                     seeds=list(seeds),
                     values=grid,
-                    diverged=np.bincount(column, diverged[rows]),
+                    diverged=np.bincount(column, diverged[rows]).astype(np.float64),
                     baseline=baselines if metric == "test_rmse" else None,
                     settings=variant.settings,
                 )

@@ -48,8 +48,8 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
         axes.plot(t, mean, linestyle="none", label=label if len(t) else None, **style)
     firsts = {repr(curve.vary): curve for curve in reversed(curves) if any(point.baseline for point in curve.points)}
     for i, curve in enumerate(firsts.values()):
-        label = None if i else "Baseline: the training mean"
-        axes.plot(*_columns(curve.points, "tokens", "baseline"), ":", color=_GREY, label=label)
+        named = None if i else "Baseline: the training mean"
+        axes.plot(*_columns(curve.points, "tokens", "baseline"), ":", color=_GREY, label=named)
     lines = reference_lines(curves)
     for i, line in enumerate(lines):
         rate = f"1/{round(1 / line.exponent)}" if len({line.exponent for line in lines}) == 1 else "1/(2d+1)"
@@ -159,7 +159,8 @@ def _finish(axes: Axes, drawn: bool, note: str, *, log_x: bool = False, log_y: b
     if log_y:
         axes.set_yscale("log")
         _label_log_axis(axes.yaxis, FuncFormatter(lambda value, _: f"{value:.4g}"))
-    handles, labels = (items[:_MOST_IN_LEGEND] for items in axes.get_legend_handles_labels())
+    handles, labels = axes.get_legend_handles_labels()
+    handles, labels = handles[:_MOST_IN_LEGEND], labels[:_MOST_IN_LEGEND]
     columns = 2 if max(map(len, labels), default=0) < 52 else 1
     legend = figure.legend(
         handles,

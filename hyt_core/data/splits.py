@@ -46,7 +46,9 @@ def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
 
 def split_corpus(corpus: Corpus, settings: Settings) -> Split:
     data, kind = settings.data, settings.task.kind
-    usable = np.isfinite({"answer": corpus.labels, "regress": corpus.targets}.get(kind or "", corpus.passages))
+    usable = np.isfinite(
+        corpus.labels if kind == "answer" else corpus.targets if kind == "regress" else corpus.passages
+    )
     leaked = 0
     if data.test_source is None:
         pool, test = _hold_out(np.flatnonzero(usable), corpus, data.test_fraction, stream("test", data.split_seed))

@@ -15,7 +15,8 @@ import pyarrow.fs
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
-_Item, _Value = TypeVar("_Item"), TypeVar("_Value")
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 Stamp = tuple[float, int]  # time of the last write, and size
 

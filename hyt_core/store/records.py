@@ -14,7 +14,7 @@ import os
 import socket
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -40,7 +40,7 @@ class Definition:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         variants = [Variant(**item | {"settings": Settings.from_dict(item["settings"])}) for item in stored["variants"]]
-        return cls(**stored | {"variants": variants})
+        return replace(cls(**stored), variants=variants)
 
     @property
     def seeds(self) -> list[int]:

@@ -88,7 +88,8 @@ def _start_driver(store: Store, sweep_id: str, address: str | None) -> Tethered 
 
 def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
     """Another process may already be driving this sweep. A driver is started whenever none is."""
-    driver, attempts, last_beat = None, Attempts(), time.monotonic()
+    driver: Tethered | DriverJob | None = None
+    attempts, last_beat = Attempts(), time.monotonic()
     try:
         while True:
             code = driver.exit_code() if driver else None

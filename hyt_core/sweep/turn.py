@@ -40,6 +40,6 @@ def turn(store: Store, connect: Callable[[], None], wait: Callable[[], None]) ->
         lock.release()
 
 
-@ray.remote(num_cpus=0)  # type: ignore[untyped-decorator]
+@ray.remote(num_cpus=0)
 class _Holder:
     """Exists for as long as the driver that created it."""

@@ -50,7 +50,7 @@ def construct(
     for name, value in whole.items():
         if not isinstance(value, numbers.Integral | None):
             raise InputError(f"must be a whole number, got {quoted(value)}", name)
-    given = {name: value and int(value) for name, value in whole.items()} | {"variant": str(variant)}
+    given: dict[str, Any] = {name: value and int(value) for name, value in whole.items()} | {"variant": str(variant)}
     request = Request(**given, beta=beta, holder_constant=holder_constant, eps=eps, p=p)
     sizes = _sizes(request, request.label_bits or 1, precision)  # before any call of f, with the fewest label bits
     values = _at_cell_centres(f, request, sizes.digits)

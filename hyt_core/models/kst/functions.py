@@ -49,7 +49,7 @@ def measure(network: Network, f: Function, points: int, p: float = 2.0) -> Measu
     inputs = random.uniform(size=(points, sizes.d, sizes.n))
     if sizes.uniform:
         inputs[::2] = np.round(inputs[::2] * 2**sizes.digits) / 2**sizes.digits
-    errors = np.abs([network(x) - f(x) for x in inputs])
+    errors = np.abs([network(x) - np.asarray(f(x)) for x in inputs])
     return Measurement(
         variant=sizes.variant,
         digits=sizes.digits,

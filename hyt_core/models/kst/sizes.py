@@ -54,9 +54,8 @@ class Sizes:
             return int(self.branches ** (self.rounds - 1))
         if self.variant.endswith("4"):
             primorial = np.log2(odd_primes(self.indices)).sum() if self.indices < 2**20 else self.indices / math.log(2)
-            return math.ceil(
-                self.n * 2**self.cell_bits * (self.label_bits + 2 + primorial + math.log2(self.indices + 1))
-            )
+            bits: float = self.label_bits + 2 + primorial + math.log2(self.indices + 1)
+            return math.ceil((self.n << self.cell_bits) * bits)
         return self.indices * {"1.2": 1, "1.3": self.label_bits, "2.3": self.label_bits + 1}.get(self.variant, 2)
 
     @property

@@ -38,7 +38,8 @@ fused_add = cache(FusedAdd)  # a worker compiles once
 
 def _probe(add: Add, device: str, dim: int) -> list[torch.Tensor]:
     """Values and gradients in each way that the model calls it, which also compiles the backward passes."""
-    rows, found = 4099, []  # a prime above any dim, or the compiler would take the two sizes for one
+    found: list[torch.Tensor] = []
+    rows = 4099  # a prime above any dim, or the compiler would take the two sizes for one
     u, v = torch.randn(2, rows, dim, generator=torch.Generator().manual_seed(0)).to(device) / dim**0.5
     c = torch.tensor([0, 1e-4, 0.1, 10], dtype=torch.float64, device=device)[torch.arange(rows) % 4, None]
     for learned in (True, False):

@@ -27,7 +27,8 @@ class DeviceData:
 
     def __init__(self, tasks: Sequence[Task], device: str, *, every_id: bool) -> None:
         self._first, self._numbers = tasks[0], {}
-        lengths, inputs, tables, entries, windows = [np.zeros(1, np.int64)], [], [], [], []
+        lengths, inputs, entries, windows = [np.zeros(1, np.int64)], [], [], []
+        tables: list[np.ndarray] = []
         for task in dict.fromkeys(tasks):
             rows = np.concatenate([task.train, task.validation, task.test])
             self._numbers[task] = np.zeros(len(task.offsets), np.int64)

@@ -54,7 +54,7 @@ class Cohort:
 
     @property
     def note(self) -> str | None:
-        return " ".join(filter(None, [self._fused and self._fused.note, self._graphed.note])) or None
+        return " ".join(filter(None, [self._fused.note if self._fused else None, self._graphed.note])) or None
 
     def train(self, batches: Sequence[Sequence[Rows]]) -> NDArray[np.float64]:
         """Errors [members, steps] for each member's batches; one that has ended gives none. Waits only at the end."""

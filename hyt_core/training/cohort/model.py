@@ -26,7 +26,7 @@ def squared_errors(
         return add(u, v, c).view(shape)
 
     def linear(name: str, x: Tensor) -> Tensor:
-        y = torch.bmm(x.flatten(1, 2), weights[f"{name}.weight"].mT).unflatten(1, x.shape[1:3])
+        y: Tensor = torch.bmm(x.flatten(1, 2), weights[f"{name}.weight"].mT).unflatten(1, x.shape[1:3])
         return y + weights[f"{name}.bias"][:, None, None] if f"{name}.bias" in weights else y
 
     if inputs.is_floating_point():

@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,8 +83,9 @@ def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Resu
                 runner.waiting, runner.errors = runner.course.next_epoch(), []
 
     facts = {task: task_facts(task) for task in shared.values()}
-    common = {"trial_seconds": (time.perf_counter() - started) / len(cells), "device": device, "engine": "cohort"}
+    seconds = (time.perf_counter() - started) / len(cells)
+    common: dict[str, Any] = {"trial_seconds": seconds, "device": device, "engine": "cohort", "note": cohort.note}
     return [
-        replace(runner.course.result(), train_seconds=runner.seconds, note=cohort.note, **common | facts[task])
+        replace(runner.course.result(), train_seconds=runner.seconds, **common | facts[task])
         for runner, task in zip(runners, tasks, strict=True)
     ]

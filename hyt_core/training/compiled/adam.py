@@ -49,19 +49,20 @@ class AdamRows:
         with np.errstate(over="ignore"):
             self._schedule = np.stack([rates, EPSILON * root], axis=1).astype(np.float32)
         coupled = train.optimizer == "adam"
-        self._decay = (train.weight_decay, 1.0) if coupled else (0.0, 1 - train.lr * train.weight_decay)
+        decay = float(train.weight_decay)
+        self._decay = (decay, 1.0) if coupled else (0.0, 1 - train.lr * decay)
 
     def read(self, rows: Index | None = None, out: Matrix | None = None) -> Matrix:
         """The current value of distinct `rows`, by default all."""
         rows = self._all if rows is None else rows
         out = np.empty((len(rows), self._padded), np.float32) if out is None else out
-        _catch_up(self._state, self._done, rows, self.steps, self._schedule, *map(float, self._decay), out)
+        _catch_up(self._state, self._done, rows, self.steps, self._schedule, *self._decay, out)
         return out
 
     def step(self, gradient: Matrix, rows: Index | None = None) -> None:
         """One step of the whole matrix, whose gradient is zero outside `rows`. They must just have been read."""
         rows = self._all if rows is None else rows
-        _apply(self._state, self._done, rows, self.steps, self._schedule, *map(float, self._decay), gradient)
+        _apply(self._state, self._done, rows, self.steps, self._schedule, *self._decay, gradient)
         self.steps += 1
 
 

@@ -80,7 +80,5 @@ def show_construction(arguments: argparse.Namespace) -> int:
         size = [step.digits, step.label_bits, step.width, step.depth, f"{step.weight_bits:,}", step.precision]
         rows.append([*size, f"{step.error_bound:.4g}", f"{step.error:.4g}"])
     output.print_table(rows)
-    print(
-        f"\nLast row: variant {request['variant']} for eps = {request['eps']:g}. Errors are at {arguments.points} points."
-    )
+    print(f"\nThe last row is for eps = {request['eps']:g}. Errors are measured at {arguments.points} points.")
     return 0
