@@ -1,0 +1,83 @@
+"""`hyt fit`: one table, in the forms that people save it in."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hyt_core import InputError
+from hyt_core.analysis.outside import TableOptions, read_series
+from hyt_service.cli import main
+from tests.analysis.test_fit import T, Y
+from tests.support import SHARED, needs_shared
+
+LONG = pd.DataFrame({"tokens": np.tile(T, 3).astype(int), "seed": np.repeat(range(3), 6), "rmse": Y.ravel()})
+GROUPED = LONG.assign(tokens=LONG.tokens.map("{:,}".format))
+FORMS = {
+    "plain.csv": lambda path: LONG.to_csv(path, index=False),
+    "indexed.csv": LONG.to_csv,
+    "shuffled.csv.gz": lambda path: LONG.sort_values(["seed", "rmse"]).to_csv(path),
+    "four-times.csv": lambda path: pd.concat([LONG] * 4).to_csv(path),
+    "european.csv": lambda path: LONG.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n"),
+    "thousands.csv": lambda path: GROUPED.to_csv(path, index=False),
+    "dotted-thousands.csv": lambda path: GROUPED.replace(",", ".", regex=True).to_csv(path, sep=";", decimal=","),
+    "unicode.txt": lambda path: LONG.rename(columns=str.upper).to_csv(path, sep="\t", encoding="utf-16", index=False),
+    "titled.csv": lambda path: path.write_text("My results,,\n\n" + LONG.to_csv(index=False) + ",,\n"),
+    "default.json": LONG.to_json,
+    "lines.jsonl": lambda path: LONG.to_json(path, orient="records", lines=True),
+    "table.parquet": LONG.to_parquet,
+    "by-seed.csv": lambda path: (
+        LONG.pivot(index="tokens", columns="seed", values="rmse").add_prefix("seed_").to_csv(path)
+    ),
+    "by-tokens.csv": lambda path: LONG.pivot(index="seed", columns="tokens", values="rmse").to_csv(path),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_reads_like_the_clean_one(name, tmp_path):
+    FORMS[name](path := tmp_path / name)
+    (found,) = read_series(path, TableOptions(decimal="," if "dotted" in name else None))
+    assert (found.tokens.tolist(), found.values.tolist()) == (T.tolist(), Y.tolist())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("tokens,rmse\n10,0.5\n10,0.6\n", "line 2 and .* line 3 give two values"),
+        ("tokens,rmse\n10,0.5\n0,0.4\n", "line 3: t and the error must be positive"),
+        ("tokens,rmse\n10,0.5\n20,oops\n", "line 3: 'oops'"),
+        ("tokens;rmse\n10;1,250\n20;1,125\n", "may be 1250 or 1.25"),
+        ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
+    ],
+)
+def test_what_cannot_be_read_for_certain_is_refused(text, message, tmp_path):
+    (path := tmp_path / "table.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_series(path, TableOptions())
+
+
+def test_nearly_equal_counts_merge_and_that_is_disclosed(tmp_path):
+    LONG.assign(tokens=LONG.tokens - 7 * LONG.seed).to_csv(path := tmp_path / "table.csv")
+    (found,) = read_series(path, TableOptions())
+    assert (found.values.tolist(), "within 1%" in found.curve.fit.notes[0]) == (Y.tolist(), True)
+
+
+def test_the_command_fits_groups_forecasts_and_draws(tmp_path, capsys):
+    table = pd.concat([LONG.assign(model="a"), LONG.assign(model="b", rmse=LONG.rmse**2)])
+    table.to_csv(path := tmp_path / "table.csv")
+    flags = ["--group", "model", "--compare-by", "model", "--at", "1M", "--plot", str(tmp_path / "fit.pdf"), "--json"]
+    assert main(["fit", str(path), *flags]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert [fit["exponent"] for fit in found["fits"]] == pytest.approx([0.1956, 0.3912], abs=1e-4)
+    assert found["comparisons"][0]["exponent"]["estimate"] == pytest.approx(0.1956, abs=1e-4)
+    assert found["forecasts"][0]["points"][0]["value"] == pytest.approx(0.4 + 0.6 * 100**-0.5, rel=0.02)
+    assert (tmp_path / "fit.pdf").read_bytes().startswith(b"%PDF")
+
+
+@needs_shared
+def test_published_curves_are_read_whole():
+    options = TableOptions(value="score_test", complement=True, group=["openmlid", "learner"])
+    assert len(read_series(SHARED / "data/curves/lcdb.csv", options)) == 30
+    path, names = SHARED / "data/curves/benchmark.vision-part.csv", ["Domain", "Task", "Model"]
+    assert len(read_series(path, TableOptions(group=names))) == pd.read_csv(path).groupby(names).ngroups

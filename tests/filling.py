@@ -1,0 +1,41 @@
+"""Sweeps put into a store without Ray."""
+
+import numpy as np
+
+from hyt_core.sweep import lifecycle
+from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.plan import Access, make_plan
+from hyt_core.sweep.results import Sweep
+from hyt_core.sweep.spec import parse_spec
+from hyt_core.training.result import Epoch, Result
+
+SPEC = {
+    "task": {"kind": "holder"},
+    "curvatures": [0, 1],
+    "token_counts": [1000, 2000, 4000, 8000, 16000],
+    "seeds": 3,
+}
+
+
+def plan_of(store, spec):
+    return make_plan(parse_spec(spec), store, Access())
+
+
+def by_a_known_law(cell, corpus=None):
+    """The excess is (t/1000)^−(0.3 + c/10) with 0.2% noise, over a floor of 0.1."""
+    noise = np.random.default_rng([cell.seed, cell.tokens, int(cell.curvature)]).normal(1, 0.002)
+    excess = (cell.tokens / 1000) ** -(0.3 + cell.curvature / 10) * noise
+    rmse, history = 0.1 + excess, [Epoch(1, 5, 2.0, 2 * excess, None), Epoch(2, 10, 0.1, 0.1 + excess, None)]
+    measured = {"test_rmse": rmse, "train_rmse": 0.1, "excess_rmse": excess, "baseline_rmse": 2.0, "radius": 0.5}
+    return Result(status="ok", history=history, trial_seconds=1.0, **measured)
+
+
+def fill(store, spec=SPEC, train=by_a_known_law):
+    """`train` gives a cell's result, or None to leave the cell pending."""
+    plan = plan_of(store, spec)
+    ledger = Ledger(store, plan.definition)
+    for trial in ledger.missing:
+        corpus = plan.corpora.get(plan.definition.variants[trial.variant].fingerprint)
+        if result := train(trial.cell, corpus):
+            ledger.add(trial, result)
+    return Sweep(store, lifecycle.submit(store, plan, None).id)

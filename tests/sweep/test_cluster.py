@@ -1,0 +1,88 @@
+"""A cluster that someone else runs: a head that trains nothing, workers that cannot see its files, and S3."""
+
+import json
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from hyt_core import load_sweep
+from hyt_core.sweep.jobs import Jobs
+from hyt_core.sweep.node import free_port
+from tests.programs import Hyt, Service, client_settings
+from tests.support import wait_for
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module")
+def head(s3_server):
+    port = free_port()
+    with Hyt("ray", "--port", port, "--jobs-port", free_port(), "--num-cpus", 0) as head:
+        head.address, head.settings = f"127.0.0.1:{port}", client_settings(head)
+        head.url = head.settings["RAY_API_SERVER_ADDRESS"]
+        yield head
+
+
+def worker(head, environment, hidden, *flags):
+    """A node for which the `hidden` folders are empty, and which has no key to S3."""
+    apart = ["unshare", "--mount", "--map-root-user"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("this system does not allow mount namespaces")
+    hide = "".join(f"mount -t tmpfs tmpfs '{folder}' && " for folder in hidden)
+    token = {"RAY_AUTH_TOKEN": Path(head.settings["RAY_AUTH_TOKEN_PATH"]).read_text()}
+    prefix = [*apart, "sh", "-c", hide + 'exec "$@"', "sh"]
+    environment = environment | token | {"AWS_SECRET_ACCESS_KEY": "none"}
+    return Hyt("ray", "--join", head.address, "--num-cpus", 1, *flags, env=environment, prefix=prefix)
+
+
+def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
+    head, s3_server, strings, puppet_environment, tokenizer, tmp_path, tmp_path_factory
+):
+    (data := tmp_path / "data").mkdir()
+    (data / "lines.txt").write_text("".join(f"line number {i}\n" for i in range(300)))
+    (data / "tokenizer.json").write_bytes(Path(tokenizer).read_bytes())
+    store, environment = f"{s3_server}/cluster", puppet_environment | {"HYT_DATA_DIR": data}
+    hidden = [
+        data,
+        *tmp_path_factory.getbasetemp().glob("cache[0-9]*"),
+        *tmp_path_factory.getbasetemp().glob("s3[0-9]*"),
+    ]
+    with ExitStack() as running:
+        nodes = [running.enter_context(worker(head, environment, hidden, "--num-gpus", 1)) for _ in range(2)]
+        service = running.enter_context(Service(store, "--ray-address", head.url, env=environment))
+        wait_for(lambda: len(Jobs(head.url).capacity().nodes) == 3)
+
+        gates = [strings.tell("wait", seed) for seed in (2, 3)]
+        sweep_id = service.submit(strings.spec(6))
+        wait_for(lambda: strings.starts()[2] and strings.starts()[3])
+        for process in nodes[0].descendants():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        service.stop(signal.SIGKILL)
+        for gate in gates:
+            gate.unlink()
+        service = running.enter_context(Service(store, "--ray-address", head.url, env=environment))
+        assert service.finish(sweep_id)["state"] == "succeeded"
+        assert sorted(strings.starts().values()) == [1, 1, 1, 1, 1, 2]
+        rows = pd.read_parquet(service.status(sweep_id)["results"])
+        assert list(rows.seed) == list(range(6))
+        assert set(rows.gpus) == {0.25}, "auto should reserve a share of the GPU that the nodes claim"
+
+        # The data reaches the worker through Ray alone, and cells for the cohort engine still get a row each.
+        spec = {
+            "data": {"source": "lines.txt", "tokenizer": "tokenizer.json"},
+            "model": {"dim": 8},
+            "train": {"epochs": 1, "engine": "cohort"},
+            "curvatures": [0, 1],
+            "token_counts": [500, 1000],
+            "seeds": 2,
+        }
+        (path := tmp_path / "spec.json").write_text(json.dumps(spec))
+        done = Hyt("run", path, "--store", store, "--json", env=environment | {"RAY_ADDRESS": head.address}).result()
+        rows = load_sweep(done["id"], store).trials
+        assert (len(rows), set(rows.engine), rows.test_rmse.nunique()) == (8, {"cohort"}, 8)

@@ -1,0 +1,163 @@
+"""Sweeps through `hyt serve` and its own Ray head: the main job, and the failures that sweep users report."""
+
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import psutil
+import pytest
+
+from hyt_core import load_sweep
+from tests.programs import BIN, Hyt, Service, client_settings, is_gone
+from tests.support import ROOT, wait_for
+
+pytestmark = pytest.mark.ray
+
+ONE_AT_A_TIME = {"max_concurrent": 1}
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, puppet_environment):
+    with Service(tmp_path_factory.mktemp("store"), env=puppet_environment) as service:
+        yield service
+        started = service.descendants()
+    wait_for(lambda: all(map(is_gone, started)), 30)
+
+
+def trials(service, sweep_id):
+    return pd.read_parquet(service.store / "sweeps" / sweep_id / "trials.parquet")
+
+
+def test_a_posted_sweep_gives_parquet_curves_and_exponents(service):
+    spec = {
+        "data": {"source": "synthetic"},
+        "model": {"dim": 16},
+        "train": {"epochs": 2, "lr": 0.01},
+        "curvatures": [0, 1],
+        "token_counts": ["2k", "4k", "8k", "16k"],
+        "seeds": 2,
+    }
+    with ThreadPoolExecutor(2) as pool:
+        sweep_id, twin = pool.map(service.submit, [spec, dict(reversed(spec.items()))])
+    assert twin == sweep_id
+    with service.http.stream("GET", f"/sweeps/{sweep_id}/events", timeout=240) as stream:
+        events = [json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")]
+    assert events[-1]["state"] == "succeeded"
+    assert any(event["seconds_left"] is not None for event in events)
+
+    rows = trials(service, sweep_id)
+    assert (len(rows), rows.trial_id.nunique(), set(rows.engine), set(rows.device)) == (16, 16, {"compiled"}, {"cpu"})
+    assert (rows.groupby(["tokens", "seed"]).baseline_rmse.nunique() == 1).all()
+    curves = service.http.get(f"/sweeps/{sweep_id}/curves").json()["curves"]
+    means = [point["mean"] for curve in curves for point in curve["points"]]
+    assert means == pytest.approx(list(rows.groupby(["curvature", "tokens"]).test_rmse.mean()))
+    assert all(fit["exponent"] > 0.05 for fit in service.http.get(f"/sweeps/{sweep_id}/fits").json()["fits"])
+    assert service.http.get(f"/sweeps/{sweep_id}/logs").text.count(" ok: test RMSE") == 16
+    assert service.http.get("/healthz").json() == {"status": "ok", "ray": "ok", "store": "ok"}
+
+
+def test_ray_job_submit_runs_the_job_script_and_the_service_shows_it(service):
+    flags = ["--source", "synthetic", "--token-counts", "2k", "4k", "--seeds", "1", "--curvatures", "1"]
+    flags += ["--epochs", "1", "--name", "from-a-job", "--store", service.store]
+    command = [BIN / "ray", "job", "submit", "--", "jobs/tokens_sweep.py", *flags]
+    ran = subprocess.run(command, env=os.environ | client_settings(service), cwd=ROOT, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert "Exponent" in ran.stdout
+    (sweep,) = (sweep for sweep in service.http.get("/sweeps").json()["sweeps"] if sweep["name"] == "from-a-job")
+    assert (sweep["state"], len(trials(service, sweep["id"]))) == ("succeeded", 2)
+
+
+def test_cancel_keeps_finished_trials_and_resume_trains_only_the_rest(service, strings):
+    gate = strings.tell("wait", 3)
+    sweep_id = service.submit(strings.spec(54, resources=ONE_AT_A_TIME))
+    wait_for(lambda: strings.starts()[3])
+    worker = psutil.Process(strings.builds()[-1][1])
+    for _ in range(2):
+        cancelled = service.http.post(f"/sweeps/{sweep_id}/cancel").json()
+        assert (cancelled["state"], cancelled["trials"]["ok"], len(trials(service, sweep_id))) == ("cancelled", 3, 3)
+    wait_for(lambda: is_gone(worker), 30)
+
+    gate.unlink()
+    for _ in range(2):
+        assert service.http.post(f"/sweeps/{sweep_id}/resume").json()["state"] in ("queued", "running")
+    assert service.finish(sweep_id)["state"] == "succeeded"
+    assert sorted(trials(service, sweep_id).seed) == list(range(54))
+    assert strings.starts() == dict.fromkeys(range(54), 1) | {3: 2}
+    _, workers, memory = zip(*strings.builds()[-50:], strict=True)
+    assert len(set(workers)) == 1, "the worker should be reused"
+    assert memory[-1] < 1.05 * memory[5], "and should not leak"
+
+
+def test_a_raising_cell_fails_the_sweep_a_nan_does_not_and_resume_runs_only_what_is_missing(service, strings):
+    fault, _ = strings.tell("raise", 1), strings.tell("nan", 2)
+    sweep_id = service.submit(strings.spec(4))
+    status = service.finish(sweep_id)
+    assert (status["state"], status["trials"]) == (
+        "failed",
+        {"total": 4, "ok": 2, "diverged": 1, "failed": 1, "pending": 0, "reused": 0},
+    )
+    assert "told to raise" in status["error"]
+    answer = service.http.get(f"/sweeps/{sweep_id}/curves").text
+    (point,) = json.loads(answer, parse_constant=pytest.fail)["curves"][0]["points"]
+    assert (point["n"], point["diverged"], point["missing"]) == (2, 1, 1)
+
+    fault.unlink()
+    before = trials(service, sweep_id)
+    damaged = service.store / "trials" / f"{before.trial_id[3]}.json"
+    damaged.write_bytes(damaged.read_bytes().replace(b'"test_rmse": ', b'"test_rmse": 1'))
+    service.http.post(f"/sweeps/{sweep_id}/resume")
+    assert service.finish(sweep_id)["state"] == "succeeded"
+    assert strings.starts() == {0: 1, 1: 2, 2: 1, 3: 2}
+    assert trials(service, sweep_id).test_rmse[3] == before.test_rmse[3]
+
+
+def test_overlapping_sweeps_from_two_ways_in_train_no_cell_twice(service, strings, puppet_environment, tmp_path):
+    (spec := tmp_path / "spec.json").write_text(json.dumps(strings.spec(3)))
+    gate, first = strings.tell("wait"), service.submit(strings.spec(2))
+    wait_for(strings.starts)
+    with Hyt("run", spec, "--store", service.store, "--json", env=client_settings(service)) as run:
+        wait_for(lambda: "queued" in run.stderr)
+        gate.unlink()
+        second = run.result()
+    assert (second["trials"]["ok"], second["trials"]["reused"], strings.starts()) == (3, 2, {0: 1, 1: 1, 2: 1})
+    for _ in range(2):
+        assert service.http.delete(f"/sweeps/{first}").status_code == 204
+    assert service.http.post(f"/sweeps/{second['id']}/resume").json()["state"] == "succeeded"
+    assert len(load_sweep(second["id"], service.store).trials) == 3
+
+
+def test_the_failure_budget_stops_a_sweep_in_which_nothing_works(service, strings):
+    strings.tell("raise")
+    status = service.finish(service.submit(strings.spec(200)))
+    assert status["state"] == "failed"
+    assert "told to raise" in status["error"]
+    assert 5 <= len(strings.starts()) < 20
+
+
+@pytest.mark.parametrize(
+    ("asked", "field"), [({"cpus": 1000}, "resources.cpus"), ({"gpus": 1, "cpus": 1000}, "resources")]
+)
+def test_resources_that_no_node_has_are_refused_at_once(service, strings, asked, field):
+    answer = service.http.post("/sweeps", json=strings.spec(1, resources=asked))
+    assert (answer.status_code, answer.json()["field"][: len(field)]) == (422, field)
+
+
+def test_a_killed_worker_driver_and_head_cost_only_the_trial_in_hand(service, strings):
+    gates = {seed: strings.tell("wait", seed) for seed in (1, 2, 3)}
+    sweep_id = service.submit(strings.spec(5, resources=ONE_AT_A_TIME))
+    victims = {
+        1: lambda: [psutil.Process(strings.builds()[-1][1])],
+        2: lambda: [p for p in service.descendants("hyt_core.sweep.driver") if p.cmdline()[1] == "-m"],
+        3: lambda: service.descendants("gcs_server/", "/gcs_server "),
+    }
+    for seed, find in victims.items():
+        wait_for(lambda seed=seed: strings.starts()[seed])
+        (victim,) = find()
+        victim.kill()
+        wait_for(lambda seed=seed: strings.starts()[seed] == 2, 240)
+        gates[seed].unlink()
+    assert service.finish(sweep_id)["state"] == "succeeded"
+    assert strings.starts() == {0: 1, 1: 2, 2: 2, 3: 2, 4: 1}
+    assert list(trials(service, sweep_id).seed) == list(range(5))
