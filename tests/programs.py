@@ -132,7 +132,13 @@ def seaweedfs(folder):
     identity = {"name": "test", "credentials": [key], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [program("weed"), f"-logdir={folder}", "server", f"-dir={folder}", "-s3", f"-s3.config={folder}/s3.json"]
-    command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    command += [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.peers=none",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.preStopSeconds=0", "-volume.minFreeSpace=0"]
     for name, port in ports.items():
         part, dot, kind = name.partition(".")
@@ -157,4 +163,6 @@ def seaweedfs(folder):
         wait_for(bucket_works, every=0.5)
         yield {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret", "AWS_ENDPOINT_URL": endpoint}
     finally:
+        for process in psutil.Process(server.pid).children():
+            process.kill()  # an orderly stop takes 15 s
         server.stop()

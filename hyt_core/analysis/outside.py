@@ -81,7 +81,7 @@ def read_series(path: Path, options: TableOptions) -> list[Series]:
             encoding=options.encoding,
             separator=options.separator,
         )
-        return _series(list(islice(records, MAX_ROWS + 1)), options)
+        return _series(list(islice((row for row in records if row[1]), MAX_ROWS + 1)), options)
     except InputError as error:
         raise InputError(error.reason, error.field and error.field.removeprefix("data.")) from error
 

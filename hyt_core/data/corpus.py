@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 class Report:
     """How a source was read."""
 
-    rows: int
+    rows: int  # all that were not skipped, whether or not a task can use them
     labelled: int
     tokens: int  # as t counts them: with special tokens, after truncation
     text_tokens: int  # without special tokens, before truncation
@@ -26,6 +26,7 @@ class Report:
     skipped: int
     skipped_reasons: dict[str, int]
     first_skipped: str | None
+    repeated_headers: int  # rows that only repeat the header, which no task uses
     truncated: int
     answers: Literal["text", "yes_no"] | None
     with_target: int

@@ -118,7 +118,7 @@ class _Builder:
         parsed, problem = self._parsed_targets()
         targets = np.where(np.isfinite(parsed), parsed, np.nan)
         report = Report(
-            rows=len(self.passages),
+            rows=len(self.passages) + self.reading.repeated_headers,
             labelled=int(np.isfinite(labels).sum()),
             tokens=len(self.ids),
             text_tokens=self.text_tokens,
@@ -127,6 +127,7 @@ class _Builder:
             skipped=self.reading.skipped.total(),
             skipped_reasons=dict(self.reading.skipped),
             first_skipped=self.reading.first_skipped,
+            repeated_headers=self.reading.repeated_headers,
             truncated=self.truncated,
             answers=answers,
             with_target=int(np.isfinite(targets).sum()),

@@ -42,6 +42,7 @@ class Reading:
     target_candidates: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: str | None = None
+    repeated_headers: int = 0
 
     def skip(self, reason: str, where: str) -> None:
         self.skipped[reason] += 1
@@ -59,6 +60,9 @@ def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[
     known.update((plain_name(name), name) for _, record in head for name in record)
     parts: dict[str, str] = {}
     for where, record in itertools.chain(head, records):
+        if not record:
+            reading.repeated_headers += 1
+            continue
         cells = {plain_name(name): value for name, value in record.items()}
         if not parts or not cells.keys() <= known.keys():
             known = {plain_name(name): name for name in record} | known

@@ -85,6 +85,7 @@ def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, s
             skipped=0,
             skipped_reasons={},
             first_skipped=None,
+            repeated_headers=0,
             truncated=0,
             answers=None,
             with_target=0,

@@ -34,7 +34,10 @@ def suffix(path: Path) -> str:
 def read_records(
     path: Path, recognised: Callable[[str], bool], *, encoding: str | None = None, separator: str | None = None
 ) -> Iterator[tuple[str, Record]]:
-    """Each record, after the words that locate it. `recognised` tells column names from titles and data."""
+    """Each record, after the words that locate it. `recognised` tells column names from titles and data.
+
+    Files joined end to end repeat their header; such a line gives an empty record.
+    """
     content = chunks(path)
     head = next(content, b"")
     for _ in content:  # reading to the end enforces the size limit and finds a truncated gzip
@@ -66,10 +69,9 @@ def read_records(
     rows = delimited.read_rows(path, encoding, layout)
     header = _distinct([name.strip() for name in next(rows)[1]], path)
     for number, cells in rows:
-        if [cell.strip() for cell in cells] != header:  # files joined end to end repeat their header
-            record = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-            record.pop("", None)
-            yield f"{path.name} line {number}", record
+        record = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+        record.pop("", None)
+        yield f"{path.name} line {number}", {} if [cell.strip() for cell in cells] == header else record
 
 
 def _distinct(header: list[str], path: Path) -> list[str]:

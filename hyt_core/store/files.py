@@ -18,6 +18,8 @@ from hyt_core.settings.errors import quoted
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
+_READ_ATTEMPTS = 10
+
 Stamp = tuple[float, int]  # time of the last write, and size
 
 
@@ -157,16 +159,17 @@ class Bucket:
         """pyarrow asks for an object's size and then for that many bytes, so a write in between would tear it."""
         path = f"{self._root}/{name}"
         with _explained("read", self.locate(name)), suppress(FileNotFoundError):
-            for last in [False] * 5 + [True]:
+            for attempts_left in reversed(range(_READ_ATTEMPTS)):
                 try:
                     with self._fs.open_input_file(path) as before:
                         content: bytes = before.read()
                         with self._fs.open_input_file(path) as after:
-                            if last or before.metadata().get("ETag") == after.metadata().get("ETag"):
+                            if before.metadata().get("ETag") == after.metadata().get("ETag"):
                                 return content
                 except OSError as error:
-                    if last or isinstance(error, FileNotFoundError) or "NETWORK_CONNECTION" in str(error):
+                    if not attempts_left or isinstance(error, FileNotFoundError) or "NETWORK_CONNECTION" in str(error):
                         raise
+            raise OSError("it keeps changing while it is read")
         return None
 
     def write(self, name: str, content: bytes) -> None:

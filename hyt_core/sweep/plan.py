@@ -174,11 +174,13 @@ def _check_size(settings: Settings, corpus: Corpus | None, tokens: int) -> None:
 
 def _notices(settings: Settings, corpus: Corpus, leaked: int) -> list[str]:
     report, kind = corpus.report, settings.task.kind
-    unusable = report.rows - {"answer": report.labelled, "regress": report.with_target}.get(kind or "", report.rows)
+    examples = len(corpus.passages)
+    unusable = examples - {"answer": report.labelled, "regress": report.with_target}.get(kind or "", examples)
     reasons = ", ".join(f"{count} with {reason}" for reason, count in report.skipped_reasons.items())
     counted = (
         (report.skipped, f"were skipped ({reasons}), the first at {report.first_skipped}"),
         (unusable, f"have no {'label' if kind == 'answer' else 'target'} and are not used"),
+        (report.repeated_headers, "repeat the header and are not used"),
         (report.truncated, f"were cut to data.max_length = {settings.data.max_length} tokens"),
         (leaked, "share a passage with the test set and are not trained on"),
     )

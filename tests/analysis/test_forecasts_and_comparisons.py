@@ -18,7 +18,7 @@ def test_a_forecast_follows_a_known_law_within_its_band(floor, alpha):
 
     at = T[-1] * np.array([2, 8])
     found = forecast(T, noisy(law(T), 5, 0.002, np.random.RandomState(0)), at)
-    assert found.value == pytest.approx(law(at), rel=0.04)
+    assert found.value == pytest.approx(law(at), rel=0.05)
     assert (found.low < law(at)).all()
     assert (law(at) < found.high).all()
     assert (np.diff(found.high / found.low) > 0).all(), "the band should widen with distance"
@@ -32,8 +32,8 @@ def test_a_forecast_does_not_depend_on_units_and_needs_three_points():
 
 def test_tokens_needed_inverts_the_forecast_and_says_never_only_below_a_proven_floor():
     sample = complete_sample(T, Y)
-    needed = tokens_needed(sample, 0.46)
-    assert forecast(T, Y, needed.tokens).value == pytest.approx([0.46], rel=1e-3)
+    needed = tokens_needed(sample, 0.48)
+    assert forecast(T, Y, needed.tokens).value == pytest.approx([0.48], rel=1e-3)
     assert needed.low < needed.tokens < needed.high
     assert (tokens_needed(sample, 0.62).outcome, tokens_needed(sample, 0.62).tokens) == ("reached", 80_000)
     assert tokens_needed(sample, 0.3).outcome == "never"

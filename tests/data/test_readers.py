@@ -84,12 +84,14 @@ def test_a_folder_and_a_saved_datasets_folder_equal_the_single_file(tmp_path, to
     frame[:2].to_json(tmp_path / "parts/1.json")
     frame[2:].to_parquet(tmp_path / "parts/2.parquet")
     (tmp_path / "parts/README.txt").write_text("Not data.")
+    (tmp_path / "joined.csv").write_text(frame[:2].to_csv() + frame[2:].to_csv())
     datasets.Dataset.from_pandas(frame).save_to_disk(tmp_path / "saved")
     found = [
         load_corpus(DataSettings(source=str(tmp_path / name), tokenizer=tokenizer))
-        for name in ("whole.csv", "parts", "saved")
+        for name in ("whole.csv", "parts", "saved", "joined.csv")
     ]
     assert (found[0].report.rows, len({corpus.fingerprint for corpus in found})) == (4, 1)
+    assert found[-1].report.repeated_headers == 1
 
 
 @pytest.mark.parametrize(
@@ -184,8 +186,10 @@ def test_files_as_other_people_saved_them(name, rows, labelled, tokenizer):
 
 
 @needs_shared
-def test_a_file_with_two_candidate_columns_is_read_once_they_are_named():
+def test_a_file_with_two_candidate_columns_is_read_once_they_are_named(tokenizer):
     path = SHARED / "data/as-saved/squad-pipe-delimited.csv"
     with pytest.raises(InputError, match=r"data\.columns\.question"):
         read(path)
-    assert len(read(path, columns=Columns(question="original_question", answer="original answer"))) == 56
+    columns = Columns(question="original_question", answer="original answer")
+    report = load_corpus(DataSettings(source=str(path), tokenizer=tokenizer, columns=columns)).report
+    assert (report.rows, report.labelled, report.repeated_headers) == (56, 55, 1)

@@ -39,9 +39,9 @@ def test_a_trial_reads_back_exactly_and_damage_is_noticed(store):
 
 
 def test_a_reader_never_sees_half_a_write(store):
-    versions = [b"a" * 300_000, b"b" * 1000]
+    versions = [bytes([i]) * (1000 if i % 2 else 300_000) for i in range(30)]
     store.files.write("file", versions[0])
-    writer = threading.Thread(target=lambda: [store.files.write("file", versions[i % 2]) for i in range(40)])
+    writer = threading.Thread(target=lambda: [(store.files.write("file", v), time.sleep(0.1)) for v in versions[1:]])
     writer.start()
     while writer.is_alive():
         assert store.files.read("file") in versions

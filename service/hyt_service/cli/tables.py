@@ -80,8 +80,9 @@ def inspect(arguments: argparse.Namespace) -> int:
         output.print_json(found)
         return 0
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in found.skipped_reasons.items())
+    repeats = found.repeated_headers
     rows = {
-        "rows": f"{found.rows:,}",
+        "rows": f"{found.rows:,}" + (f" ({repeats:,} only repeating the header)" if repeats else ""),
         "labelled": f"{found.labelled:,}" + (f" ({found.answers} answers)" if found.answers else ""),
         "with a target": f"{found.with_target:,}",
         "skipped": f"{found.skipped:,}" + (f" ({reasons}; the first at {found.first_skipped})" if reasons else ""),

@@ -1,0 +1,54 @@
+"""docker-compose.yml, as docker-compose reads it, with its commands run as plain processes on loopback."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from hyt_core.sweep.node import free_port
+from tests.programs import Hyt, program
+from tests.support import wait_for
+
+SECRETS = {"HYT_TOKEN": "for-callers", "RAY_AUTH_TOKEN": "for-nodes"}
+
+
+def configuration(secrets):
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
+    return subprocess.run(command, env=os.environ | secrets, capture_output=True, text=True)
+
+
+def test_it_needs_both_secrets_and_runs_nothing_as_root_or_on_a_public_port():
+    assert all(name in configuration(SECRETS | {name: ""}).stderr for name in SECRETS)
+    services = json.loads(configuration(SECRETS).stdout)["services"]
+    assert {(one["user"], one["environment"]["RAY_AUTH_TOKEN"]) for one in services.values()} == {("1000", "for-nodes")}
+    assert [port["host_ip"] for one in services.values() for port in one.get("ports", [])] == ["127.0.0.1"] * 2
+    assert services["gpu-worker"]["profiles"] == ["gpu"]
+
+
+@pytest.mark.ray
+def test_its_commands_and_health_checks_make_a_working_service(tmp_path):
+    services = json.loads(configuration(SECRETS).stdout)["services"]
+    here = {"head": "127.0.0.1", "0.0.0.0": "127.0.0.1"}
+    here |= {port: str(free_port()) for port in ("6379", "8265", "8000")}
+
+    def local(words):
+        return [re.sub(r"\b(head|0\.0\.0\.0|6379|8265|8000)\b", lambda found: here[found[0]], word) for word in words]
+
+    with ExitStack() as running:
+        for name in ("head", "worker", "service"):
+            command, check = local(services[name]["command"]), local(services[name]["healthcheck"]["test"])
+            assert (command[0], check[:2]) == ("hyt", ["CMD", "python"])
+            running.enter_context(Hyt(*command[1:], env=services[name]["environment"] | {"HYT_STORE": tmp_path}))
+            probe = [sys.executable, *check[2:]]
+            wait_for(lambda probe=probe: subprocess.run(probe, capture_output=True).returncode == 0, every=1)
+        headers = {"Authorization": "Bearer for-callers"}
+        http = httpx.Client(base_url=f"http://127.0.0.1:{here['8000']}", headers=headers, timeout=60)
+        spec = {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "token_counts": [100, 1000], "seeds": 2}
+        path = wait_for(lambda: http.post("/sweeps", json=spec).headers.get("location"), every=1)  # once a worker is up
+        wait_for(lambda: http.get(path).json()["state"] not in ("queued", "running"))
+        assert http.get(path).json()["trials"]["ok"] == 4
