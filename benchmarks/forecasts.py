@@ -1,6 +1,6 @@
 """Forecast error and band coverage on published curves, beside a power law fitted to the last half of the points.
 
-    HYT_DATA_DIR=... python benchmarks/forecasts.py
+    HYT_DATA_DIR=... python -m benchmarks.forecasts
 
 The error is the mean over curves of the RMS error of ln y on held-out points. "Left out" repeats the choice of the
 ensemble's two constants without each group of curves in turn, and scores that choice on the group.
@@ -9,9 +9,9 @@ ensemble's two constants without each group of curves in turn, and scores that c
 import itertools
 
 import numpy as np
-from published_curves import Case, lcdb_cases, scaling_cases
 from scipy.optimize import nnls
 
+from benchmarks.published_curves import Case, lcdb_cases, scaling_cases
 from hyt_core.analysis import forecast
 from hyt_core.analysis.forecasting import ensemble
 from hyt_core.analysis.sample import Floats

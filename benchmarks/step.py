@@ -1,6 +1,6 @@
 """Time of an optimiser step on one thread: the compiled engine against the baseline, in one run.
 
-    HYT_DATA_DIR=... python benchmarks/step.py [--quick]
+    HYT_DATA_DIR=... python -m benchmarks.step [--quick]
 
 The compiled engine defers part of Adam's work until a row is read, so it is timed over whole epochs, after a first one,
 and including a final read of every row that training or testing uses.
@@ -10,8 +10,8 @@ import argparse
 import time
 
 import numpy as np
-from baseline import baseline_engine, hardware
 
+from benchmarks.baseline import baseline_engine, hardware
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.splits import resolve_task, tokens_of
 from hyt_core.data.tasks import build_task

@@ -56,7 +56,7 @@ def fit_decay(tokens: ArrayLike, rmse: ArrayLike) -> Fit:
 @np.errstate(all="ignore")
 def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
     seeds, points = sample.values.shape
-    fit = Fit(n_seeds=seeds, n_points=points, notes=sample.notes)
+    fit = Fit(n_seeds=seeds if points else 0, n_points=points, notes=sample.notes)
     if points < 2 or not seeds:
         summary = "An exponent needs results at two token counts."
         return replace(fit, summary=summary, advice="Use at least 4 token counts and 3 seeds."), None

@@ -14,6 +14,14 @@ from hyt_core.sweep.tether import Tethered
 LOOPBACK = "127.0.0.1"
 _START_SECONDS = 120
 
+# The setting that keeps Ray on loopback also makes `ray start` decline to join a head, as if this were Windows. Only
+# the command's own copy of it is changed here; all the code that chooses addresses still sees the real one.
+_JOIN_ON_LOOPBACK = (
+    "import types, ray.scripts.scripts as cli; "
+    "cli.ray_constants = types.SimpleNamespace(**vars(cli.ray_constants) | {'ENABLE_RAY_CLUSTER': True}); "
+    "cli.main()"
+)
+
 
 class Node:
     """A head, or with `join` a worker of the head at that address. It dies with this process.
@@ -67,12 +75,15 @@ class Node:
         self.process.stop()
 
     def _prepare(self, scratch: Path) -> tuple[list[str], dict[str, str]]:
-        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
+        loopback = self._host == LOOPBACK
+        ray = ["-c", _JOIN_ON_LOOPBACK] if loopback and not self._is_head else ["-m", "ray.scripts.scripts"]
+        command = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
         command += [f"--node-ip-address={self._host}", f"--dashboard-agent-listen-port={free_port()}"]
         command += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ports, so that nodes can share a machine
+        command += [f"--temp-dir={scratch}"]  # nodes that shared one would race for their sockets' names
         if self._is_head:
-            command += [f"--temp-dir={scratch}", f"--ray-client-server-port={free_port()}"]
-        return command + self._options, quiet_environment(scratch, loopback=self._host == LOOPBACK)
+            command += [f"--ray-client-server-port={free_port()}"]
+        return command + self._options, quiet_environment(scratch, loopback=loopback)
 
 
 def _facing(address: str) -> str:

@@ -1,8 +1,11 @@
 """A cluster that someone else runs: a head that trains nothing, workers that cannot see its files, and S3."""
 
 import json
+import shlex
 import signal
 import subprocess
+import sys
+import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,7 +17,7 @@ from hyt_core import load_sweep
 from hyt_core.sweep.jobs import Jobs
 from hyt_core.sweep.node import free_port
 from tests.programs import Hyt, Service, client_settings
-from tests.support import wait_for
+from tests.support import ROOT, wait_for
 
 pytestmark = pytest.mark.ray
 
@@ -28,32 +31,34 @@ def head(s3_server):
         yield head
 
 
-def worker(head, environment, hidden, *flags):
-    """A node for which the `hidden` folders are empty, and which has no key to S3."""
+def worker(head, environment, *flags):
+    """A node with no key to S3, whose temporary folder is its own. That hides the data, the cache, the head's files and
+    Tune's; only the installed code and the puppet's strings are mounted back."""
     apart = ["unshare", "--mount", "--map-root-user"]
     if subprocess.run([*apart, "true"], capture_output=True).returncode:
         pytest.skip("this system does not allow mount namespaces")
-    hide = "".join(f"mount -t tmpfs tmpfs '{folder}' && " for folder in hidden)
+    kept = list(enumerate(shlex.quote(str(path)) for path in (ROOT, sys.prefix, environment["PUPPET"])))
+    script = [
+        *(f"exec {3 + i}< {path}" for i, path in kept),
+        f"mount -t tmpfs tmpfs {shlex.quote(tempfile.gettempdir())}",
+        *(f"mkdir -p {path} && mount --no-canonicalize --rbind /proc/self/fd/{3 + i} {path}" for i, path in kept),
+        'test ! -e "$HYT_DATA_DIR" && exec "$@"',
+    ]
     token = {"RAY_AUTH_TOKEN": Path(head.settings["RAY_AUTH_TOKEN_PATH"]).read_text()}
-    prefix = [*apart, "sh", "-c", hide + 'exec "$@"', "sh"]
     environment = environment | token | {"AWS_SECRET_ACCESS_KEY": "none"}
+    prefix = [*apart, "sh", "-c", " && ".join(script), "sh"]
     return Hyt("ray", "--join", head.address, "--num-cpus", 1, *flags, env=environment, prefix=prefix)
 
 
 def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
-    head, s3_server, strings, puppet_environment, tokenizer, tmp_path, tmp_path_factory
+    head, s3_server, strings, puppet_environment, tokenizer, tmp_path
 ):
     (data := tmp_path / "data").mkdir()
     (data / "lines.txt").write_text("".join(f"line number {i}\n" for i in range(300)))
     (data / "tokenizer.json").write_bytes(Path(tokenizer).read_bytes())
     store, environment = f"{s3_server}/cluster", puppet_environment | {"HYT_DATA_DIR": data}
-    hidden = [
-        data,
-        *tmp_path_factory.getbasetemp().glob("cache[0-9]*"),
-        *tmp_path_factory.getbasetemp().glob("s3[0-9]*"),
-    ]
     with ExitStack() as running:
-        nodes = [running.enter_context(worker(head, environment, hidden, "--num-gpus", 1)) for _ in range(2)]
+        nodes = [running.enter_context(worker(head, environment, "--num-gpus", 1)) for _ in range(2)]
         service = running.enter_context(Service(store, "--ray-address", head.url, env=environment))
         wait_for(lambda: len(Jobs(head.url).capacity().nodes) == 3)
 

@@ -3,22 +3,23 @@
 import ipaddress
 import json
 import re
+import runpy
 import signal
 
 import pandas as pd
 import pytest
 
-from hyt_core import run_sweep
 from tests.programs import Hyt, is_gone, program
 from tests.support import ROOT, wait_for
 
 pytestmark = pytest.mark.ray
 
 
-def test_the_known_rate_is_recovered_through_tune_and_the_store(tmp_path):
-    sweep = run_sweep("examples/known_rate.yaml", tmp_path, progress=False)
-    (fit,) = sweep.fit("excess_rmse").itertuples()
-    assert (sweep.state, fit.minimax_exponent) == ("succeeded", 0.25)
+def test_the_pandas_example_recovers_the_known_rate_through_tune_and_the_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("HYT_STORE", str(tmp_path))
+    left = runpy.run_path("examples/with_pandas.py")
+    (fit,) = left["fits"].itertuples()
+    assert (left["sweep"].state, len(left["trials"]), fit.minimax_exponent) == ("succeeded", 75, 0.25)
     assert fit.exponent == pytest.approx(0.25, abs=0.03)
 
 
