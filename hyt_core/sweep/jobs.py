@@ -14,7 +14,7 @@ from typing import Any
 import requests
 
 from hyt_core.sweep.placement import Capacity
-from hyt_core.sweep.quiet import ADDRESS_VARIABLES, read_token, token_variables
+from hyt_core.sweep.quiet import ADDRESS_VARIABLES, client_variables, read_token
 
 _LOST = 137  # as if killed: the cluster no longer knows the job
 
@@ -70,7 +70,7 @@ def autoscales() -> bool:
 
 
 def _dashboard_url(address: str) -> str:
-    os.environ.update(token_variables())  # Ray reads them on import
+    os.environ.update(client_variables(address))  # Ray reads them on import
     from ray.dashboard.utils import get_address_for_submission_client
 
     try:

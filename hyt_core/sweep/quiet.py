@@ -48,6 +48,12 @@ def quiet_environment(home: Path, *, loopback: bool = True) -> dict[str, str]:
     }
 
 
+def client_variables(address: str) -> dict[str, str]:
+    """For a process that joins the head at `host:port`. Ray would turn loopback into the outward-facing address."""
+    local = address.rpartition(":")[0] in ("127.0.0.1", "localhost")
+    return token_variables() | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if local else {})
+
+
 def token_variables(*, create: bool = False) -> dict[str, str]:
     """The variable that gives Ray its token: the user's own if they have one, else ours, kept in the cache."""
     for name in ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"):

@@ -21,7 +21,7 @@ from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs, given_address
 from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.placement import Capacity, local_capacity, place
 from hyt_core.sweep.plan import Access, Plan, make_plan
-from hyt_core.sweep.quiet import quiet_environment, token_variables
+from hyt_core.sweep.quiet import client_variables, quiet_environment
 from hyt_core.sweep.results import Sweep
 from hyt_core.sweep.spec import parse_spec
 from hyt_core.sweep.spec_file import read_spec_file
@@ -82,7 +82,7 @@ def _start_driver(store: Store, sweep_id: str, address: str | None) -> Tethered 
         return DriverJob(Jobs(address), sweep_id, store.uri)
     command = [sys.executable, "-m", "hyt_core.sweep.driver", sweep_id, store.uri]
     if address:
-        return Tethered(lambda _: (command, {**os.environ, **token_variables(), "RAY_ADDRESS": address}))
+        return Tethered(lambda _: (command, {**os.environ, **client_variables(address), "RAY_ADDRESS": address}))
     return Tethered(lambda scratch: ([*command, "--local-ray", str(scratch)], quiet_environment(scratch)))
 
 

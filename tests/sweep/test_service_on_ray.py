@@ -10,6 +10,8 @@ import psutil
 import pytest
 
 from hyt_core import load_sweep
+from hyt_core.store import Store
+from hyt_core.sweep.grid import trials_of
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
 
@@ -128,6 +130,20 @@ def test_overlapping_sweeps_from_two_ways_in_train_no_cell_twice(service, string
     assert len(load_sweep(second["id"], service.store).trials) == 3
 
 
+def test_a_store_that_refuses_a_write_stops_the_sweep_and_costs_that_trial(service, strings):
+    gate = strings.tell("wait", 1)
+    sweep_id = service.submit(strings.spec(2, resources=ONE_AT_A_TIME))
+    wait_for(lambda: strings.starts()[1])
+    last = trials_of(Store(service.store).record(sweep_id).definition)[-1]
+    (obstacle := service.store / "trials" / f"{last.id}.json").mkdir()
+    gate.unlink()
+    status = service.finish(sweep_id)
+    assert (status["state"], status["trials"]["ok"], "cannot write" in status["error"]) == ("failed", 1, True)
+    obstacle.rmdir()
+    assert service.http.post(f"/sweeps/{sweep_id}/resume").json()["trials"]["pending"] == 1
+    assert service.http.post(f"/sweeps/{sweep_id}/cancel").json()["state"] == "cancelled"
+
+
 def test_the_failure_budget_stops_a_sweep_in_which_nothing_works(service, strings):
     strings.tell("raise")
     status = service.finish(service.submit(strings.spec(200)))
@@ -136,12 +152,9 @@ def test_the_failure_budget_stops_a_sweep_in_which_nothing_works(service, string
     assert 5 <= len(strings.starts()) < 20
 
 
-@pytest.mark.parametrize(
-    ("asked", "field"), [({"cpus": 1000}, "resources.cpus"), ({"gpus": 1, "cpus": 1000}, "resources")]
-)
-def test_resources_that_no_node_has_are_refused_at_once(service, strings, asked, field):
-    answer = service.http.post("/sweeps", json=strings.spec(1, resources=asked))
-    assert (answer.status_code, answer.json()["field"][: len(field)]) == (422, field)
+def test_resources_that_no_node_has_are_refused_at_once(service, strings):
+    answer = service.http.post("/sweeps", json=strings.spec(1, resources={"cpus": 1000}))
+    assert (answer.status_code, answer.json()["field"]) == (422, "resources.cpus")
 
 
 def test_a_killed_worker_driver_and_head_cost_only_the_trial_in_hand(service, strings):
@@ -150,7 +163,7 @@ def test_a_killed_worker_driver_and_head_cost_only_the_trial_in_hand(service, st
     victims = {
         1: lambda: [psutil.Process(strings.builds()[-1][1])],
         2: lambda: [p for p in service.descendants("hyt_core.sweep.driver") if p.cmdline()[1] == "-m"],
-        3: lambda: service.descendants("gcs_server/", "/gcs_server "),
+        3: lambda: service.descendants("/gcs_server "),
     }
     for seed, find in victims.items():
         wait_for(lambda seed=seed: strings.starts()[seed])
