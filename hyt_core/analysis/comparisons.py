@@ -146,12 +146,10 @@ def _summary(comparison: Comparison) -> str:
         if difference.p_adjusted is None:
             return f"{name} differs by {difference.estimate:+.2g}, with no interval"
         size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]"
-        change = (
-            "is not clearly different"
-            if difference.p_adjusted >= 0.05
-            else f"is {'higher' if difference.estimate > 0 else 'lower'}"
-        )
-        return f"{name} {change}, {size}"
+        if difference.p_adjusted < 0.05:
+            return f"{name} is {'higher' if difference.estimate > 0 else 'lower'}, {size}"
+        by_holm = " once the number of comparisons is allowed for" if (difference.p_value or 1) < 0.05 else ""
+        return f"{name} is not clearly different{by_holm}, {size}"
 
     named = (("RMSE", comparison.rmse), ("the exponent", comparison.exponent))
     return f"{comparison.label}: {'; '.join(finding(name, found) for name, found in named if found)}."

@@ -58,6 +58,7 @@ class CurveFit(Fit):
     curvature: float | None
     vary: dict[str, Any]
     metric: str
+    n_diverged: int  # runs, which the fit leaves out
     reference_exponent: float | None  # the HyT paper's 1/(2d+1)
     minimax_exponent: float | None  # β/(2β + dn), on the holder task
 
@@ -103,9 +104,10 @@ class Series:
             x = np.log(self.tokens / self.sample.tokens[0])
             line = np.exp(np.log(self.sample.values).mean() - fit.exponent * (x - self.sample.x.mean()))
             fitted = law.predict(x) if law and fit.verdict == "identified" else line
+            fitted[(x < 0) | (self.tokens > self.sample.tokens[-1])] = np.nan
         notes = [*self.notes, *fit.notes]
-        if self.diverged is not None and self.diverged.any():
-            notes.append(f"{self.diverged.sum():.0f} diverged runs are left out, which flatters this curve.")
+        if diverged := 0 if self.diverged is None else int(self.diverged.sum()):
+            notes.append(f"{diverged} diverged runs are left out, which flatters this curve.")
         model = self.settings.model if self.settings and self.settings.model.kind == "hyt" else None
         task = self.settings.task if self.settings and self.settings.task.kind == "holder" else None
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric}
@@ -116,6 +118,7 @@ class Series:
             fit=CurveFit(
                 **vars(replace(fit, notes=notes)),
                 **place,
+                n_diverged=diverged,
                 reference_exponent=1 / (2 * model.dim + 1) if model else None,
                 minimax_exponent=task.beta / (2 * task.beta + task.d * task.n) if task else None,
             ),

@@ -61,6 +61,8 @@ def table_document(
 ) -> TableFits:
     forecasts = forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
     fits = fits_document(series, compare_by)
+    if compare_by != "curvature" and not fits.comparisons:
+        raise InputError("comparisons are paired, and no two of these curves share a seed and a t", "compare_by")
     return TableFits(**vars(fits), curves=[one.curve for one in series], forecasts=forecasts)
 
 

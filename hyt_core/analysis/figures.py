@@ -15,6 +15,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocat
 from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Curve, curve_label, reference_lines
 from hyt_core.analysis.fit import with_interval
+from hyt_core.analysis.sample import quantile
 
 Band = Literal["interval", "sd"]
 Format = Literal["png", "svg", "pdf"]
@@ -23,6 +24,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _MARKERS = "os^DvP"
 _GREY = "#666666"
 _MOST_IN_LEGEND = 24
+_BANDS = {"sd": "Bands: ±1 s.d. over seeds.", "interval": "Bands: 95% intervals of the mean."}
 _METRICS = {"test_rmse": "Test RMSE", "train_rmse": "Training RMSE", "excess_rmse": "Excess RMSE"}
 
 drawing = threading.RLock()  # matplotlib is not thread-safe
@@ -43,9 +45,12 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
         low, high = (mean - sd, mean + sd) if band == "sd" else (low, high)
         fit, style = curve.fit, _style(i)
         label = f"{curve.label}: exponent {with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)}"
+        label += f", {fit.n_diverged} diverged (hollow)" if fit.n_diverged else ""
+        thinned = np.array([point.diverged > 0 for point in curve.points], bool)
         axes.fill_between(t, np.maximum(low, mean / 2), high, color=style["color"], alpha=0.18, linewidth=0)
         axes.plot(t, fitted, color=style["color"], linewidth=1.2)
         axes.plot(t, mean, linestyle="none", label=label if len(t) else None, **style)
+        axes.plot(t[thinned], mean[thinned], linestyle="none", markerfacecolor="white", **style)
     firsts = {repr(curve.vary): curve for curve in reversed(curves) if any(point.baseline for point in curve.points)}
     for i, curve in enumerate(firsts.values()):
         named = None if i else "Baseline: the training mean"
@@ -57,25 +62,24 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
             line.tokens, line.values, "--", color=_GREY, linewidth=1, label=None if i else f"Reference t^(−{rate})"
         )
     drawn = any(point.mean for curve in curves for point in curve.points)
-    note = (
-        "Bands: ±1 s.d. over seeds. Lines: fits." if band == "sd" else "Bands: 95% intervals of the mean. Lines: fits."
-    )
-    return _finish(axes, drawn, note, log_x=True, log_y=True)
+    return _finish(axes, drawn, f"{_BANDS[band]} Lines: fits.", log_x=True, log_y=True)
 
 
-def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: str, title: str | None = None) -> Figure:
+def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: str, title: str | None, band: Band) -> Figure:
     """Each history is a label and the rows of one curvature at one token count."""
     axes, seeds = _axes(title, "Epoch", _METRICS[metric]), 0
     for i, (label, rows) in enumerate(histories):
-        epochs, style = rows.groupby("epoch")[metric].agg(["mean", "std"]), _style(i)
-        low, high = epochs["mean"] - epochs["std"], epochs["mean"] + epochs["std"]
-        axes.fill_between(epochs.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
+        epochs, style = rows.groupby("epoch")[metric].agg(["mean", "std", "sem", "count"]), _style(i)
+        half = epochs["std"] if band == "sd" else epochs["sem"] * epochs["count"].map(quantile)
+        axes.fill_between(
+            epochs.index, epochs["mean"] - half, epochs["mean"] + half, color=style["color"], alpha=0.18, linewidth=0
+        )
         axes.plot(
             epochs.index, epochs["mean"], linewidth=1.2, markevery=max(len(epochs) // 10, 1), label=label, **style
         )
         seeds = max(seeds, rows.seed.nunique())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _finish(axes, seeds > 0, "Bands: ±1 s.d. over seeds." if seeds > 1 else "One run each.")
+    return _finish(axes, seeds > 0, _BANDS[band] if seeds > 1 else "One run each.")
 
 
 def exponents_figure(curves: Sequence[Curve], title: str | None = None) -> Figure:

@@ -60,8 +60,8 @@ def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
     if points < 2 or not seeds:
         summary = "An exponent needs results at two token counts."
         return replace(fit, summary=summary, advice="Use at least 4 token counts and 3 seeds."), None
-    slopes, law = sample.slopes(), PowerLaw(sample.x, sample.values) if points >= 4 else None
-    exponent, low, high = mean_interval(slopes)
+    law = PowerLaw(sample.x, sample.values) if points >= 4 and np.ptp(sample.values.mean(0)) else None
+    exponent, low, high = mean_interval(sample.slopes())
     fit = replace(fit, exponent=exponent, alpha=law.alpha if law else None)
     if low is None or high is None or high - low < 1e-12:
         why = "there is one seed" if seeds == 1 else "the seeds do not differ"
@@ -119,7 +119,8 @@ def _summary(fit: Fit) -> str:
 
 def _advice(fit: Fit, sample: Sample) -> str | None:
     first, last = sample.tokens[0], sample.tokens[-1]
-    wider = f"log-spaced t from {first / 3:,.0f} to {last * 3:,.0f}"
+    digits = max(0, 1 - math.floor(math.log10(first / 3)))
+    wider = f"log-spaced t from {first / 3:,.{digits}f} to {last * 3:,.{digits}f}"
     if fit.verdict == "exponent_only":
         return "Use at least 4 token counts."
     if fit.verdict == "poor_fit":

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from hyt_core.analysis.fit import fit_sample
 from hyt_core.analysis.sample import Floats, Sample, complete_sample, quantile
 from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
 
 TAILS = (1.0, 2.0, 3.0)  # powers of t in the weights
 FADES = (0.2, 0.5)  # the slope shrinks as t to minus these powers
@@ -51,7 +52,10 @@ def forecast(tokens: ArrayLike, rmse: ArrayLike, at: ArrayLike) -> Forecast:
 
 @np.errstate(all="ignore")
 def forecast_sample(sample: Sample, at: ArrayLike) -> Forecast:
-    ahead = np.atleast_1d(np.asarray(at, np.float64))
+    try:
+        ahead = np.atleast_1d(np.asarray(at, np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"must be numbers, got {quoted(at)}", "at") from None
     if ahead.ndim != 1 or not (np.isfinite(ahead) & (ahead > 0)).all():
         raise InputError("must be positive, finite token counts", "at")
     seeds, points = sample.values.shape
@@ -77,7 +81,9 @@ def tokens_needed(sample: Sample, rmse: float) -> TokensNeeded:
     mean, largest = sample.values.mean(0) if sample.values.size else np.ones(0), sample.tokens[-1:]
     if (mean <= rmse).any():
         first = float(sample.tokens[(mean <= rmse).argmax()])
-        return TokensNeeded(rmse=rmse, outcome="reached", tokens=first, summary=f"Already reached at t = {first:,.0f}.")
+        return TokensNeeded(
+            rmse=rmse, outcome="reached", tokens=first, summary=f"Already reached at t = {first:,.10g}."
+        )
     band = forecast_sample(sample, largest * np.geomspace(1, HORIZON, 1200) if len(largest) else 1)
     fit, law = fit_sample(sample)
     if (

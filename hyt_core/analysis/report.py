@@ -30,13 +30,14 @@ img { width: 100%; max-width: 44rem } pre { background: #f4f6f9; padding: 1rem; 
 
 def fit_rows(fits: Sequence[CurveFit]) -> list[list[str]]:
     """A header, then a row a curve."""
-    minimax = any(fit.minimax_exponent for fit in fits)
-    rows = [["Curve", "Exponent [95%]", "α [95%]", "Floor", "Verdict", "Seeds", *["Minimax"] * minimax]]
+    minimax, diverged = any(fit.minimax_exponent for fit in fits), any(fit.n_diverged for fit in fits)
+    first = ["Curve", f"Exponent of {fits[0].metric} [95%]", "α [95%]", "Floor", "Verdict", "Seeds"]
+    rows = [first + ["Diverged runs"] * diverged + ["Minimax"] * minimax]
     for fit in fits:
         exponent = with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)
         alpha, floor = with_interval(fit.alpha, fit.alpha_low, fit.alpha_high), f"{fit.floor:.4g}" if fit.floor else "–"
-        theory = [with_interval(fit.minimax_exponent, None, None)] * minimax
-        rows.append([_label(fit), exponent, alpha, floor, fit.verdict, str(fit.n_seeds), *theory])
+        more = [str(fit.n_diverged)] * diverged + [with_interval(fit.minimax_exponent, None, None)] * minimax
+        rows.append([_label(fit), exponent, alpha, floor, fit.verdict, str(fit.n_seeds), *more])
     return rows
 
 

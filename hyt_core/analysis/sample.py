@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
@@ -70,7 +71,7 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
 def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     """Sorted by t, with exact repeats of a column merged."""
     try:
-        t, y = np.asarray(tokens, np.float64), np.atleast_2d(np.asarray(values, np.float64))
+        t, y = _floats(tokens), np.atleast_2d(_floats(values))
     except (TypeError, ValueError) as error:
         raise InputError(f"tokens and rmse must be rectangular arrays of numbers ({error})") from error
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
@@ -85,6 +86,12 @@ def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     for row, column in np.argwhere((y != y[:, first][:, group]) & ~(np.isnan(y) & np.isnan(y[:, first][:, group]))):
         raise InputError(f"row {row} has two different values at t = {t[column]:.10g}", "rmse")
     return distinct, y[:, first]
+
+
+def _floats(values: ArrayLike) -> Floats:
+    """A masked entry, None and pandas' NA are all missing."""
+    array: np.ma.MaskedArray = np.ma.asarray(values)
+    return np.where(np.ma.getmaskarray(array) | pd.isna(array.data), np.nan, array.data).astype(np.float64)
 
 
 def _some(items: Sequence[object]) -> str:

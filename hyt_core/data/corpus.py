@@ -29,6 +29,7 @@ class Report:
     repeated_headers: int  # rows that only repeat the header, which no task uses
     truncated: int
     answers: Literal["text", "yes_no"] | None
+    unmatched: int  # text answers with no token in their passage, whose targets are all 0
     with_target: int
     target_problem: str | None  # why the target column is unusable; only the regress task minds
 

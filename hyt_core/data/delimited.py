@@ -26,7 +26,7 @@ class Layout:
 
 
 def find_layout(path: Path, encoding: str, separator: str | None, recognised: Callable[[str], bool]) -> Layout:
-    """The header is the first line with the most recognised names; failing any, the first of the table's width."""
+    """The header is the first line of the table's width, unless that is plainly a title above a line of known names."""
     head = list(itertools.islice(lines(path, encoding), 200))
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t|]*\s*', head[0], re.IGNORECASE) if head else None
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator) or (declared[1] if declared else None)
@@ -37,13 +37,18 @@ def find_layout(path: Path, encoding: str, separator: str | None, recognised: Ca
     for mark in (separator,) if separator else SEPARATORS:
         widths = Counter(len(row) for row in _reader(head, mark) if any(row))
         usual, agreeing = widths.most_common(1)[0] if widths else (0, 0)
+        first: Layout | None = None
         for index, line in enumerate(head[:_TITLE_LINES]):
-            cells = next(_reader([line], mark), [])
-            filled = sum(bool(cell.strip()) for cell in cells)
-            if filled and not (declared and index == 0):
-                layout = Layout(mark, index, sum(map(recognised, cells)), len(cells))
-                fits = len(cells) == usual and 2 * filled > usual > 1
-                ranked.append(((layout.known + fits, fits, agreeing / widths.total() * fits, -index), layout))
+            cells = [cell.strip() for cell in next(_reader([line], mark), [])]
+            if not any(cells) or (declared and index == 0):
+                continue
+            layout = Layout(mark, index, sum(map(recognised, cells)), len(cells))
+            if first and (first.known or layout.known < 2 or any(cell.isdigit() for cell in cells)):
+                continue  # a row of data may hold a word that is also a column's name
+            named = cells[1:] if layout.known and not cells[0] else cells  # pandas leaves its index unnamed
+            fits = len(cells) == usual > 1 and 2 * sum(map(bool, named)) > len(named)
+            ranked.append(((layout.known + fits, fits, agreeing / widths.total() * fits, -index), layout))
+            first = layout if fits else first
     if not ranked:
         raise InputError(f"{path.name} is empty")
     layout = max(ranked, key=lambda item: item[0])[1]

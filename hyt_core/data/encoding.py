@@ -26,9 +26,7 @@ def encode_files(files: Iterable[Path], test_files: Iterable[Path], data: DataSe
     builder = _Builder(data, tokenizer)
     for paths, held_out in ((files, False), (test_files, True)):
         for path in paths:
-            examples = read_examples(path, data, builder.reading)
-            while batch := list(itertools.islice(examples, 256)):
-                builder.add(batch, held_out)
+            builder.add_file(path, held_out)
     return builder.finish()
 
 
@@ -38,10 +36,20 @@ class _Builder:
         self.ids, self.marks, self.offsets, self.passages = array("i"), bytearray(), array("q", [0]), array("q")
         self.answered, self.held_out, self.yes_no = bytearray(), bytearray(), array("f")
         self.targets: list[tuple[str, object]] = []
-        self.text_tokens = self.truncated = 0
+        self.text_tokens = self.truncated = self.unmatched = 0
         self.first_text_answer: Example | None = None
 
-    def add(self, batch: list[Example], held_out: bool) -> None:
+    def add_file(self, path: Path, held_out: bool) -> None:
+        start, earlier, hidden = len(self.answered), self.first_text_answer, True
+        examples = read_examples(path, self.data, self.reading)
+        while batch := list(itertools.islice(examples, 256)):
+            self._add(batch, held_out)
+            hidden = hidden and all(example.answer == "-1" for example in batch)
+        if hidden:  # the hub writes -1 for every label of a split whose labels are secret
+            count, self.first_text_answer = len(self.answered) - start, earlier
+            self.answered[start:], self.targets[start:] = bytes(count), [("", None)] * count
+
+    def _add(self, batch: list[Example], held_out: bool) -> None:
         texts = list({text for example in batch for text in _texts(example)})
         encoded = dict(zip(texts, self.tokenizer.encode(texts), strict=True))
         for example in batch:
@@ -60,13 +68,13 @@ class _Builder:
             self.held_out.append(held_out)
             self.text_tokens += len(passage) + len(question or ())
             self.truncated += place.stop - place.start < len(passage)
+            self.unmatched += bool(example.answer) and not any(marks)
             self._add_labels(example)
         if len(self.ids) > MAX_TOKENS or len(self.passages) > MAX_ROWS:
             raise InputError(f"the data is over the limit of {MAX_TOKENS:,} tokens or {MAX_ROWS:,} rows")
 
     def _add_labels(self, example: Example) -> None:
-        # -1 in a label column is the hub's mark for a hidden label.
-        answered = example.answer is not None and not (example.answer == "-1" and self._answers_are_labels())
+        answered = example.answer is not None
         self.answered.append(answered)
         self.yes_no.append(YES_NO.get((example.answer or "").lower(), math.nan))
         if answered and math.isnan(self.yes_no[-1]):
@@ -130,6 +138,7 @@ class _Builder:
             repeated_headers=self.reading.repeated_headers,
             truncated=self.truncated,
             answers=answers,
+            unmatched=self.unmatched if answers == "text" else 0,
             with_target=int(np.isfinite(targets).sum()),
             target_problem=problem,
         )

@@ -91,6 +91,9 @@ def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading) 
         raise InputError(f"{path.name} and the rows before it differ: only some have questions")
     if len(found.get("target", ())) > 1:
         reading.target_candidates = found.pop("target")
+    targets = [*filter(None, [reading.columns.get("target")]), *found.get("target", ())]
+    if len(set(map(plain_name, targets))) > 1:  # the files disagree
+        reading.target_candidates = targets
     reading.columns = {part: names[0] for part, names in found.items()} | reading.columns
     return {part: plain_name(names[0]) for part, names in found.items()}
 

@@ -1,7 +1,7 @@
 """Records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ MAX_NESTING = 32
 _WRAPPERS = ("data", "rows", "records", "examples", "items")
 
 
-def read_json(path: Path, encoding: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_json(path: Path, encoding: str, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record, after the words that locate it. Whether the file is JSON Lines is read from its content."""
     with open_text(path, encoding) as text:
         first = ""
@@ -32,7 +32,7 @@ def read_json(path: Path, encoding: str) -> Iterator[tuple[str, dict[str, Any]]]
         return
     if len(document) > MAX_DOCUMENT_CHARACTERS:
         raise InputError(f"{path.name} is over {MAX_DOCUMENT_CHARACTERS:,} characters; save it as JSON Lines")
-    for number, record in enumerate(_records(parse_json(document, path.name), path.name), 1):
+    for number, record in enumerate(_records(parse_json(document, path.name), path.name, recognised), 1):
         where = f"{path.name} record {number}"
         yield from ((where, row) for row in _questions(record, where))
 
@@ -64,7 +64,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _records(document: Any, name: str) -> list[Any]:
+def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> list[Any]:
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
@@ -78,7 +78,8 @@ def _records(document: Any, name: str) -> list[Any]:
         if key.lower() in _WRAPPERS and isinstance(value, list):
             return value
     if values and all(isinstance(value, dict) for value in values):
-        if all(key.isdigit() for key in document):
+        by_row = sum(map(recognised, values[0])) > sum(map(recognised, document))
+        if by_row or all(key.isdigit() for key in document):
             return values
         index = dict.fromkeys(key for column in values for key in column)
         return [{column: cells.get(key) for column, cells in document.items()} for key in index]

@@ -88,6 +88,7 @@ def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, s
             repeated_headers=0,
             truncated=0,
             answers=None,
+            unmatched=0,
             with_target=0,
             target_problem="task.kind: the synthetic source has no numeric target",
         ),

@@ -37,8 +37,8 @@ def parse_column(
 ) -> list[float]:
     """Numbers from (place, cell) pairs, NaN where one is missing. One decimal mark must fit the entire column.
 
-    Where both fit and disagree, as for 1,234, a point is taken as the decimal mark unless the column is of `whole`
-    numbers, which settles it; a comma needs `decimal`, which the message calls `setting`.
+    Where both fit and disagree, as for 1,234, and the other cells do not settle it, the error asks for `decimal`,
+    which it calls `setting`. `whole` says that the numbers are probably counts.
     """
     readings = {mark: [_cell(cell, mark) for _, cell in cells] for mark in (decimal or ".,")}
     fitting = {mark: [v for v in values if v is not None] for mark, values in readings.items() if None not in values}
@@ -46,18 +46,21 @@ def parse_column(
         closest = min(readings.values(), key=lambda values: values.count(None))
         where, cell = cells[closest.index(None)]
         raise InputError(f"{where}: {quoted(cell)} in column {name!r} is not a number like the others")
-    if whole:
-        fitting = {m: vs for m, vs in fitting.items() if all(v.is_integer() or math.isnan(v) for v in vs)} or fitting
-    if len(fitting) == 2:
-        for (where, cell), first, second in zip(cells, *fitting.values(), strict=True):
-            if first != second and not math.isnan(first) and (whole or "," in str(cell)):
-                if whole and all(str(cell).strip()[-4:-3] in ",." or len(str(cell).strip()) < 4 for _, cell in cells):
-                    return fitting["." if first > second else ","]  # a count of 20,000 or 20.000 is not 20
-                raise InputError(
-                    f"{where}: {quoted(cell)} in column {name!r} may be {first:g} or {second:g}; say whether the "
-                    "decimal mark is '.' or ','",
-                    setting,
-                )
+    if len(fitting) == 2 and (
+        doubtful := [i for i, (a, b) in enumerate(zip(*fitting.values(), strict=True)) if abs(a - b) > 0]
+    ):
+        texts, point, comma = [str(cell).strip() for _, cell in cells], fitting["."], fitting[","]
+        first, bare = doubtful[0], [value for value, text in zip(point, texts, strict=True) if text.isdigit()]
+        # Nothing that writes a bare 900 also writes one as 1.000, so the two together point to thousands.
+        padded = bool(bare) and any(texts[i].endswith("0") for i in doubtful)
+        if whole and (padded or max(bare, default=100) >= 100):
+            return point if point[first] > comma[first] else comma
+        if whole or padded or "," in texts[first]:
+            raise InputError(
+                f"{cells[first][0]}: {quoted(texts[first])} in column {name!r} may be {point[first]:g} or "
+                f"{comma[first]:g}; say whether the decimal mark is '.' or ','",
+                setting,
+            )
     return next(iter(fitting.values()))
 
 

@@ -17,7 +17,9 @@ HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
 
 Uploads = Callable[[str], Path]
 
-_NOT_DATA = re.compile(r"readme|licen[cs]e|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I)
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e)\.|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I
+)
 
 
 def find_files(
@@ -49,7 +51,8 @@ def find_files(
     path = find_path(source, field, confined=confined)
     if not path.exists():
         known = suggest(source, [*NAMED, "synthetic"])
-        raise InputError(f"{quoted(source, 200)} is no file, folder or known data set; {known}", field)
+        where = "the data directory" if confined else "the working directory or $HYT_DATA_DIR"
+        raise InputError(f"{quoted(source, 200)} is no file or folder in {where}, nor a known data set; {known}", field)
     files = _folder(path, field) if path.is_dir() else [path]
     for file in files:
         find_path(str(file), field, confined=confined)  # a link in the folder may lead out of it

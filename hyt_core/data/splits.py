@@ -33,6 +33,12 @@ def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
         kind = kind or ("regress" if data.columns.target else "answer" if report.labelled else "denoise")
         if kind == "answer" and not report.labelled:
             raise InputError("answer needs labelled rows, and the source has none; try denoise", "task.kind")
+        if kind == "answer" and report.answers == "text" and not corpus.marks.any():
+            raise InputError(
+                "no answer occurs in its passage, so every target would be 0. Write labels as yes/no or 1/0, or use "
+                "the denoise or regress task",
+                "data.columns.answer",
+            )
         if kind == "regress" and not report.with_target:
             field, _, reason = (report.target_problem or "the target column is empty").partition(": ")
             if not field.startswith(("data.", "task.")):

@@ -46,7 +46,9 @@ def read_records(
         raise InputError(f"{path.name} is empty")
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path.name} is a workbook or a zip archive; save the table as CSV, or unpack it")
-    if head.startswith(b"PAR1") or suffix(path) in (".parquet", ".arrow"):
+    if re.match(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", head):
+        raise InputError(f"{path.name} is packed with bzip2, xz or zstd; unpack it, or use gzip")
+    if head.startswith((b"PAR1", b"ARROW1")) or suffix(path) in (".parquet", ".arrow"):
         yield from _read_columnar(path, head)
         return
     encoding = encoding or find_encoding(path)
@@ -55,11 +57,12 @@ def read_records(
     if not start:
         raise InputError(f"{path.name} is empty")
     if suffix(path) in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', start):
-        yield from read_json(path, encoding)
+        yield from read_json(path, encoding, recognised)
         return
 
     layout = delimited.find_layout(path, encoding, separator, recognised)
-    is_table = layout.known and layout.width > 1 and (layout.separator == "\t" or layout.known > 1 or not layout.skip)
+    terse = not layout.skip and f"{layout.separator} " not in start.partition("\n")[0]  # unlike a sentence
+    is_table = layout.known and layout.width > 1 and (layout.separator == "\t" or layout.known > 1 or terse)
     if suffix(path) == ".txt" and not separator and not is_table:
         if layout.separator == "\t" and layout.width > 1 and start.count("\t") >= start.strip().count("\n") > 0:
             raise InputError(f"{path.name} looks like a table; set this to tab to read it as one", "data.separator")

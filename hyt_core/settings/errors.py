@@ -22,5 +22,6 @@ def quoted(value: object, limit: int = 60) -> str:
 def suggest(wrong: object, valid: Iterable[str]) -> str:
     """The nearest valid name as a question, or all of them when none is near."""
     names = list(valid)
-    nearest = difflib.get_close_matches(str(wrong)[:100].lower(), names, n=1, cutoff=0.5)
+    text = str(wrong)[:100].lower()
+    nearest = difflib.get_close_matches("cuda" if text == "gpu" and "cuda" in names else text, names, n=1, cutoff=0.5)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names[:40])}"

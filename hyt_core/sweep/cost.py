@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class DryRun:
     steps: int  # optimiser steps of the cells to run, from the mean length of a row
     estimated_seconds: float
     workers: int
-    spec: dict[str, object]
+    spec: dict[str, Any]
     warnings: list[str]
 
 

@@ -182,6 +182,10 @@ def _notices(settings: Settings, corpus: Corpus, leaked: int) -> list[str]:
         (unusable, f"have no {'label' if kind == 'answer' else 'target'} and are not used"),
         (report.repeated_headers, "repeat the header and are not used"),
         (report.truncated, f"were cut to data.max_length = {settings.data.max_length} tokens"),
+        (report.unmatched if kind == "answer" else 0, "have no token of the answer in the passage, so targets of 0"),
         (leaked, "share a passage with the test set and are not trained on"),
     )
-    return [f"{count} of {report.rows + report.skipped} rows {what}." for count, what in counted if count]
+    notices = [f"{count} of {report.rows + report.skipped} rows {what}." for count, what in counted if count]
+    if kind == "denoise" and not report.labelled and (target := report.columns.get("target")):
+        notices.append(f"The denoise task ignores the column {target!r}. If it holds numbers, regress predicts them.")
+    return notices

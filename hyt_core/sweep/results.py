@@ -109,7 +109,7 @@ class Sweep:
             if kind == "epochs":
                 if metric == "excess_rmse":
                     raise InputError("excess_rmse is measured only at the end of a trial", "metric")
-                return figures.epochs_figure(self._histories(max_tokens), metric, title)
+                return figures.epochs_figure(self._histories(max_tokens), metric, title, band)
             if kind == "differences":
                 return figures.differences_figure(compare(series, compare_by), title)
             if kind == "tokens":

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 
@@ -57,6 +58,7 @@ def test_a_missing_value_is_disclosed():
     fit = fit_decay(T, y)
     assert numbers(fit)[:3] == pytest.approx([0.5020, 0.4317, 0.5667], abs=6e-5)
     assert (fit.n_seeds, fit.n_points, fit.notes) == (3, 5, ["Left out for missing runs: t = 320000."])
+    assert fit_decay(T, np.ma.masked_equal(Y, Y[-1, -1])) == fit_decay(T, pd.DataFrame(y).convert_dtypes()) == fit
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
-from hyt_core.analysis.outside import TableOptions, read_series
+from hyt_core.analysis.outside import read_series
+from hyt_core.analysis.outside_layout import TableOptions
 from hyt_service.cli import main
 from tests.analysis.test_fit import T, Y
 from tests.support import SHARED, needs_shared
@@ -24,6 +25,12 @@ FORMS = {
     "dotted-thousands.csv": lambda path: GROUPED.replace(",", ".", regex=True).to_csv(path, sep=";", decimal=","),
     "unicode.txt": lambda path: LONG.rename(columns=str.upper).to_csv(path, sep="\t", encoding="utf-16", index=False),
     "titled.csv": lambda path: path.write_text("My results,,\n\n" + LONG.to_csv(index=False) + ",,\n"),
+    "run-names.csv": lambda path: LONG.assign(run=[f"run-{i}" for i in range(18)]).to_csv(path),
+    "fresh-seeds.csv": lambda path: LONG.assign(seed=range(18)).to_csv(path),
+    "with-means.csv": lambda path: pd.concat([LONG, LONG[:6].assign(seed="Mean"), LONG[:6].assign(seed="SD")]).to_csv(
+        path
+    ),
+    "lettered.csv": lambda path: pd.DataFrame(Y, pd.Index(list("ABC"), name="model"), T.astype(int)).to_csv(path),
     "default.json": LONG.to_json,
     "lines.jsonl": lambda path: LONG.to_json(path, orient="records", lines=True),
     "table.parquet": LONG.to_parquet,
@@ -48,6 +55,9 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
         ("tokens,rmse\n10,0.5\n0,0.4\n", "line 3: t and the error must be positive"),
         ("tokens,rmse\n10,0.5\n20,oops\n", "line 3: 'oops'"),
         ("tokens;rmse\n10;1,250\n20;1,125\n", "may be 1250 or 1.25"),
+        ("tokens,rmse\n1.125,0.5\n9,0.4\n", "may be 1.125 or 1125"),
+        ("tokens;rmse\n10;1.000\n20;900\n", "may be 1 or 1000"),
+        ("tokens,0,1,0.001\n10,0.5,0.5,0.5\n", "would not be named '0.001'"),
         ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
     ],
 )
@@ -61,6 +71,19 @@ def test_nearly_equal_counts_merge_and_that_is_disclosed(tmp_path):
     LONG.assign(tokens=LONG.tokens - 7 * LONG.seed).to_csv(path := tmp_path / "table.csv")
     (found,) = read_series(path, TableOptions())
     assert (found.values.tolist(), "within 1%" in found.curve.fit.notes[0]) == (Y.tolist(), True)
+
+
+def test_counts_may_mix_bare_and_grouped_numbers(tmp_path):
+    (path := tmp_path / "table.csv").write_text("tokens;accuracy\n512;0,5\n1.024;0,75\n")
+    (found,) = read_series(path, TableOptions(value="accuracy", complement=True))
+    assert (found.tokens.tolist(), found.values.tolist(), found.metric) == ([512, 1024], [[0.5, 0.25]], "1 − accuracy")
+
+
+def test_pooling_unlike_seeds_is_disclosed(tmp_path):
+    pd.concat([LONG.assign(model="a"), LONG.assign(model="b", seed=LONG.seed + 3)]).to_csv(
+        path := tmp_path / "table.csv"
+    )
+    assert "differ in 'model' are pooled" in read_series(path, TableOptions())[0].notes[0]
 
 
 def test_the_command_fits_groups_forecasts_and_draws(tmp_path, capsys):

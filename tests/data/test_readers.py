@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import lzma
 import random
 import tempfile
 from pathlib import Path
@@ -13,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyt_core import InputError
-from hyt_core.analysis.outside import TableOptions, read_series
+from hyt_core.analysis.outside import read_series
+from hyt_core.analysis.outside_layout import TableOptions
 from hyt_core.data import files
 from hyt_core.data.examples import YES_NO, Reading, read_examples
 from hyt_core.data.loading import load_corpus
@@ -81,8 +83,8 @@ def test_a_folder_and_a_saved_datasets_folder_equal_the_single_file(tmp_path, to
     frame = pd.DataFrame({"question": list("abcd"), "context": list("efgh"), "answer": list("efgh")})
     frame.to_csv(tmp_path / "whole.csv")
     (tmp_path / "parts").mkdir()
-    frame[:2].to_json(tmp_path / "parts/1.json")
-    frame[2:].to_parquet(tmp_path / "parts/2.parquet")
+    frame[:2].to_json(tmp_path / "parts/01-licensed.json")
+    frame[2:].to_parquet(tmp_path / "parts/licensed.parquet")
     (tmp_path / "parts/README.txt").write_text("Not data.")
     (tmp_path / "joined.csv").write_text(frame[:2].to_csv() + frame[2:].to_csv())
     datasets.Dataset.from_pandas(frame).save_to_disk(tmp_path / "saved")
@@ -99,6 +101,7 @@ def test_a_folder_and_a_saved_datasets_folder_equal_the_single_file(tmp_path, to
     [
         ("a.csv", b"", "is empty"),
         ("a.csv", b"PK\x03\x04....", "workbook"),
+        ("a.csv.xz", lzma.compress(b"text"), "unpack it"),
         ("a.csv", b"foo,bar\n1,2\n", "data.columns.text"),
         ("a.csv", b"question,passage,context\na,b,c\n", "data.columns.passage"),
         ("a.csv", b"text,text\na,b\n", "two columns named"),
@@ -118,6 +121,21 @@ def test_a_bad_or_ambiguous_file_is_refused_with_its_cause(name, content, messag
     (path := tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "passages"),
+    [
+        ("a.csv", "id,kind,parent,body\n1,post,x,one\n2,comment,answer,two\n", ["one", "two"]),
+        ("a.csv", ",text\n0,one\n1,two\n", ["one", "two"]),
+        ("a.csv", "Exported,today\ntext,label\none,1\n", ["one"]),
+        ("a.txt", "Story, as told\nFirst, we walked\n", ["Story, as told", "First, we walked"]),
+        ("a.json", '{"p": {"text": "one"}, "q": {"text": "two"}}', ["one", "two"]),
+    ],
+)
+def test_data_is_not_taken_for_a_header(name, text, passages, tmp_path):
+    (path := tmp_path / name).write_text(text)
+    assert [example.passage for example in read(path)] == passages
 
 
 def test_a_small_gzip_cannot_unpack_past_the_limit(tmp_path, monkeypatch):

@@ -52,6 +52,27 @@ def test_skipped_unlabelled_and_truncated_rows_are_counted_and_text_stays_text(c
     assert (np.diff(corpus.offsets).tolist(), (corpus.ids == SEP).sum()) == ([9, 5, 12], 6)
 
 
+def test_minus_one_is_a_label_unless_all_are(corpus_of):
+    signed, hidden = (corpus_of([{"text": "a", "label": label} for label in labels]) for labels in ([1, -1], [-1, -1]))
+    assert (signed.targets.tolist(), signed.report.labelled) == ([1, -1], 0)
+    assert (hidden.report.with_target, hidden.report.labelled) == (0, 0)
+
+
+def test_answers_that_are_in_no_passage_are_refused(corpus_of):
+    corpus = corpus_of([{"question": "a", "passage": "b", "answer": answer} for answer in ("WAHR", "FALSCH")])
+    assert corpus.report.unmatched == 2
+    with pytest.raises(InputError, match="every target would be 0"):
+        resolve_task(Settings(), corpus)
+
+
+def test_files_with_different_target_columns_are_not_pooled(tmp_path, tokenizer):
+    for name in ("stars", "score"):
+        (tmp_path / f"{name}.csv").write_text(f"text,{name}\na,3\n")
+    corpus = load_corpus(DataSettings(source=str(tmp_path), tokenizer=tokenizer))
+    with pytest.raises(InputError, match="one of 'score', 'stars'"):
+        resolve_task(Settings(task=TaskSettings(kind="regress")), corpus)
+
+
 def test_a_source_is_tokenised_once_and_its_fingerprint_follows_its_content(tmp_path, tokenizer, monkeypatch):
     def fingerprint(path):
         return load_corpus(DataSettings(source=str(path), tokenizer=tokenizer)).fingerprint

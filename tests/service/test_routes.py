@@ -43,6 +43,7 @@ def test_errors_are_problem_documents_that_name_the_field(http, store):
         "metric": http.get(f"{path}/curves?metric=loss"),
         "compare_by": http.get(f"{path}/fits?compare_by=model.dim"),
         "epoch": http.get(f"{path}/fits?epoch=3"),
+        "dryrun": http.post("/sweeps?dryrun=true", json=SPEC),
         "dim": http.get("/theory?dim=0"),
     }
     for field, answer in answers.items():
@@ -79,6 +80,9 @@ def test_missing_and_diverged_seeds_are_disclosed_and_bad_signs_are_warned_of(ht
     curve = http.get(f"/sweeps/{sweep.id}/curves").json()["curves"][0]
     assert [(point["n"], point["diverged"]) for point in curve["points"][:2]] == [(2, 1), (3, 0)]
     assert len(curve["fit"]["notes"]) == 2
+    assert (curve["fit"]["n_diverged"], curve["points"][0]["fitted"]) == (1, None)
+    assert "Diverged runs" in http.get(f"/sweeps/{sweep.id}/fits.tex").text
+    assert "1 diverged" in sweep.plot(metric="test_rmse").legends[0].get_texts()[0].get_text()
     first, second = sweep.status.warnings
     assert first.startswith("c = 0: at the largest t the RMSE")
     assert "switches the residual branches off" in second

@@ -6,13 +6,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import suggest
 from hyt_core.store import Store
 from hyt_core.sweep.dispatcher import Dispatcher
 from hyt_core.sweep.plan import Access
@@ -46,8 +48,9 @@ def create_app(
     )
     app.state.context = Context(store, dispatcher, Access(confined=True, factories=factories))
     app.state.metrics = operations.Metrics(app.state.context)
-    for module in (sweeps, results, tools, operations):
-        app.include_router(module.router, responses=problems.RESPONSES)
+    for module in (sweeps, results, tools):
+        app.include_router(module.router, responses=problems.RESPONSES, dependencies=[Depends(_known_parameters)])
+    app.include_router(operations.router, responses=problems.RESPONSES)
     app.get("/", include_in_schema=False)(_dashboard)
     app.get("/static/presets.json", include_in_schema=False)(_presets)
     app.mount("/static", StaticFiles(directory=_DASHBOARD))
@@ -57,6 +60,16 @@ def create_app(
     _complete(document := app.openapi(), needs_token=bool(token))
     app.openapi = lambda: document  # type: ignore[method-assign]
     return app
+
+
+async def _known_parameters(request: Request) -> None:
+    """FastAPI would ignore a misspelt parameter, and answer a question that was not asked."""
+    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    known = [parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            hint = suggest(name, known) if known else "it takes none"
+            raise InputError(f"is not a parameter of this route; {hint}", name[:60])
 
 
 def _dashboard() -> Response:

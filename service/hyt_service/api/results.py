@@ -119,9 +119,9 @@ def get_plot(
 
 
 @router.get("/report", response_class=HTMLResponse)
-def get_report(sweep: Results) -> str:
+def get_report(sweep: Results, metric: Metric | None = None) -> str:
     """One HTML file with the figures, tables, spec and provenance."""
-    return sweep.report()
+    return sweep.report(metric)
 
 
 def _table(name: str, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:

@@ -11,7 +11,8 @@ from starlette.datastructures import UploadFile
 
 from hyt_core import theory
 from hyt_core.analysis.documents import TableFits, table_document
-from hyt_core.analysis.outside import TableOptions, read_series
+from hyt_core.analysis.outside import read_series
+from hyt_core.analysis.outside_layout import TableOptions
 from hyt_core.data.inspection import Inspection, inspect_corpus
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.tables import SUFFIXES, suffix

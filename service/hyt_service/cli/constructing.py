@@ -80,5 +80,6 @@ def show_construction(arguments: argparse.Namespace) -> int:
         size = [step.digits, step.label_bits, step.width, step.depth, f"{step.weight_bits:,}", step.precision]
         rows.append([*size, f"{step.error_bound:.4g}", f"{step.error:.4g}"])
     output.print_table(rows)
-    print(f"\nThe last row is for eps = {request['eps']:g}. Errors are measured at {arguments.points} points.")
+    asked = "the K and H given" if request["digits"] or request["label_bits"] else f"eps = {request['eps']:g}"
+    print(f"\nThe last row is for {asked}. Errors are measured at {arguments.points} points.")
     return 0

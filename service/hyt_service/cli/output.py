@@ -44,7 +44,7 @@ def print_fits(document: "Fits") -> None:
     from hyt_core.analysis.report import findings, fit_rows
 
     print_sentences([*findings(document.fits, document.comparisons), *filter(None, [document.reference_note])])
-    print(f"\nFits of {_harmless(document.fits[0].metric)}")
+    print()
     print_table(fit_rows(document.fits))
 
 

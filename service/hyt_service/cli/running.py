@@ -62,7 +62,8 @@ def run(arguments: argparse.Namespace) -> int:
             tell(f"Warning: {warning}")
         time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
         cells = f"{plan.cells:,}, of which {plan.reused:,} are in the store"
-        print_table([["Sweep", plan.id], ["Cells", cells], ["Steps", f"about {plan.steps:,}"], ["Time", time]])
+        task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
+        print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -35,7 +35,8 @@ def add_commands(commands: flags.Commands) -> None:
 def fit(arguments: argparse.Namespace) -> int:
     """Fit decay exponents to anyone's table of tokens, seeds and errors."""
     from hyt_core.analysis.documents import table_document
-    from hyt_core.analysis.outside import TableOptions, read_series
+    from hyt_core.analysis.outside import read_series
+    from hyt_core.analysis.outside_layout import TableOptions
 
     options = TableOptions(**{item.name: getattr(arguments, item.name) for item in dataclasses.fields(TableOptions)})
     try:
@@ -81,10 +82,12 @@ def inspect(arguments: argparse.Namespace) -> int:
         return 0
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in found.skipped_reasons.items())
     repeats = found.repeated_headers
+    unmatched = f", {found.unmatched:,} not in their passage" if found.unmatched else ""
+    problem = found.target_problem if "target" in found.columns else None
     rows = {
         "rows": f"{found.rows:,}" + (f" ({repeats:,} only repeating the header)" if repeats else ""),
-        "labelled": f"{found.labelled:,}" + (f" ({found.answers} answers)" if found.answers else ""),
-        "with a target": f"{found.with_target:,}",
+        "labelled": f"{found.labelled:,}" + (f" ({found.answers} answers{unmatched})" if found.answers else ""),
+        "with a target": f"{found.with_target:,}" + (f" ({problem})" if problem else ""),
         "skipped": f"{found.skipped:,}" + (f" ({reasons}; the first at {found.first_skipped})" if reasons else ""),
         "truncated": f"{found.truncated:,} (to {data.max_length} tokens)",
         "passages": f"{found.passages:,}",
