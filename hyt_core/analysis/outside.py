@@ -72,7 +72,12 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Serie
     if len(curves) > MAX_CURVES:
         raise InputError(f"the rows make {len(curves):,} curves, over the limit of {MAX_CURVES:,}", "group")
     numeric = all(isinstance(label, int | float) for group in curves for label in group)
-    by_curvature = columns.curvature is not None and all(isinstance(group[-1], int | float) for group in curves)
+    named = [points[0][0] for group, points in curves.items() if columns.curvature and isinstance(group[-1], str)]
+    if 0 < len(named) < len(curves):
+        raise InputError(
+            f"{named[0].where}: the curvature {quoted(named[0].group[-1])} is not a number like the others"
+        )
+    by_curvature = columns.curvature is not None and not named
     order = sorted(curves) if numeric else sorted(curves, key=lambda group: group[-1]) if by_curvature else list(curves)
     return [
         _one_series(curves[group], dict(zip(columns.groups, group, strict=True)), columns, by_curvature, notes)

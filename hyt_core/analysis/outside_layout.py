@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -130,7 +131,7 @@ class Layout:
 
 def label_of(cell: object) -> object:
     """A group's or seed's name, so that 1, 1.0 and " 1" agree."""
-    text = "" if cell is None else str(cell).strip()
+    text = "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip()
     number = parse_number(text, "," if "," in text else ".") if re.fullmatch(r"[\d.,eE+-]+", text) else None
     if number is None or not math.isfinite(number):
         return text

@@ -58,6 +58,7 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
         ("tokens,rmse\n1.125,0.5\n9,0.4\n", "may be 1.125 or 1125"),
         ("tokens;rmse\n10;1.000\n20;900\n", "may be 1 or 1000"),
         ("tokens,0,1,0.001\n10,0.5,0.5,0.5\n", "would not be named '0.001'"),
+        ("c,tokens,rmse\n1,10,0.5\n,20,0.4\n", "line 3: the curvature '' is not a number"),
         ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
     ],
 )
