@@ -2,8 +2,8 @@
 
     HYT_DATA_DIR=... python -m benchmarks.sweep
 
-The sweep is one seed of the paper's Figure 2. The baseline would take hours, so its step and its evaluation are timed,
-with every core busy as in a sweep, and multiplied by the sweep's counts. It is charged nothing for start-up or idling.
+The sweep is a part of the paper's Figure 2. The baseline would take over an hour, so its step and its evaluation are
+timed with every core busy, and multiplied by the sweep's counts. It is charged nothing for start-up or idling.
 """
 
 import json
@@ -47,7 +47,8 @@ def main() -> None:
     with multiprocessing.get_context("spawn").Pool(cores) as pool:
         step, evaluation = np.mean(pool.map(baseline_seconds, range(cores)), 0)
     with tempfile.TemporaryDirectory() as store:
-        command = [sys.executable, "-m", "hyt_service.cli", "run", "examples/paper_figure2.yaml", "--seeds", "1"]
+        command = [sys.executable, "-m", "hyt_service.cli", "run", "examples/paper_figure2.yaml", "--seeds", "4"]
+        command += ["--token-counts", "20k", "40k", "80k", "160k", "320k"]
         started = time.perf_counter()
         done = json.loads(subprocess.check_output([*command, "--device", "cpu", "--store", store, "--json"]))
         ours, sweep = time.perf_counter() - started, load_sweep(done["id"], store)

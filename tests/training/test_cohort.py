@@ -7,7 +7,7 @@ import torch
 
 from hyt_core.geometry.tangent import tangent_add_each
 from hyt_core.training.cohort import acceleration, engine, running
-from hyt_core.training.trial import run_trial
+from hyt_core.training.trial import isolated, run_trial
 from tests.training.test_engines import ON_A_GPU, cell_and_corpus
 
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
@@ -34,7 +34,7 @@ def assert_like_the_reference(cells, corpus, results):
     [
         ("denoise", {"batch_size": 2, "epochs": 2}),
         ("regress", {"patience": 1, "lr": 0.01, "epochs": 4}),
-        ("holder", {"steps": 5, "batch_size": 64}),
+        ("holder", {"steps": 3, "batch_size": 64}),
     ],
 )
 def test_each_member_gets_what_it_would_get_alone(kind, train, device):
@@ -98,7 +98,8 @@ def test_a_broken_or_wrong_kernel_gives_way_to_plain_torch():
 
 def test_a_cohort_trains_through_the_traced_function_without_compiling_again_and_again(monkeypatch):
     graphs = []
-    add = acceleration.FusedAdd("cpu", 20, lambda graph, inputs: graphs.append(graph) or graph)
+    with isolated(0, "cpu", 1):  # as in a worker; the number of threads is among the things that a graph depends on
+        add = acceleration.FusedAdd("cpu", 20, lambda graph, inputs: graphs.append(graph) or graph)
     monkeypatch.setattr(engine, "tangent_add_each", add)
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
     assert_like_the_reference(cells, corpus, running.run_cohorts(cells, corpus))

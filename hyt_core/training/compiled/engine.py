@@ -22,7 +22,7 @@ from hyt_core.training.compiled.residual import Matrix
 from hyt_core.training.engine import steps_until_diverged
 
 _EVALUATION_TOKENS = 1000  # small enough that a pass stays in the cache
-_BASIS_PER_DIM = 1.5  # measured: with more basis vectors than this, coordinates are the faster state
+_BASIS_PER_DIM = 1.5  # with more basis vectors than this, their products cost more than coordinates
 
 
 class CompiledEngine:
