@@ -1,0 +1,44 @@
+"""The manual keeps up with the code, and its published tables still open."""
+
+import re
+import runpy
+import shutil
+
+import pytest
+
+from hyt_core.settings.trial import declared
+from hyt_core.store.tables import TRIALS
+from tests.support import ROOT
+
+DOCS = ROOT / "docs"
+
+
+def test_every_setting_and_measured_column_is_documented():
+    spec, results = (DOCS / "spec.md").read_text(), (DOCS / "results.md").read_text()
+    assert [name for name in declared() if f"`{name}`" not in spec] == []
+    settings = {name.replace(".", "_") for name in declared()}
+    assert [name for name in TRIALS.names if name not in settings and f"`{name}`" not in results] == []
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", ["statistics.md", "kst.md", "model.md"])
+def test_the_samples_that_need_no_data_run(page):
+    (sample,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    exec(sample, names := {})
+    assert names.keys() & {"fit_decay", "construct", "tangent_add"}
+
+
+def test_the_figures_are_redrawn_from_the_committed_tables(tmp_path, capsys):
+    copy = shutil.copytree(DOCS / "results", tmp_path / "results", ignore=shutil.ignore_patterns("*.png"))
+    runpy.run_path(str(copy / "redraw.py"))
+    assert "figure2: 600 trials" in capsys.readouterr().out
+    drawn, committed = ({path.relative_to(root) for path in root.rglob("*.png")} for root in (copy, DOCS / "results"))
+    assert drawn == committed
