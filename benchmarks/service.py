@@ -20,7 +20,7 @@ from tests.filling import by_a_known_law, fill, plan_of
 from tests.programs import ENDED, Service
 from tests.support import wait_for
 
-REAL = {"data": {"source": "synthetic"}, "curvatures": [0, 1], "token_counts": [40_000, 60_000, 80_000], "seeds": 8}
+REAL = {"data": {"source": "synthetic"}, "curvatures": [0, 1], "token_counts": [40_000, 60_000, 80_000], "seeds": 6}
 REAL |= {"resources": {"max_concurrent": 2}}
 
 
@@ -48,7 +48,7 @@ def write_as_a_driver_does(store: Store, cells: int) -> None:
 def while_a_sweep_runs(store: Store, sweeps: dict[int, str]) -> None:
     seconds: dict[tuple[str, int], list[float]] = {(route, cells): [] for route in ("", "/curves") for cells in sweeps}
     with Service(store.uri) as service:
-        running = service.submit(REAL | {"name": "load", "train": {"lr": 2e-3}, "seeds": 4})
+        running = service.submit(REAL | {"name": "load", "train": {"lr": 2e-3}, "seeds": 3})
         wait_for(lambda: service.status(running)["trials"]["ok"])
         while service.status(running)["state"] not in ENDED:
             for (route, cells), taken in seconds.items():
