@@ -14,7 +14,10 @@ from hyt_core.settings import ModelSettings, Settings
 
 @torch.no_grad()
 def with_teacher_targets(task: Task, settings: Settings) -> Task:
-    """The teacher is the paper's one-block (2, 1, 4) model of the student's width, whatever else the student is."""
+    """The teacher is the default model at the student's width, whatever else the student is.
+
+    Sinusoidal positions are not trained, so a teacher with any other `init_scale` would be beyond a default student.
+    """
     shape = Shape(
         vocab_size=task.vocab_size,
         input_dim=0 if task.vocab_size else task.inputs.shape[1],
@@ -23,9 +26,7 @@ def with_teacher_targets(task: Task, settings: Settings) -> Task:
         pooled=False,
     )
     seed = int(stream("teacher", settings.task.seed).randint(2**32, 2**62, dtype=np.int64))
-    teacher = build_predictor(
-        ModelSettings(dim=settings.model.dim, init_scale=1.0), settings.task.curvature, shape, seed
-    )
+    teacher = build_predictor(ModelSettings(dim=settings.model.dim), settings.task.curvature, shape, seed)
     rows = np.concatenate([task.test, task.validation, task.train])
     table = np.empty((lengths_of(rows, task.offsets).sum(), settings.model.dim), np.float32)
     index, filled = np.zeros(len(task.inputs), np.int32), 0

@@ -58,7 +58,8 @@ export function curveChart(specs, signal, onMetric) {
     chart.data.datasets = sets.map((set) => ({ ...set, hidden: hidden.has(set.group) }));
     chart.options.scales = { x: axis(toggles.logX, "Training tokens t", (t) => count(t)), y: axis(toggles.logY, METRICS[metric.value], number) };
     const counts = [...new Set(shown.curves.flatMap((curve) => curve.points.map((point) => point.tokens)))].sort((a, b) => a - b);
-    chart.options.scales.x.afterBuildTicks = (scale) => (scale.ticks = counts.map((value) => ({ value })));
+    chart.options.scales.x.afterBuildTicks = (scale) => (scale.ticks = spacedOut(counts, toggles.logX.checked ? Math.log : Number));
+    chart.options.scales.y.afterBuildTicks = evenIfNarrow;
     frame.hidden = !(waiting.hidden = shown.curves.some((curve) => curve.points.some((point) => point.n)));
     if (!signal.aborted) chart.update();
   }
@@ -69,6 +70,23 @@ export function curveChart(specs, signal, onMetric) {
   }
 
   return { controls, element: [waiting, frame], show, metric: () => metric.value };
+}
+
+/** Ticks at as many of the token counts as have room for a label. */
+function spacedOut(counts, place) {
+  const room = (place(counts.at(-1)) - place(counts[0])) / 16;
+  const kept = [];
+  for (const value of counts) if (!kept.length || place(value) - place(kept.at(-1).value) >= room) kept.push({ value });
+  return kept;
+}
+
+/** Chart.js spaces a log axis' ticks erratically when it spans much less than a decade. */
+function evenIfNarrow(scale) {
+  const span = scale.max - scale.min;
+  if (!(span > 0 && scale.max < 4 * scale.min)) return;
+  const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(span / 8))).find((size) => size >= span / 8);
+  const first = Math.ceil(scale.min / step);
+  scale.ticks = Array.from({ length: Math.floor(scale.max / step) - first + 1 }, (_, i) => ({ value: (first + i) * step }));
 }
 
 const tooltipTitle = (items) => items.slice(0, 1).map(({ raw }) => `t = ${raw.x.toLocaleString("en")}`);
