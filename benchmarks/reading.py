@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from hyt_core.data.files import chunks
 from hyt_core.data.sources import find_files
 
 
@@ -25,11 +26,8 @@ def inspect(path: Path) -> tuple[dict[str, int], float, float]:
 
 
 def main() -> None:
-    paragraphs = [
-        paragraph
-        for article in json.loads(find_files("squad", "source")[0].read_text())["data"]
-        for paragraph in article["paragraphs"]
-    ]
+    articles = json.loads(b"".join(chunks(find_files("squad", "source")[0])))["data"]
+    paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     print("| Rows | Tokens | First read, s | µs a token | Peak memory, MB | Cached, s |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for copies in (1, 10):
