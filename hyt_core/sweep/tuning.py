@@ -2,8 +2,11 @@
 
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -25,6 +28,10 @@ _TUNE_SETTINGS = {
 }
 
 
+class _AllDelivered(Exception):
+    """Leaves Tune before its closing snapshot, which would take 10 kB and 2 ms a trial."""
+
+
 def cluster_capacity() -> Capacity:
     return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
 
@@ -40,22 +47,29 @@ def run_cells(shipment: Shipment, finished: Callable[[int, Result], None], tick:
     waiting = 64 if autoscales() else max(2, slots // 4)
     os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(waiting))
     logging.getLogger("ray.tune").setLevel(logging.ERROR)
-    trainable = tune.with_parameters(Worker, shipment=shipment)
-    with tempfile.TemporaryDirectory(prefix="hyt-tune-", ignore_cleanup_errors=True) as scratch:
-        tune.run(
-            trainable,
-            name="sweep",
-            config={"group": tune.grid_search(list(range(len(shipment.groups))))},
-            resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
-            max_concurrent_trials=placement.max_concurrent,
-            reuse_actors=True,
-            max_failures=_DEATHS_ALLOWED,
-            callbacks=[_Listener(shipment.groups, finished, tick)],
-            storage_path=scratch,  # only checkpoints would need workers to see it, and there are none
-            trial_dirname_creator=lambda trial: "trial",
-            verbose=0,
-            raise_on_failed_trial=False,
-        )
+    listener, groups = _Listener(shipment.groups, finished, tick), iter(range(len(shipment.groups)))
+    scratch = Path(tempfile.mkdtemp(prefix="tune-", dir=ray.get_runtime_context().get_temp_dir()))
+    try:
+        with suppress(_AllDelivered):
+            tune.run(
+                tune.with_parameters(Worker, shipment=shipment),
+                name=scratch.name,
+                # Not `grid_search`: before the first trial it copies its whole list once for each entry.
+                config={"group": tune.sample_from(lambda _: next(groups))},
+                num_samples=len(shipment.groups),
+                resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
+                max_concurrent_trials=placement.max_concurrent,
+                reuse_actors=True,
+                max_failures=_DEATHS_ALLOWED,
+                callbacks=[listener],
+                storage_path=str(scratch),  # only checkpoints would need workers to see it, and there are none
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                verbose=0,
+                raise_on_failed_trial=False,
+            )
+    finally:
+        for folder in filter(None, (scratch, listener.staging)):  # a head may run for months
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class _Listener(tune.Callback):  # type: ignore[misc]
@@ -65,9 +79,12 @@ class _Listener(tune.Callback):  # type: ignore[misc]
         self._groups, self._finished, self._tick = groups, finished, tick
         self._running: set[str] = set()
         self._raised: BaseException | None = None
+        self._undelivered = {number for group in groups for number in group}
+        self.staging: Path | None = None  # Tune's files for this run, in Ray's own folder
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._running.add(trial.trial_id)
+        self.staging = Path(trial.storage.experiment_driver_staging_path).parent
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._running.discard(trial.trial_id)
@@ -86,10 +103,15 @@ class _Listener(tune.Callback):  # type: ignore[misc]
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self._raised:
             raise self._raised
+        if not self._undelivered:
+            raise _AllDelivered
         self._tick(len(self._running))
 
     def _deliver(self, number: int, result: Result) -> None:
         """Tune would take an exception here for the trial's own, and train it again."""
+        if number not in self._undelivered:
+            return
+        self._undelivered.remove(number)
         try:
             self._finished(number, result)
         except Exception as error:

@@ -1,7 +1,9 @@
 """The Tune trainable: trains a group of cells and hands the results back. It touches no file of the store's."""
 
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -41,6 +43,8 @@ class Worker(tune.Trainable):  # type: ignore[misc]
 
     def step(self) -> dict[str, Any]:
         """An exception becomes failed rows. Only a worker's death reaches Tune, which then tries again."""
+        with suppress(OSError):
+            Path(self.logdir).rmdir()  # Tune would leave one on this node for every trial
         shipment = self._shipment
         group = shipment.groups[self.config["group"]]
         try:
