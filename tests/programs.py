@@ -31,6 +31,14 @@ def program(name):
     return path
 
 
+def with_mounts(*commands):
+    """A prefix for `Hyt`: runs the shell commands first, in a mount namespace that only this program sees."""
+    apart = ["unshare", "--mount", "--map-root-user"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("this system does not allow mount namespaces")
+    return [*apart, "sh", "-c", " && ".join([*commands, 'exec "$@"']), "sh"]
+
+
 class Hyt:
     """A `hyt` command in the background."""
 

@@ -1,6 +1,7 @@
 """The store's layout.
 
 format.json
+service.json               the heartbeat of a service that is working through the queue
 trials/<trial id>.json     one finished trial, with a checksum: the record that all tables are made from
 weights/<trial id>/model.safetensors
 inputs/<digest>            corpora and custom models' source, so that a driver needs nothing but the store
@@ -22,7 +23,7 @@ import pyarrow.parquet as pq
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.store.files import Stamp, StoreError, open_files
-from hyt_core.store.records import Definition, Progress, Record, Request, parse_part
+from hyt_core.store.records import Definition, Progress, Record, Request, Writer, parse_part
 from hyt_core.training.result import Epoch, Result
 
 FORMAT = 1
@@ -55,6 +56,15 @@ class Store:
     def check(self) -> None:
         """Raises `StoreError` unless the store takes a write."""
         self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
+
+    def write_service(self, service: Writer) -> None:
+        self.files.write("service.json", json.dumps(vars(service)).encode())
+
+    def service_is_alive(self) -> bool:
+        try:
+            return Writer(**json.loads(self.files.read("service.json") or b"")).is_alive()
+        except _DAMAGED:
+            return False
 
     # Trials
 

@@ -2,10 +2,12 @@
 
 import logging
 import threading
+import time
 from contextlib import suppress
 
 from hyt_core.store import NoSuchSweep, Store, StoreError
-from hyt_core.sweep import lifecycle
+from hyt_core.store.records import HEARTBEAT_SECONDS, Writer
+from hyt_core.sweep import lifecycle, order
 from hyt_core.sweep.attempts import Attempts
 from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs
 from hyt_core.sweep.node import Node
@@ -19,7 +21,7 @@ class Dispatcher:
     def __init__(self, store: Store, jobs: Jobs, head: Node | None = None) -> None:
         self._store, self.jobs, self._head = store, jobs, head
         self._active: tuple[str, DriverJob] | None = None
-        self._attempts, self._trouble = Attempts(), ""
+        self._attempts, self._trouble, self._next_beat = Attempts(), "", 0.0
         self._woken, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
@@ -58,20 +60,29 @@ class Dispatcher:
         if self._active:
             sweep_id, job = self._active
             if (code := job.exit_code()) is None:
-                return
+                return self._beat()
             self._active = None
             with suppress(NoSuchSweep):
                 self._ended(sweep_id, job, code)
         records = self._store.records()
-        waiting = [
-            (record.request.queued_at, record.id) for record in records if record.request and record.awaits_the_service
-        ]
-        if waiting and not any(record.driver_is_alive for record in records):
+        if any(record.awaits_the_service for record in records):
             self.jobs.capacity()  # while the cluster is away, an interrupted sweep keeps saying so
-            with suppress(NoSuchSweep):
-                self._start(min(waiting)[1])
+            self._beat()
+            first = order.waiting(records, service_is_alive=True)[:1]
+            if first and first[0].awaits_the_service and not any(record.driver_is_alive for record in records):
+                with suppress(NoSuchSweep):
+                    self._start(first[0].id)
+        return None
+
+    def _beat(self) -> None:
+        """Only after an answer from Ray: a service that can start nothing should hold nobody up."""
+        if time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+            with suppress(StoreError):
+                self._store.write_service(Writer.me())
 
     def _start(self, sweep_id: str) -> None:
+        self._store.check()  # a driver could not even say why it failed
         with lifecycle.changing:
             wanted = self._store.record(sweep_id).awaits_the_service
             queued = wanted and lifecycle.resume(self._store, sweep_id, None).state == "queued"

@@ -24,7 +24,7 @@ from hyt_core.settings import InputError
 from hyt_core.settings.digest import digest
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, State
-from hyt_core.sweep import tuning
+from hyt_core.sweep import order, tuning
 from hyt_core.sweep.cost import Clock
 from hyt_core.sweep.grid import groups_of
 from hyt_core.sweep.ledger import Ledger
@@ -61,6 +61,8 @@ class Driver:
             signal.signal(number, self._on_signal)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         try:
+            while order.must_yield(self._store, self._id):
+                self._wait(1)
             with turn(self._store, self._connect, self._wait):
                 self._wait(0)
                 return self._serve()
@@ -170,6 +172,8 @@ class Driver:
         self._last_tick = now = time.monotonic()
         if self._reporter.withdrawn or self._signalled:
             raise _Stop("cancelled" if self._reporter.withdrawn else "interrupted")
+        if self._reporter.trouble:
+            raise self._reporter.trouble
         self._reporter.seconds_left = self._clock.seconds_left(self._slots)
         if now - self._last_look > 3:
             capacity = tuning.cluster_capacity()

@@ -4,10 +4,11 @@ import dataclasses
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 
 from hyt_core.settings import InputError
-from hyt_core.store import NoSuchSweep, Store
+from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, Progress, Record, Request, Writer
 from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.plan import Plan
@@ -20,18 +21,25 @@ _STOP_SECONDS = 15
 changing = threading.RLock()  # among this process' threads, so that two like requests make one sweep
 
 
-def submit(store: Store, plan: Plan, owner: Writer | None) -> Record:
-    """Creates the sweep, or resumes it if it exists."""
-    inputs = {name: corpus.to_bytes() for name, corpus in plan.corpora.items()}
-    for name, content in (inputs | {name: text.encode() for name, text in plan.factory_sources.items()}).items():
-        if store.files.read(f"inputs/{name}") != content:
-            store.files.write(f"inputs/{name}", content)
+def submit(store: Store, plan: Plan, owner: Writer | None, admit: Callable[[], object] = lambda: None) -> Record:
+    """Creates the sweep, or resumes it if it exists.
+
+    `admit` is called if that would queue any cell. It may raise to refuse, and then nothing has been written.
+    """
     with changing:
+        known = None
         with suppress(NoSuchSweep):
-            if store.record(plan.definition.id).definition:
-                return resume(store, plan.definition.id, owner)
-        _enqueue(store, plan.definition, owner, time.time())
-        store.create(plan.definition)
+            known = record if (record := store.record(plan.definition.id)).definition else None
+        if known and known.state in ACTIVE:
+            _store_inputs(store, plan)
+            return known
+        ledger = Ledger(store, definition_of(known) if known else plan.definition)
+        if ledger.missing:
+            admit()
+        _store_inputs(store, plan)
+        _enqueue(store, ledger, owner, known)
+        if not known:
+            store.create(plan.definition)
         return store.record(plan.definition.id)
 
 
@@ -40,8 +48,7 @@ def resume(store: Store, sweep_id: str, owner: Writer | None) -> Record:
     with changing:
         record = store.record(sweep_id)
         if record.state not in ACTIVE:
-            interrupted = record.request if record.state == "interrupted" else None  # it keeps its place
-            _enqueue(store, definition_of(record), owner, interrupted.queued_at if interrupted else time.time())
+            _enqueue(store, Ledger(store, definition_of(record)), owner, record)
         return store.record(sweep_id)
 
 
@@ -62,7 +69,8 @@ def cancel(store: Store, sweep_id: str) -> Record:
 
 
 def delete(store: Store, sweep_id: str) -> None:
-    with suppress(NoSuchSweep):
+    """It works on a full disk too: a driver that could not be cancelled stops when it finds its sweep gone."""
+    with suppress(NoSuchSweep, StoreError):
         cancel(store, sweep_id)
     with changing:
         store.delete(sweep_id)
@@ -91,10 +99,19 @@ def definition_of(record: Record) -> Definition:
     return record.definition
 
 
-def _enqueue(store: Store, definition: Definition, owner: Writer | None, queued_at: float) -> None:
-    ledger, token = Ledger(store, definition), uuid.uuid4().hex
-    counts = ledger.publish()
+def _store_inputs(store: Store, plan: Plan) -> None:
+    inputs = {name: corpus.to_bytes() for name, corpus in plan.corpora.items()}
+    for name, content in (inputs | {name: text.encode() for name, text in plan.factory_sources.items()}).items():
+        if store.files.read(f"inputs/{name}") != content:
+            store.files.write(f"inputs/{name}", content)
+
+
+def _enqueue(store: Store, ledger: Ledger, owner: Writer | None, known: Record | None) -> None:
+    """An interrupted sweep keeps its place in the queue."""
+    interrupted = known.request if known and known.state == "interrupted" else None
+    queued_at = interrupted.queued_at if interrupted else time.time()
+    sweep_id, token, counts = ledger.definition.id, uuid.uuid4().hex, ledger.publish()
     if not ledger.missing:
         done = Progress(token=token, state="succeeded", counts=counts, writer=Writer.me(), warnings=ledger.warnings)
-        store.write_progress(definition.id, done)
-    store.write_request(definition.id, Request(token=token, queued_at=queued_at, counts=counts, owner=owner))
+        store.write_progress(sweep_id, done)
+    store.write_request(sweep_id, Request(token=token, queued_at=queued_at, counts=counts, owner=owner))

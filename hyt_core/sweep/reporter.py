@@ -1,13 +1,14 @@
 """The driver's voice in the store: its heartbeat, its log, and the tables."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
 from contextlib import suppress
 
 from hyt_core.store import NoSuchSweep, Store, StoreError
-from hyt_core.store.records import HEARTBEAT_SECONDS, Progress, State, Writer
+from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Progress, State, Writer
 from hyt_core.sweep.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,11 @@ _RESERVE = "reserve"  # given up on a full disk, to make room for saying so
 
 
 class Reporter(logging.Handler):
-    """Runs beside Tune. `withdrawn` becomes true when the request that the driver serves is no longer wanted."""
+    """Runs beside Tune, and tells the driver when to stop.
+
+    `withdrawn` becomes true when the request that it serves is no longer wanted. `trouble` is set when the store can be
+    read but takes no heartbeat, as on a full disk: its readers would soon take the driver for dead, and not know why.
+    """
 
     def __init__(self, store: Store, sweep_id: str, token: str) -> None:
         super().__init__()
@@ -29,6 +34,7 @@ class Reporter(logging.Handler):
         self._done, self._deleted = threading.Event(), False
         self._threads = [threading.Thread(target=target, daemon=True) for target in (self._beat, self._publish)]
         self.withdrawn = False
+        self.trouble: StoreError | None = None
         self.seconds_left: float | None = None
         self.waiting_for: str | None = None
 
@@ -64,14 +70,24 @@ class Reporter(logging.Handler):
 
     def _beat(self) -> None:
         """Apart from `_publish`, so that a slow table never makes the driver look dead."""
-        last, shown = time.monotonic(), self._counts
+        last, shown, refused_since = time.monotonic(), self._counts, math.inf
         while not self._done.wait(_POLL_SECONDS):
-            with suppress(StoreError):  # a lasting fault stops the sweep when the next trial cannot be stored
+            try:
                 self._check_request()
-                if not self._deleted and (shown != self._counts or time.monotonic() - last > HEARTBEAT_SECONDS):
-                    last, shown = time.monotonic(), self._counts
-                    self._write("running")
-                    self._write_log()
+            except StoreError:  # out of reach; if that lasts, the sweep stops when a trial cannot be stored
+                refused_since = math.inf
+                continue
+            if self._deleted or (shown == self._counts and time.monotonic() - last < HEARTBEAT_SECONDS):
+                continue
+            last, shown = time.monotonic(), self._counts
+            try:
+                self._write("running")
+                refused_since = math.inf
+            except StoreError as error:
+                refused_since = min(refused_since, last)
+                self.trouble = error if last - refused_since > SILENT_SECONDS / 3 else None
+            with suppress(StoreError):
+                self._write_log()
 
     def _publish(self) -> None:
         while not self._done.wait(_POLL_SECONDS) and not self.withdrawn:

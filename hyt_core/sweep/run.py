@@ -18,7 +18,6 @@ from hyt_core.sweep import lifecycle
 from hyt_core.sweep.attempts import Attempts
 from hyt_core.sweep.cost import DryRun, dry_run
 from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs, given_address
-from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.placement import Capacity, local_capacity, place
 from hyt_core.sweep.plan import Access, Plan, make_plan
 from hyt_core.sweep.quiet import client_variables, quiet_environment
@@ -38,9 +37,12 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
     """
     opened, plan = _plan(spec, store)
     address = given_address()
-    if Ledger(opened, plan.definition).missing and (capacity := _capacity(plan, address)):
-        place(plan.definition, capacity)
-    sweep_id = lifecycle.submit(opened, plan, Writer.me()).id
+
+    def admit() -> None:
+        if capacity := _capacity(plan, address):
+            place(plan.definition, capacity)
+
+    sweep_id = lifecycle.submit(opened, plan, Writer.me(), admit).id
     with _Bar(plan, disable=not progress) as bar:
         _follow(opened, sweep_id, address, bar)
     return Sweep(opened, sweep_id)

@@ -3,7 +3,6 @@
 import json
 import shlex
 import signal
-import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
@@ -16,7 +15,7 @@ import pytest
 from hyt_core import load_sweep
 from hyt_core.sweep.jobs import Jobs
 from hyt_core.sweep.node import free_port
-from tests.programs import Hyt, Service, client_settings
+from tests.programs import Hyt, Service, client_settings, with_mounts
 from tests.support import ROOT, wait_for
 
 pytestmark = pytest.mark.ray
@@ -34,20 +33,16 @@ def head(s3_server):
 def worker(head, environment, *flags):
     """A node with no key to S3, whose temporary folder is its own. That hides the data, the cache, the head's files and
     Tune's; only the installed code and the puppet's strings are mounted back."""
-    apart = ["unshare", "--mount", "--map-root-user"]
-    if subprocess.run([*apart, "true"], capture_output=True).returncode:
-        pytest.skip("this system does not allow mount namespaces")
     kept = list(enumerate(shlex.quote(str(path)) for path in (ROOT, sys.prefix, environment["PUPPET"])))
     script = [
         *(f"exec {3 + i}< {path}" for i, path in kept),
         f"mount -t tmpfs tmpfs {shlex.quote(tempfile.gettempdir())}",
         *(f"mkdir -p {path} && mount --no-canonicalize --rbind /proc/self/fd/{3 + i} {path}" for i, path in kept),
-        'test ! -e "$HYT_DATA_DIR" && exec "$@"',
+        'test ! -e "$HYT_DATA_DIR"',
     ]
     token = {"RAY_AUTH_TOKEN": Path(head.settings["RAY_AUTH_TOKEN_PATH"]).read_text()}
     environment = environment | token | {"AWS_SECRET_ACCESS_KEY": "none"}
-    prefix = [*apart, "sh", "-c", " && ".join(script), "sh"]
-    return Hyt("ray", "--join", head.address, "--num-cpus", 1, *flags, env=environment, prefix=prefix)
+    return Hyt("ray", "--join", head.address, "--num-cpus", 1, *flags, env=environment, prefix=with_mounts(*script))
 
 
 def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -12,6 +13,7 @@ import pytest
 from hyt_core import load_sweep
 from hyt_core.store import Store
 from hyt_core.sweep.grid import trials_of
+from hyt_core.sweep.spec import MAX_CELLS
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
 
@@ -115,19 +117,44 @@ def test_a_raising_cell_fails_the_sweep_a_nan_does_not_and_resume_runs_only_what
     assert trials(service, sweep_id).test_rmse[3] == before.test_rmse[3]
 
 
-def test_overlapping_sweeps_from_two_ways_in_train_no_cell_twice(service, strings, puppet_environment, tmp_path):
-    (spec := tmp_path / "spec.json").write_text(json.dumps(strings.spec(3)))
+def test_overlapping_sweeps_from_two_ways_in_run_oldest_first_and_no_cell_twice(service, strings, tmp_path):
+    (spec := tmp_path / "spec.json").write_text(json.dumps(strings.spec(4)))
     gate, first = strings.tell("wait"), service.submit(strings.spec(2))
     wait_for(strings.starts)
+    second = service.submit(strings.spec(3))
     with Hyt("run", spec, "--store", service.store, "--json", env=client_settings(service)) as run:
-        wait_for(lambda: "queued" in run.stderr)
+        wait_for(lambda: len(service.descendants("-m hyt_core.sweep.driver")) > 1)
         gate.unlink()
-        second = run.result()
-    assert (second["trials"]["ok"], second["trials"]["reused"], strings.starts()) == (3, 2, {0: 1, 1: 1, 2: 1})
+        third = run.result()
+    assert service.status(second)["trials"]["reused"] == 2
+    assert (third["trials"]["ok"], third["trials"]["reused"], strings.starts()) == (4, 3, dict.fromkeys(range(4), 1))
     for _ in range(2):
         assert service.http.delete(f"/sweeps/{first}").status_code == 204
-    assert service.http.post(f"/sweeps/{second['id']}/resume").json()["state"] == "succeeded"
-    assert len(load_sweep(second["id"], service.store).trials) == 3
+    assert service.http.post(f"/sweeps/{third['id']}/resume").json()["state"] == "succeeded"
+    assert len(load_sweep(third["id"], service.store).trials) == 4
+
+
+def test_a_sweep_of_the_largest_size_starts_and_leaves_nothing_in_ray_s_folder(service):
+    counts = {"start": 100, "stop": 100 * MAX_CELLS // 500, "step": 100}
+    spec = {
+        "task": {"kind": "holder"},
+        "model": {"kind": "kst"},
+        "curvatures": [0],
+        "token_counts": counts,
+        "seeds": 500,
+    }
+    (head,) = service.descendants("/gcs_server ")
+    folder = Path(head.environ()["HOME"])
+
+    def tune_s_files():
+        return {*folder.glob("tune-*"), *folder.glob("session_2*/artifacts/*/*")}
+
+    before, sweep_id = tune_s_files(), service.submit(spec)
+    wait_for(lambda: service.status(sweep_id)["trials"]["ok"], 150)
+    assert len(tune_s_files() - before) == 2
+    cancelled = service.http.post(f"/sweeps/{sweep_id}/cancel").json()
+    assert (cancelled["state"], cancelled["trials"]["total"]) == ("cancelled", MAX_CELLS)
+    wait_for(lambda: tune_s_files() <= before, 30)
 
 
 def test_a_store_that_refuses_a_write_stops_the_sweep_and_costs_that_trial(service, strings):

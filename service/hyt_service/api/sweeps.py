@@ -17,7 +17,6 @@ from hyt_core.store import NoSuchSweep, StoreError
 from hyt_core.store.records import Record, Status
 from hyt_core.sweep import cost, lifecycle
 from hyt_core.sweep.jobs import ClusterError
-from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.placement import Capacity, place
 from hyt_core.sweep.plan import make_plan
 from hyt_core.sweep.spec import parse_spec
@@ -73,12 +72,13 @@ def submit_sweep(
     plan, capacity = make_plan(parse_spec(spec), service.store, service.access), _capacity(service)
     if dry_run:
         return json_response(cost.dry_run(service.store, plan, capacity))
-    with lifecycle.changing:
-        if Ledger(service.store, plan.definition).missing:
-            if capacity:
-                place(plan.definition, capacity)
-            _check_queue(service, plan.definition.id)
-        record = lifecycle.submit(service.store, plan, None)
+
+    def admit() -> None:
+        if capacity:
+            place(plan.definition, capacity)
+        _check_queue(service, plan.definition.id)
+
+    record = lifecycle.submit(service.store, plan, None, admit)
     log.info("sweep %s: submitted with %d cells, %s", record.id, plan.definition.total, record.state)
     service.dispatcher.wake()
     return json_response(record.status(), 202, {"Location": f"/sweeps/{record.id}"})

@@ -1,0 +1,90 @@
+"""Who goes next, with a stand-in for the cluster that notes the drivers it is asked to start."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from hyt_core import InputError
+from hyt_core.store import Store, StoreError
+from hyt_core.store.records import Writer
+from hyt_core.sweep import lifecycle
+from hyt_core.sweep.dispatcher import Dispatcher
+from hyt_core.sweep.jobs import ClusterError
+from hyt_core.sweep.order import must_yield
+from tests.filling import SPEC, plan_of
+
+
+class Cluster:
+    def __init__(self):
+        self.started, self.away = [], False
+
+    def capacity(self):
+        if self.away:
+            raise ClusterError("away")
+
+    def call(self, method, path, body=None):
+        if body:
+            self.started.append(body["submission_id"].split("-")[1])
+        return {"status": "RUNNING"}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path)
+
+
+def submit(store, name, owner=None):
+    return lifecycle.submit(store, plan_of(store, SPEC | {"name": name}), owner).id
+
+
+def test_the_service_lets_an_older_command_line_sweep_go_first_until_its_owner_is_gone(store):
+    older, posted = submit(store, "older", Writer.me()), submit(store, "posted")
+    dispatcher = Dispatcher(store, cluster := Cluster())
+    dispatcher._step()
+    assert (cluster.started, must_yield(store, older)) == ([], False)
+    lifecycle.keep_place(store, store.record(older), leaving=True)
+    dispatcher._step()
+    assert cluster.started == [posted]
+
+
+def test_a_command_line_sweep_waits_for_posted_ones_only_while_a_service_can_start_them(store):
+    submit(store, "posted")
+    younger, dispatcher = submit(store, "younger", Writer.me()), Dispatcher(store, cluster := Cluster())
+    cluster.away = True
+    with pytest.raises(ClusterError):
+        dispatcher._step()
+    assert not must_yield(store, younger)
+    cluster.away = False
+    dispatcher._step()
+    assert must_yield(store, younger)
+    store.write_service(replace(Writer.me(), seen=time.time() - 60))
+    assert not must_yield(store, younger)
+
+
+def test_command_line_sweeps_go_by_age_and_the_service_s_driver_yields_to_nobody(store):
+    store.write_service(Writer.me())
+    ids = [submit(store, "a", Writer.me()), submit(store, "b", Writer.me()), submit(store, "posted")]
+    assert [must_yield(store, sweep_id) for sweep_id in ids] == [False, True, False]
+    lifecycle.cancel(store, ids[0])
+    assert not must_yield(store, ids[1])
+
+
+def test_no_driver_is_started_on_a_store_that_takes_no_write(store, tmp_path):
+    posted, dispatcher = submit(store, "posted"), Dispatcher(store, cluster := Cluster())
+    (obstacle := tmp_path / "format.json").unlink()
+    obstacle.mkdir()
+    with pytest.raises(StoreError):
+        dispatcher._step()
+    obstacle.rmdir()
+    dispatcher._step()
+    assert cluster.started == [posted]
+
+
+def test_a_refused_sweep_leaves_nothing_in_the_store(store, tmp_path):
+    def refuse():
+        raise InputError("no")
+
+    with pytest.raises(InputError):
+        lifecycle.submit(store, plan_of(store, {"data": {"source": "synthetic"}, "token_counts": [1000]}), None, refuse)
+    assert list(tmp_path.iterdir()) == []
