@@ -59,8 +59,7 @@ class TableFits(Fits):
 def table_document(
     series: Sequence[Series], compare_by: str = "curvature", at: Sequence[float] = (), rmse: float | None = None
 ) -> TableFits:
-    forecasts = forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
-    fits = fits_document(series, compare_by)
+    forecasts, fits = requested_forecasts(series, at, rmse), fits_document(series, compare_by)
     if compare_by != "curvature" and not fits.comparisons:
         raise InputError("comparisons are paired, and no two of these curves share a seed and a t", "compare_by")
     return TableFits(**vars(fits), curves=[one.curve for one in series], forecasts=forecasts)
@@ -79,6 +78,11 @@ def fits_document(series: Sequence[Series], compare_by: str = "curvature") -> Fi
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
     """By default at 2, 4 and 8 times each curve's largest t."""
     return Forecasts([_forecast(one, at, rmse) for one in series])
+
+
+def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: float | None) -> list[CurveForecast]:
+    """For answers that are mainly fits: none, unless a t or an error was named."""
+    return forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
 
 
 def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveForecast:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.outside_layout import USUAL, Entry, Layout, TableOptions, label_of
+from hyt_core.analysis.outside_layout import USUAL, Columns, Entry, TableOptions, label_of
 from hyt_core.analysis.sample import Floats
 from hyt_core.data.numbers import parse_column
 from hyt_core.data.tables import Record, plain_name, read_records
@@ -26,13 +26,11 @@ Points = list[tuple[Entry, float, float]]  # with t and the error as numbers
 
 
 def read_series(path: Path, options: TableOptions) -> list[Series]:
-    named = {plain_name(name) for name in (options.tokens, options.value, *options.seed, *options.group) if name}
+    named = (options.tokens, options.value, *options.seed, *options.group)
+    known = USUAL | {plain_name(name) for name in named if name}
     try:
         records = read_records(
-            path,
-            lambda cell: plain_name(cell[:200]) in USUAL | named,
-            encoding=options.encoding,
-            separator=options.separator,
+            path, lambda cell: plain_name(cell[:200]) in known, encoding=options.encoding, separator=options.separator
         )
         return _series(list(islice((row for row in records if row[1]), MAX_ROWS + 1)), options)
     except InputError as error:
@@ -42,7 +40,7 @@ def read_series(path: Path, options: TableOptions) -> list[Series]:
 def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Series]:
     if not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows")
-    columns = Layout(rows, options)
+    columns = Columns(rows, options)
     for condition in options.where:
         name, equals, wanted = condition.partition("=")
         if not equals:
@@ -85,10 +83,11 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Serie
     ]
 
 
-def _one_series(points: Points, vary: dict[str, Any], columns: Layout, by_curvature: bool, notes: list[str]) -> Series:
-    notes = [*notes, *_pooled_columns(points, columns)]
+def _one_series(points: Points, vary: dict[str, Any], columns: Columns, by_curvature: bool, notes: list[str]) -> Series:
+    n_seeds = len({entry.seed for entry, _, _ in points})
+    notes = [*notes, *_pooled_columns(points, n_seeds, columns)]
     merged = _merge_close([(t, entry.seed) for entry, t, _ in points])
-    if len({entry.seed for entry, _, _ in points}) == len(points) and len(set(merged.values())) > 1:
+    if n_seeds == len(points) and len(set(merged.values())) > 1:
         ranks: dict[float, Iterator[int]] = defaultdict(count)
         points = [(replace(entry, seed=(next(ranks[merged[t]]),)), t, y) for entry, t, y in points]
         notes.append("No seed occurs twice, so the runs at each t are taken as independent and matched in order.")
@@ -100,10 +99,11 @@ def _one_series(points: Points, vary: dict[str, Any], columns: Layout, by_curvat
         )
     grid: Floats = np.full((len(seeds), len(tokens)), np.nan)
     first: dict[tuple[int, int], str] = {}
-    repeats = 0
+    repeats, diverged = 0, np.zeros(grid.shape, bool)
     for entry, t, y in points:
         place = seeds[entry.seed], int(np.searchsorted(tokens, merged[t]))
         if math.isnan(y):
+            diverged[place] |= entry.record.get("status") == "diverged"  # as in trials.parquet
             continue
         if place in first and grid[place] != y:
             raise InputError(
@@ -120,13 +120,19 @@ def _one_series(points: Points, vary: dict[str, Any], columns: Layout, by_curvat
     curvature = float(vary.pop(columns.curvature)) if by_curvature and columns.curvature else None
     names = ["/".join(map(str, seed)) for seed in seeds]
     return Series(
-        curvature=curvature, vary=vary, metric=columns.metric, tokens=tokens, seeds=names, values=grid, notes=notes
+        curvature=curvature,
+        vary=vary,
+        metric=columns.metric,
+        tokens=tokens,
+        seeds=names,
+        values=grid,
+        diverged=(diverged & np.isnan(grid)).sum(0, np.float64),
+        notes=notes,
     )
 
 
-def _pooled_columns(points: Points, columns: Layout) -> Iterator[str]:
+def _pooled_columns(points: Points, seeds: int, columns: Columns) -> Iterator[str]:
     """A column that is fixed within each seed and differs between them may name curves that should not be pooled."""
-    seeds = len({entry.seed for entry, _, _ in points})
     for name in columns.free() if 1 < seeds < len(points) else ():
         pairs = {(entry.seed, str(entry.record.get(name))) for entry, _, _ in points}
         if len(pairs) == seeds and len({value for _, value in pairs}) > 1:

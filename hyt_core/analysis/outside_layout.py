@@ -64,7 +64,7 @@ class Entry:
     record: Record
 
 
-class Layout:
+class Columns:
     """A long table has a column of t and one of values. A wide one has a column for each seed, or for each t."""
 
     def __init__(self, rows: list[tuple[str, Record]], options: TableOptions) -> None:

@@ -69,6 +69,8 @@ def find_encoding(path: Path) -> str:
     match = charset_normalizer.from_bytes(suspect, cp_isolation=candidates).best()
     # Windows-1252 decodes almost anything. Runs of high bytes mean another alphabet, or UTF-8 with a damaged spot.
     foreign = candidates == ["cp1252"] and re.search(rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80", suspect)
+    if match is None and b"\0" in suspect[:64]:
+        raise InputError(f"{path.name} holds NUL bytes and is not UTF-16, so it is damaged or is not text")
     if match is None or foreign:
         raise InputError(f"{path.name} is not UTF-8 text; name its encoding, such as cp1251", "data.encoding")
     return match.encoding

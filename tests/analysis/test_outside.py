@@ -59,6 +59,7 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
         ("tokens;rmse\n10;1.000\n20;900\n", "may be 1 or 1000"),
         ("tokens,0,1,0.001\n10,0.5,0.5,0.5\n", "would not be named '0.001'"),
         ("c,tokens,rmse\n1,10,0.5\n,20,0.4\n", "line 3: the curvature '' is not a number"),
+        ("tokens,seed,rmse\0\n1,2,3\n3,4,5\n", "holds NUL bytes"),
         ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
     ],
 )
@@ -66,6 +67,15 @@ def test_what_cannot_be_read_for_certain_is_refused(text, message, tmp_path):
     (path := tmp_path / "table.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_series(path, TableOptions())
+
+
+def test_a_diverged_run_is_told_from_a_missing_one(tmp_path):
+    table = LONG.assign(status="ok")
+    table.loc[[0, 7], "rmse"], table.loc[[0, 7], "status"] = np.nan, ["diverged", "failed"]
+    table.to_parquet(path := tmp_path / "trials.parquet")
+    curve = read_series(path, TableOptions())[0].curve
+    assert [(point.diverged, point.missing) for point in curve.points[:3]] == [(1, 0), (0, 1), (0, 0)]
+    assert curve.fit.n_diverged == 1
 
 
 def test_nearly_equal_counts_merge_and_that_is_disclosed(tmp_path):

@@ -83,19 +83,18 @@ def report(arguments: argparse.Namespace) -> int:
 
 
 def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
-    from hyt_core.analysis.documents import fits_document, forecasts_document
+    from hyt_core.analysis.documents import fits_document, requested_forecasts
 
     given, status = vars(arguments), sweep.status
     series = sweep.series(_selection(arguments, "test_rmse" if arguments.json else sweep.headline_metric))
     fits = fits_document(series, given.get("compare_by", "curvature"))
-    wanted = given.get("at") or given.get("rmse")
-    forecasts = forecasts_document(series, given["at"], given["rmse"]).forecasts if wanted else []
+    forecasts = requested_forecasts(series, given.get("at", ()), given.get("rmse"))
     for warning in status.warnings:
         output.tell(f"Warning: {warning}")
     if status.error:
         output.tell(f"Error: {status.error}")
     if arguments.json:
-        return output.print_json(vars(status) | vars(fits) | ({"forecasts": forecasts} if wanted else {}))
+        return output.print_json(vars(status) | vars(fits) | ({"forecasts": forecasts} if forecasts else {}))
     if all(len(one.tokens) == 1 for one in series):
         output.print_points([one.curve for one in series])
     else:
