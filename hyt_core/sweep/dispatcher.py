@@ -14,6 +14,8 @@ from hyt_core.sweep.node import Node
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 10  # requests wake it, so it looks only for drivers that died elsewhere; on S3 each look is billed
+
 
 class Dispatcher:
     """It keeps nothing that matters: after a restart, the store says what to do. `head` is restarted if it dies."""
@@ -22,6 +24,7 @@ class Dispatcher:
         self._store, self.jobs, self._head = store, jobs, head
         self._active: tuple[str, DriverJob] | None = None
         self._attempts, self._trouble, self._next_beat = Attempts(), "", 0.0
+        self._idle = False
         self._woken, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
@@ -51,7 +54,7 @@ class Dispatcher:
                 self._trouble = str(error)
             except Exception:
                 log.exception("the dispatcher hit an unexpected error and carries on")
-            self._woken.wait(0.5 if self._active else 2)
+            self._woken.wait(0.5 if self._active else _IDLE_SECONDS if self._idle else 2)
 
     def _step(self) -> None:
         if self._head and self._head.process.exit_code() is not None:
@@ -65,7 +68,8 @@ class Dispatcher:
             with suppress(NoSuchSweep):
                 self._ended(sweep_id, job, code)
         records = self._store.records()
-        if any(record.awaits_the_service for record in records):
+        self._idle = not any(record.awaits_the_service for record in records)
+        if not self._idle:
             self.jobs.capacity()  # while the cluster is away, an interrupted sweep keeps saying so
             self._beat()
             first = order.waiting(records, service_is_alive=True)[:1]

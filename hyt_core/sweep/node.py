@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from hyt_core.settings import InputError
 from hyt_core.sweep.jobs import ClusterError, Jobs
 from hyt_core.sweep.quiet import quiet_environment, token_variables
 from hyt_core.sweep.tether import Tethered
@@ -42,7 +43,12 @@ class Node:
             self._host = socket.gethostbyname(host) if host else _facing(join) if join else LOOPBACK
         except (OSError, UnicodeError) as error:
             raise ClusterError(f"{host or join} cannot be found: {error}") from error
-        port, jobs_port = port or free_port(6379), jobs_port or free_port(8265)
+        # Ray would spend minutes on any of these, or take another head's Jobs API for its own.
+        _check_listening(self._host, 0, "--host")
+        for flag, wanted in (("--port", port), ("--jobs-port", jobs_port)):
+            if wanted and not join:
+                _check_listening(self._host, wanted, flag)
+        port, jobs_port = port or free_port(6379, self._host), jobs_port or free_port(8265, self._host)
         self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
         self._is_head, self._options = join is None, [*([f"--address={join}"] if join else head), *options]
@@ -86,6 +92,13 @@ class Node:
         return command + self._options, quiet_environment(scratch, loopback=loopback)
 
 
+def _check_listening(host: str, port: int, flag: str) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {host}{f' port {port}' if port else ''}: {error}", flag) from error
+
+
 def _facing(address: str) -> str:
     """This machine's address on the way to `host:port`. A UDP connect sends nothing."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -93,11 +106,11 @@ def _facing(address: str) -> str:
         return str(probe.getsockname()[0])
 
 
-def free_port(preferred: int = 0) -> int:
+def free_port(preferred: int = 0, host: str = LOOPBACK) -> int:
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((LOOPBACK, preferred))
+            probe.bind((host, preferred))
         except OSError:
-            probe.bind((LOOPBACK, 0))
+            probe.bind((host, 0))
         return int(probe.getsockname()[1])

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 
@@ -18,6 +19,7 @@ from tests.filling import SPEC, by_a_known_law, fill
         (["show", "0123456789abcdef"], "no sweep"),
         (["fit", "absent.csv"], "cannot be read"),
         (["data", "inspect", "absent.csv"], "no file"),
+        (["ray", "--jobs-port", "70000"], "--jobs-port: cannot listen"),
         (["construct", "--d", "8", "--n", "8"], "cells"),
     ],
 )
@@ -25,6 +27,12 @@ def test_bad_input_gets_one_message_and_exit_code_2(arguments, message, capsys):
     assert main(arguments) == 2
     out, err = capsys.readouterr()
     assert (out, err.count("\n"), message in err) == ("", 1, True)
+
+
+def test_a_head_does_not_start_on_a_port_that_is_taken(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["ray", "--port", str(taken.getsockname()[1])]) == 2
+    assert "--port: cannot listen" in capsys.readouterr().err
 
 
 def test_a_cluster_that_is_away_is_named_at_once(monkeypatch, capsys):
