@@ -1,27 +1,31 @@
 """How the service scales with cells and with sweeps, and how busy it keeps its workers.
 
-    python -m benchmarks.service
+    python -m benchmarks.service [--s3]
 
-The large sweeps are filled with made-up results, since only their size matters. All requests go to loopback.
+The sweeps that are only read hold made-up results, since only their size matters. All requests go to loopback.
 """
 
+import argparse
+import os
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 from hyt_core import load_sweep
 from hyt_core.store import Store
 from hyt_core.sweep.ledger import Ledger
 from tests.filling import by_a_known_law, fill, plan_of
-from tests.programs import ENDED, Service
+from tests.programs import ENDED, Service, seaweedfs
 from tests.support import wait_for
 
-REAL = {"data": {"source": "synthetic"}, "curvatures": [0, 1], "token_counts": [40_000, 60_000, 80_000], "seeds": 6}
-REAL |= {"resources": {"max_concurrent": 2}}
+SIZES, WORKERS = (600, 6000), 2
+REAL = {"data": {"source": "synthetic"}, "curvatures": [0, 1], "resources": {"max_concurrent": WORKERS}}
 
 
 def grid(cells: int) -> dict[str, object]:
@@ -45,45 +49,86 @@ def write_as_a_driver_does(store: Store, cells: int) -> None:
     ledger.publish()
 
 
-def while_a_sweep_runs(store: Store, sweeps: dict[int, str]) -> None:
+def latencies(service: Service, store: Store, sweeps: dict[int, str]) -> None:
     seconds: dict[tuple[str, int], list[float]] = {(route, cells): [] for route in ("", "/curves") for cells in sweeps}
-    with Service(store.uri) as service:
-        running = service.submit(REAL | {"name": "load", "train": {"lr": 2e-3}, "seeds": 3})
-        wait_for(lambda: service.status(running)["trials"]["ok"])
-        while service.status(running)["state"] not in ENDED:
-            for (route, cells), taken in seconds.items():
-                # A changed table, as after each new trial, so that no answer comes from the service's cache.
-                table = store.read_table(sweeps[cells], "trials").replace_schema_metadata({"at": str(time.time())})
-                store.write_table(sweeps[cells], "trials", table)
-                path = f"/sweeps/{sweeps[cells]}{route}"
-                taken.append(timed(lambda path=path: service.http.get(path).raise_for_status()))
+    running = service.submit(REAL | {"token_counts": [40_000, 60_000, 80_000], "seeds": 3})
+    wait_for(lambda: service.status(running)["trials"]["ok"])
+    while service.status(running)["state"] not in ENDED:
         for (route, cells), taken in seconds.items():
-            median, p95 = np.percentile(taken, [50, 95]) * 1e3
-            print(f"GET /sweeps/{{id}}{route}, {cells} cells: median {median:.0f} ms, p95 {p95:.0f} ms of {len(taken)}")
+            # A changed table, as after each new trial, so that no answer comes from the service's cache.
+            table = store.read_table(sweeps[cells], "trials").replace_schema_metadata({"at": str(time.time())})
+            store.write_table(sweeps[cells], "trials", table)
+            path = f"/sweeps/{sweeps[cells]}{route}"
+            taken.append(timed(lambda path=path: service.http.get(path).raise_for_status()))
+    for (route, cells), taken in seconds.items():
+        median, p95 = np.percentile(taken, [50, 95]) * 1e3
+        print(f"GET /sweeps/{{id}}{route}, {cells} cells: median {median:.0f} ms, p95 {p95:.0f} ms of {len(taken)}")
 
-        service.finish(measured := service.submit(REAL))
-    trials = load_sweep(measured, store.uri).trials
-    ends = np.array([Path(store.uri, "trials", f"{name}.json").stat().st_mtime for name in trials.trial_id])
-    span, workers = ends.max() - (ends - trials.trial_seconds).min(), 2
-    busy = trials.trial_seconds.sum() / (workers * span)
+
+def run(service: Service, store: Store, spec: dict[str, object]) -> pd.DataFrame:
+    """Its trials, with `stored`: the seconds from submission until each was in the store."""
+    submitted = time.time()
+    status = service.finish(service.submit(spec), 900)
+    assert (status["state"], status["trials"]["reused"]) == ("succeeded", 0), status
+    trials = load_sweep(status["id"], store.uri).trials
+    times = [Path(store.uri, "trials", f"{name}.json").stat().st_mtime for name in trials.trial_id]
+    return trials.assign(stored=np.array(times) - submitted)
+
+
+def utilisation(service: Service, store: Store) -> None:
+    """From the start of the first trial until the last is stored, so a worker that idles at the end counts as idle."""
+    trials = run(service, store, REAL | {"token_counts": [10_000, 15_000, 20_000], "seeds": 8})
+    span = trials.stored.max() - (trials.stored - trials.trial_seconds).min()
+    busy = trials.trial_seconds.sum() / (WORKERS * span)
     print(f"{len(trials)} trials of {trials.trial_seconds.mean():.1f} s: {busy:.1%} of the workers' time")
 
 
+def overhead(service: Service, store: Store, cells: int) -> None:
+    """Trials that take next to no time, so that Tune, the driver and the store are all that is measured."""
+    counts = {"start": cells, "stop": cells + 19, "step": 1}
+    spec = {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "curvatures": [0], "token_counts": counts}
+    stored = run(service, store, spec | {"seeds": cells // 20}).stored
+    print(
+        f"{cells} cells on Ray: the first after {stored.min():.0f} s, then {np.ptp(stored) / cells * 1e3:.0f} ms each"
+    )
+
+
+def listing(store: Store, label: str) -> None:
+    cold = timed(Store(store.uri).records)
+    with Service(store.uri) as service:
+        warm = np.median([timed(lambda: service.http.get("/sweeps").raise_for_status()) for _ in range(5)])
+        listed = len(service.http.get("/sweeps").json()["sweeps"])
+    print(f"{listed} sweeps {label}: first read in {cold:.2f} s; GET /sweeps in {warm:.2f} s")
+
+
+def listings(folder: Path, *, s3: bool) -> None:
+    many = Store(folder / "many")
+    for number in range(1000):
+        fill(many, {"name": str(number), "task": {"kind": "holder"}, "token_counts": [1000], "seeds": 1})
+    listing(many, "in a folder")
+    if s3:
+        with seaweedfs(folder) as variables, patch.dict(os.environ, variables):
+            bucket, names = Store("s3://results/many"), [f"sweeps/{name}" for name in many.files.stamps("sweeps")]
+            bucket.files.map(lambda name: bucket.files.write(name, many.files.read(name)), names)
+            listing(bucket, "on S3")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--s3", action="store_true", help="also list the sweeps on SeaweedFS, which .ci/run installs")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for cells in (600, 6000):
+        for cells in SIZES:
             store = Store(Path(folder, str(cells)))
             seconds = timed(lambda store=store, cells=cells: write_as_a_driver_does(store, cells))
             print(f"Writing {cells} results: {seconds / cells * 1e3:.2f} ms each")
-        while_a_sweep_runs(store, {cells: fill(store, grid(cells)).id for cells in (600, 6000)})
-
-        many = Store(Path(folder, "many"))
-        for number in range(1000):
-            fill(many, {"name": str(number), "task": {"kind": "holder"}, "token_counts": [1000], "seeds": 1})
-        cold = timed(Store(many.uri).records)
-        with Service(many.uri) as service:
-            warm = np.median([timed(lambda: service.http.get("/sweeps").raise_for_status()) for _ in range(5)])
-        print(f"1,000 sweeps: read cold in {cold:.2f} s; GET /sweeps in {warm:.2f} s")
+        sweeps = {cells: fill(store, grid(cells)).id for cells in SIZES}
+        with Service(store.uri) as service:
+            latencies(service, store, sweeps)
+            utilisation(service, store)
+            for cells in SIZES:
+                overhead(service, store, cells)
+        listings(Path(folder), s3=arguments.s3)
 
 
 if __name__ == "__main__":
