@@ -1,5 +1,6 @@
 """Named byte strings in a folder or under an S3 prefix. A write is atomic and durable, or raises `StoreError`."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -19,12 +20,23 @@ _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
 _READ_ATTEMPTS = 10
+_NEED_A_PERSON = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR}
 
 Stamp = tuple[float, int]  # time of the last write, and size
 
 
 class StoreError(RuntimeError):
     """The store could not be read or written."""
+
+    @property
+    def errno(self) -> int | None:
+        """The operating system's; a bucket gives none."""
+        return getattr(self.__cause__, "errno", None)
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it could be an outage, unlike a full disk or a missing permission."""
+        return isinstance(self.__cause__, OSError) and self.errno not in _NEED_A_PERSON
 
 
 class Files(Protocol):
@@ -107,6 +119,8 @@ class Folder:
         ):
             for entry in entries:
                 if entry.is_dir():
+                    if not os.access(entry.path, os.R_OK | os.X_OK):
+                        continue  # someone's private folder must not hide the others
                     found.update(
                         {f"{entry.name}/{name}": s for name, s in self.stamps(f"{folder}/{entry.name}").items()}
                     )

@@ -132,6 +132,7 @@ class Record:
     cancelled_token: str | None
     progress: Progress | None
     results: str
+    unreadable: str | None = None  # why its files could not be read
 
     @property
     def current(self) -> Progress | None:
@@ -168,7 +169,7 @@ class Record:
         definition, state, current = self.definition, self.state, self.current
         if definition is None:
             error = "sweep.json is damaged. Submit the same spec again to restore it; its trials are kept."
-            return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=error)
+            return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=self.unreadable or error)
         latest, running = current or self.request or self.progress, current if state == "running" else None
         return Status(
             id=self.id,

@@ -120,7 +120,7 @@ class Store:
             sweep_id, _, name = path.partition("/")
             sweeps.setdefault(sweep_id, {})[name] = stamp
         whole = [(key, stamps) for key, stamps in sweeps.items() if "sweep.json" in stamps and _ID.fullmatch(key)]
-        records = self.files.map(lambda item: self._record(*item), whole)
+        records = self.files.map(lambda item: self._listed(*item), whole)
         return sorted(records, key=lambda record: -record.definition.created if record.definition else 0)
 
     def delete(self, sweep_id: str) -> None:
@@ -154,6 +154,15 @@ class Store:
 
     def _write_part(self, sweep_id: str, name: str, part: Definition | Request | Progress) -> None:
         self.write(sweep_id, name, json.dumps(dataclasses.asdict(part)).encode())
+
+    def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> Record:
+        """One file that cannot be read must not stop the listing, and with it the queue."""
+        try:
+            return self._record(sweep_id, stamps)
+        except StoreError as error:
+            if error.errno is None:
+                raise
+            return dataclasses.replace(self._record(sweep_id, {}), unreadable=str(error))
 
     def _record(self, sweep_id: str, stamps: dict[str, Stamp]) -> Record:
         parts = [self._part(sweep_id, name, stamps[name]) if name in stamps else None for name in _PARTS]

@@ -25,6 +25,7 @@ class Dispatcher:
         self._active: tuple[str, DriverJob] | None = None
         self._attempts, self._trouble, self._next_beat = Attempts(), "", 0.0
         self._idle = False
+        self.refusal: str | None = None  # why the cluster did not take the last driver
         self._woken, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
 
@@ -69,8 +70,10 @@ class Dispatcher:
                 self._ended(sweep_id, job, code)
         records = self._store.records()
         self._idle = not any(record.awaits_the_service for record in records)
-        if not self._idle:
-            self.jobs.capacity()  # while the cluster is away, an interrupted sweep keeps saying so
+        if self._idle:
+            self.refusal = None
+        else:
+            self.jobs.check()  # while the cluster is away, an interrupted sweep keeps saying so
             self._beat()
             first = order.waiting(records, service_is_alive=True)[:1]
             if first and first[0].awaits_the_service and not any(record.driver_is_alive for record in records):
@@ -80,7 +83,7 @@ class Dispatcher:
 
     def _beat(self) -> None:
         """Only after an answer from Ray: a service that can start nothing should hold nobody up."""
-        if time.monotonic() >= self._next_beat:
+        if not self.refusal and time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
             with suppress(StoreError):
                 self._store.write_service(Writer.me())
@@ -91,7 +94,12 @@ class Dispatcher:
             wanted = self._store.record(sweep_id).awaits_the_service
             queued = wanted and lifecycle.resume(self._store, sweep_id, None).state == "queued"
         if queued:
-            self._active = sweep_id, DriverJob(self.jobs, sweep_id, self._store.uri)
+            try:
+                self._active = sweep_id, DriverJob(self.jobs, sweep_id, self._store.uri, for_service=True)
+            except ClusterError as error:
+                self.refusal = str(error)
+                raise
+            self.refusal = None
             log.info("sweep %s: driver submitted", sweep_id)
 
     def _ended(self, sweep_id: str, job: DriverJob, code: int) -> None:

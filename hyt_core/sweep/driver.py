@@ -1,6 +1,6 @@
 """The driver: one process that waits for its turn, trains the missing cells of one sweep and stores each result.
 
-    python -m hyt_core.sweep.driver SWEEP_ID STORE [--local-ray FOLDER]
+    python -m hyt_core.sweep.driver SWEEP_ID STORE [--local-ray FOLDER] [--for-service]
 
 It has a process to itself because two Tune runs in one process mix up their trainables, and because its exit is then
 all the cleaning up that Ray needs. SIGINT and SIGTERM leave the sweep `interrupted`.
@@ -9,12 +9,10 @@ all the cleaning up that Ray needs. SIGINT and SIGTERM leave the sweep `interrup
 import argparse
 import logging
 import os
-import re
 import signal
 import sys
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
 import ray
@@ -25,11 +23,12 @@ from hyt_core.settings.digest import digest
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, State
 from hyt_core.sweep import order, tuning
+from hyt_core.sweep.budget import FailureBudget
 from hyt_core.sweep.cost import Clock
-from hyt_core.sweep.grid import groups_of
+from hyt_core.sweep.grid import Trial, groups_of
 from hyt_core.sweep.ledger import Ledger
 from hyt_core.sweep.lifecycle import ENDED, definition_of
-from hyt_core.sweep.placement import place
+from hyt_core.sweep.placement import Capacity, Placement, place
 from hyt_core.sweep.reporter import Reporter
 from hyt_core.sweep.turn import turn
 from hyt_core.sweep.worker import Shipment
@@ -38,7 +37,7 @@ from hyt_core.training.result import Result
 log = logging.getLogger("hyt_core.sweep.driver")
 
 REFUSED = 2  # exit code: the cluster cannot give what the spec asks for
-FAILURE_BUDGET = 5  # trials that may fail in the same way before any has finished
+_OUTAGE_SECONDS = 600  # of the store, for which a finished trial is held
 _STARVED_SECONDS = 600  # with no node that could run a trial
 _STUCK_SECONDS = 180  # inside one call to Ray, which means that the head is gone
 
@@ -49,10 +48,9 @@ class _Stop(Exception):
 
 
 class Driver:
-    def __init__(self, store: Store, sweep_id: str, local_ray: Path | None) -> None:
+    def __init__(self, store: Store, sweep_id: str, local_ray: Path | None, *, for_service: bool = False) -> None:
         self._store, self._id, self._local_ray = store, sweep_id, local_ray
-        self._signalled = False
-        self._failures: Counter[str] = Counter()
+        self._for_service, self._signalled = for_service, False
         self._first_error: str | None = None
         self._last_tick = self._last_look = self._last_fit = time.monotonic()
 
@@ -61,7 +59,7 @@ class Driver:
             signal.signal(number, self._on_signal)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         try:
-            while order.must_yield(self._store, self._id):
+            while not self._for_service and order.must_yield(self._store, self._id):
                 self._wait(1)
             with turn(self._store, self._connect, self._wait):
                 self._wait(0)
@@ -114,12 +112,13 @@ class Driver:
         corpora = [loaded.get(variant.fingerprint or "") for variant in variants]
         sources = [self._factory_source(name) if (name := variant.factory_digest) else None for variant in variants]
         self._connect()
-        capacity = tuning.cluster_capacity()
-        self._placement = place(definition, capacity)
+        self._placement, capacity = self._place(definition)
+        self._budget = FailureBudget(missing, definition.total)
         self._slots = self._placement.slots(capacity)
         self._clock = Clock(self._store, missing, corpora, self._placement.device)
         log.info("%d of %d cells to train, each on %s", len(missing), definition.total, self._placement)
 
+        self._reporter.waiting_for = None
         self._last_tick = self._last_fit = time.monotonic()
         threading.Thread(target=self._exit_if_stuck, daemon=True).start()
         cells = [(trial.cell, trial.variant) for trial in missing]
@@ -127,6 +126,19 @@ class Driver:
         shipment = Shipment(cells, groups, corpora, sources, self._placement)
         tuning.run_cells(shipment, self._finished, self._tick)
         self._clock.remember()
+
+    def _place(self, definition: Definition) -> tuple[Placement, Capacity]:
+        """A person is refused at once. The service's sweeps wait, since nodes rejoin a restarted head one by one."""
+        deadline = time.monotonic() + (_STARVED_SECONDS if self._for_service else 0)
+        while True:
+            try:
+                return place(definition, capacity := tuning.cluster_capacity()), capacity
+            except InputError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                self._reporter.waiting_for = f"a node ({error.reason})"
+            self._stop_if_told()
+            time.sleep(1)
 
     def _corpus(self, fingerprint: str) -> Corpus:
         corpus = Corpus.from_bytes(self._store.files.read(f"inputs/{fingerprint}"))
@@ -142,7 +154,7 @@ class Driver:
 
     def _finished(self, number: int, result: Result) -> None:
         trial = self._ledger.missing[number]
-        self._ledger.add(trial, result)
+        self._keep(trial, result)
         self._clock.finished(trial, result.trial_seconds)
         cell, outcome = trial.cell, result.error or f"test RMSE {result.test_rmse:.6g} in {result.trial_seconds:.1f} s"
         log.info(
@@ -154,32 +166,40 @@ class Driver:
             result.status,
             outcome,
         )
-        if result.status != "failed":
-            return
-        self._first_error = self._first_error or result.error
-        # The budget is for sweeps in which nothing works. With several variants, a bad one must not stop the others.
-        kind, counts = re.sub(r"\d+", "", result.error or ""), self._ledger.counts()
-        self._failures[f"{trial.variant} {kind}"] += 1
-        hopeless = {key.split()[0] for key, count in self._failures.items() if count >= FAILURE_BUDGET}
-        if (
-            counts.pending
-            and not counts.ok + counts.diverged
-            and len(hopeless) == len(self._ledger.definition.variants)
-        ):
+        if result.status == "failed":
+            self._first_error = self._first_error or result.error
+        if self._budget.is_spent_by(trial, result) and (counts := self._ledger.counts()).pending:
             raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
 
-    def _tick(self, running: int) -> None:
-        self._last_tick = now = time.monotonic()
+    def _keep(self, trial: Trial, result: Result) -> None:
+        """Sits out an outage of the store. Meanwhile the other workers' results wait in Ray."""
+        deadline = time.monotonic() + _OUTAGE_SECONDS
+        while True:
+            try:
+                return self._ledger.add(trial, result)
+            except StoreError as error:
+                if not error.may_pass or time.monotonic() >= deadline:
+                    raise
+                log.warning("%s; trying again", error)
+            self._last_tick = self._last_fit = time.monotonic()
+            self._stop_if_told()
+            time.sleep(2)
+
+    def _stop_if_told(self) -> None:
         if self._reporter.withdrawn or self._signalled:
             raise _Stop("cancelled" if self._reporter.withdrawn else "interrupted")
         if self._reporter.trouble:
             raise self._reporter.trouble
+
+    def _tick(self, running: int) -> None:
+        self._last_tick = now = time.monotonic()
+        self._stop_if_told()
         self._reporter.seconds_left = self._clock.seconds_left(self._slots)
         if now - self._last_look > 3:
             capacity = tuning.cluster_capacity()
             self._last_look, self._slots = now, self._placement.slots(capacity)
             self._last_fit = now if self._slots else self._last_fit
-            wanted = f"{'free' if self._slots else 'a node with'} {self._placement}"
+            wanted = f"{self._placement} to be free" if self._slots else f"a node with {self._placement}"
             self._reporter.waiting_for = None if running else wanted
             if now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
                 raise _Stop(
@@ -198,6 +218,7 @@ def main() -> int:
     parser.add_argument("sweep_id")
     parser.add_argument("store")
     parser.add_argument("--local-ray", type=Path, help="start a Ray in this folder, the home of a quiet environment")
+    parser.add_argument("--for-service", action="store_true", help="the service has picked this sweep to go next")
     arguments = parser.parse_args()
     if arguments.local_ray != Path.home() if arguments.local_ray else not os.environ.get("RAY_ADDRESS"):
         parser.error("this would start a Ray with its default settings; use `hyt run`")
@@ -206,7 +227,7 @@ def main() -> int:
     try:
         store = Store(arguments.store)
         store.record(arguments.sweep_id)
-        return Driver(store, arguments.sweep_id, arguments.local_ray).run()
+        return Driver(store, arguments.sweep_id, arguments.local_ray, for_service=arguments.for_service).run()
     except NoSuchSweep as error:
         log.error(
             "%s %s, as the head sees it. The head must reach the store under the same name.", error, arguments.store

@@ -38,6 +38,11 @@ class Jobs:
         alive = [node["resources_total"] for node in nodes if node["state"] == "ALIVE"]
         return Capacity(alive, autoscales())
 
+    def check(self) -> None:
+        """Raises `ClusterError` unless the cluster could run a trial."""
+        if not self.capacity().has_workers:
+            raise ClusterError(f"Ray at {self.address} has no live node with a CPU")
+
     def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         """The answer's JSON, or None if there is no such job."""
         try:
@@ -82,10 +87,11 @@ def _dashboard_url(address: str) -> str:
 class DriverJob:
     """A sweep's driver, as a Ray job. Its command holds the sweep's id and the store, and never text from a request."""
 
-    def __init__(self, jobs: Jobs, sweep_id: str, store_uri: str) -> None:
+    def __init__(self, jobs: Jobs, sweep_id: str, store_uri: str, *, for_service: bool = False) -> None:
         self._jobs, self._path = jobs, f"/api/jobs/hyt-{sweep_id}-{uuid.uuid4().hex[:8]}"
         python = f'"$(command -v {shlex.quote(sys.executable)} || echo python)"'  # ours, if the head has it
-        entrypoint = f"exec {python} -m hyt_core.sweep.driver {shlex.join([sweep_id, store_uri])}"
+        arguments = [sweep_id, store_uri, *(["--for-service"] if for_service else [])]
+        entrypoint = f"exec {python} -m hyt_core.sweep.driver {shlex.join(arguments)}"
         jobs.call("POST", "/api/jobs/", {"entrypoint": entrypoint, "submission_id": self._path.rpartition("/")[2]})
 
     def exit_code(self) -> int | None:

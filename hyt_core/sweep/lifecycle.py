@@ -114,4 +114,5 @@ def _enqueue(store: Store, ledger: Ledger, owner: Writer | None, known: Record |
     if not ledger.missing:
         done = Progress(token=token, state="succeeded", counts=counts, writer=Writer.me(), warnings=ledger.warnings)
         store.write_progress(sweep_id, done)
+    owner = owner and dataclasses.replace(owner, seen=time.time())  # reading the trials may have taken long
     store.write_request(sweep_id, Request(token=token, queued_at=queued_at, counts=counts, owner=owner))

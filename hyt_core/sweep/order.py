@@ -19,7 +19,7 @@ def waiting(records: Iterable[Record], *, service_is_alive: bool) -> list[Record
 def must_yield(store: Store, sweep_id: str) -> bool:
     """Whether a driver should let an older sweep go first.
 
-    One that the service started never does: it was the oldest then, and the service starts no other until it ends.
+    One that the service started must not ask: the service starts no other until it has ended.
     """
     queue = waiting(store.records(), service_is_alive=store.service_is_alive())
-    return any(record.id == sweep_id and not record.awaits_the_service for record in queue[1:])
+    return any(record.id == sweep_id for record in queue[1:])

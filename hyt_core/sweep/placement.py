@@ -16,6 +16,11 @@ class Capacity:
     nodes: Sequence[Mapping[str, float]]  # each live node's total resources
     autoscales: bool = False
 
+    @property
+    def has_workers(self) -> bool:
+        """Not so for a head that trains nothing, until its workers have joined."""
+        return any(self.autoscales or node.get("CPU") for node in self.nodes)
+
 
 @dataclass(frozen=True)
 class Placement:

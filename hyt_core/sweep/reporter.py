@@ -21,8 +21,8 @@ _RESERVE = "reserve"  # given up on a full disk, to make room for saying so
 class Reporter(logging.Handler):
     """Runs beside Tune, and tells the driver when to stop.
 
-    `withdrawn` becomes true when the request that it serves is no longer wanted. `trouble` is set when the store can be
-    read but takes no heartbeat, as on a full disk: its readers would soon take the driver for dead, and not know why.
+    `withdrawn` becomes true when the request that it serves is no longer wanted. `trouble` is set when the store keeps
+    refusing heartbeats, as on a full disk: its readers would soon take the driver for dead, and not know why.
     """
 
     def __init__(self, store: Store, sweep_id: str, token: str) -> None:
@@ -74,8 +74,7 @@ class Reporter(logging.Handler):
         while not self._done.wait(_POLL_SECONDS):
             try:
                 self._check_request()
-            except StoreError:  # out of reach; if that lasts, the sweep stops when a trial cannot be stored
-                refused_since = math.inf
+            except StoreError:  # the driver decides how long to sit out an outage
                 continue
             if self._deleted or (shown == self._counts and time.monotonic() - last < HEARTBEAT_SECONDS):
                 continue
@@ -84,7 +83,7 @@ class Reporter(logging.Handler):
                 self._write("running")
                 refused_since = math.inf
             except StoreError as error:
-                refused_since = min(refused_since, last)
+                refused_since = math.inf if error.may_pass else min(refused_since, last)
                 self.trouble = error if last - refused_since > SILENT_SECONDS / 3 else None
             with suppress(StoreError):
                 self._write_log()
@@ -100,6 +99,7 @@ class Reporter(logging.Handler):
         except NoSuchSweep:
             self.withdrawn = self._deleted = True
         else:
+            self._deleted = False  # if it was, it has been submitted again
             superseded = record.request is not None and record.request.token != self._token
             self.withdrawn = superseded or record.cancelled_token == self._token
 

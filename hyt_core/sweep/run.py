@@ -109,8 +109,8 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
             elif not driver and record.state != "running":
                 lifecycle.resume(store, sweep_id, Writer.me())
                 driver = _start_driver(store, sweep_id, address)
-            elif record.state == "queued" and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
-                lifecycle.keep_place(store, record)
+            elif record.current is None and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
+                lifecycle.keep_place(store, record)  # also after a lapse, which shows as `interrupted`
                 last_beat = time.monotonic()
             time.sleep(0.2)
     finally:

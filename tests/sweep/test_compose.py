@@ -49,6 +49,6 @@ def test_its_commands_and_health_checks_make_a_working_service(tmp_path):
         headers = {"Authorization": "Bearer for-callers"}
         http = httpx.Client(base_url=f"http://127.0.0.1:{here['8000']}", headers=headers, timeout=60)
         spec = {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "token_counts": [100, 1000], "seeds": 2}
-        path = wait_for(lambda: http.post("/sweeps", json=spec).headers.get("location"), every=1)  # once a worker is up
+        path = http.post("/sweeps", json=spec).headers["location"]  # a healthy service has a worker
         wait_for(lambda: http.get(path).json()["state"] not in ("queued", "running"))
         assert http.get(path).json()["trials"]["ok"] == 4

@@ -31,7 +31,7 @@ class Health:
 
 @router.get("/healthz", response_model=Health, responses={503: {"model": Health}})
 def get_health(request: Request, service: Service) -> Response:
-    """200 only if Ray has a live node and the store takes a write. Causes are told only to those with the token."""
+    """200 only if Ray can run a trial and the store takes a write. Causes are told only to those with the token."""
     troubles = _troubles(service)
     told = {
         part: (cause if request.state.trusted else "unavailable") if cause else "ok" for part, cause in troubles.items()
@@ -49,7 +49,8 @@ def get_metrics(request: Request) -> Response:
 def _troubles(service: Context) -> dict[str, str | None]:
     troubles: dict[str, str | None] = {"ray": None, "store": None}
     try:
-        troubles["ray"] = None if service.dispatcher.jobs.capacity().nodes else "no node is alive"
+        service.dispatcher.jobs.check()
+        troubles["ray"] = service.dispatcher.refusal
     except ClusterError as error:
         troubles["ray"] = str(error)
     try:

@@ -72,13 +72,9 @@ def submit_sweep(
     plan, capacity = make_plan(parse_spec(spec), service.store, service.access), _capacity(service)
     if dry_run:
         return json_response(cost.dry_run(service.store, plan, capacity))
-
-    def admit() -> None:
-        if capacity:
-            place(plan.definition, capacity)
+    with lifecycle.changing:
         _check_queue(service, plan.definition.id)
-
-    record = lifecycle.submit(service.store, plan, None, admit)
+        record = lifecycle.submit(service.store, plan, None, lambda: capacity and place(plan.definition, capacity))
     log.info("sweep %s: submitted with %d cells, %s", record.id, plan.definition.total, record.state)
     service.dispatcher.wake()
     return json_response(record.status(), 202, {"Location": f"/sweeps/{record.id}"})
@@ -150,5 +146,8 @@ def _capacity(service: Context) -> Capacity | None:
 
 def _check_queue(service: Context, sweep_id: str) -> None:
     states = {record.id: record.state for record in service.store.records()}
-    if states.get(sweep_id) not in lifecycle.ACTIVE and list(states.values()).count("queued") >= MAX_QUEUED:
+    if (
+        states.get(sweep_id) not in (*lifecycle.ACTIVE, "succeeded")
+        and list(states.values()).count("queued") >= MAX_QUEUED
+    ):
         raise HTTPException(429, f"the queue is at its limit of {MAX_QUEUED} sweeps", {"Retry-After": "60"})
