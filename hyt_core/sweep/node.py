@@ -44,10 +44,10 @@ class Node:
         except (OSError, UnicodeError) as error:
             raise ClusterError(f"{host or join} cannot be found: {error}") from error
         # Ray would spend minutes on any of these, or take another head's Jobs API for its own.
-        _check_listening(self._host, 0, "--host")
+        listen(self._host, 0, "--host").close()
         for flag, wanted in (("--port", port), ("--jobs-port", jobs_port)):
             if wanted and not join:
-                _check_listening(self._host, wanted, flag)
+                listen(self._host, wanted, flag).close()
         port, jobs_port = port or free_port(6379, self._host), jobs_port or free_port(8265, self._host)
         self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
@@ -92,9 +92,10 @@ class Node:
         return command + self._options, quiet_environment(scratch, loopback=loopback)
 
 
-def _check_listening(host: str, port: int, flag: str) -> None:
+def listen(host: str, port: int, flag: str) -> socket.socket:
+    """A listening socket, or an `InputError` that blames `flag`."""
     try:
-        socket.create_server((host, port)).close()
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on {host}{f' port {port}' if port else ''}: {error}", flag) from error
 

@@ -10,7 +10,7 @@ from hyt_core.settings import InputError
 from hyt_core.store import Store
 from hyt_core.sweep.dispatcher import Dispatcher
 from hyt_core.sweep.jobs import Jobs
-from hyt_core.sweep.node import Node
+from hyt_core.sweep.node import Node, listen
 from hyt_service.api.app import create_app
 from hyt_service.api.guard import is_loopback
 
@@ -23,10 +23,7 @@ def serve(store: Store, host: str, port: int, ray_address: str | None) -> None:
     if not token and not is_loopback(host):
         raise InputError(f"listening on {host!r} needs a token; set HYT_TOKEN, or use 127.0.0.1", "--host")
     store.check()
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"cannot listen on {host} port {port}: {error}", "--port") from error
+    listener = listen(host, port, "--port")
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     head = None if ray_address else Node()
