@@ -7,11 +7,11 @@ import geoopt
 import torch
 from torch import Tensor, nn
 
-from hyt_core.data.task import Task
 from hyt_core.models.hyt import HyT
 from hyt_core.models.predictor import build_predictor
 from hyt_core.settings import Cell
-from hyt_core.training.reference import ReferenceEngine
+from hyt_core.tasks.task import Task
+from hyt_core.training.engines.reference import ReferenceEngine
 from hyt_core.training.trial import shape_of
 
 

@@ -20,7 +20,7 @@ import pandas as pd
 import psutil
 
 from hyt_core import load_sweep, run_sweep
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, Service, client_settings
 from tests.support import wait_for
 
@@ -47,7 +47,7 @@ class Lab:
         if kind == "service":
             self.service.stop(signal.SIGKILL)
             return self._start_service()
-        words = {"worker": "ray::_Inner", "driver": "-m hyt_core.sweep.driver", "head": "/gcs_server "}[kind]
+        words = {"worker": "ray::_Inner", "driver": "-m hyt_core.sweep.scheduling.driver", "head": "/gcs_server "}[kind]
         with suppress(psutil.NoSuchProcess):
             chance.choice(wait_for(lambda: self.head.descendants(words))).kill()
         if kind == "head":

@@ -13,8 +13,8 @@ from scipy.optimize import nnls
 
 from benchmarks.published_curves import Case, lcdb_cases, scaling_cases
 from hyt_core.analysis import forecast
-from hyt_core.analysis.forecasting import ensemble
-from hyt_core.analysis.sample import Floats
+from hyt_core.analysis.stats.forecasting import ensemble
+from hyt_core.analysis.stats.sample import Floats
 
 CHOICES = list(
     itertools.product([(0.0,), (1.0,), (2.0,), (5.0,), (1.0, 2.0, 3.0)], [(), (0.2,), (0.5,), (0.2, 0.5), (1.0,)])

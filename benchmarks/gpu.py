@@ -15,12 +15,12 @@ from dataclasses import replace
 import torch
 
 from hyt_core.data.loading import zipf_corpus
-from hyt_core.data.splits import resolve_task
-from hyt_core.data.tasks import build_task
 from hyt_core.models.predictor import build_predictor
 from hyt_core.settings import Cell, Settings
-from hyt_core.training.cohort.engine import Cohort
-from hyt_core.training.protocol import Course
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import resolve_task
+from hyt_core.training.engines.cohort.engine import Cohort
+from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.trial import build_engine, shape_of
 
 CURVATURES = (1e-4, 1.0, 10.0)
@@ -48,7 +48,7 @@ def main() -> None:
     corpus = replace(zipf_corpus(rows=11_778, vocab_size=15_000, shortest=25, longest=80), vocab_size=30_522)
     cell = Cell(settings=resolve_task(Settings(), corpus), curvature=1.0, tokens=400_000, seed=0)
     tasks = [build_task(cell.settings, corpus, cell.tokens, seed) for seed in range(max(arguments.members) // 3 + 1)]
-    batches = {task: Course(cell, task).next_epoch()[:steps] for task in tasks}
+    batches = {task: TrainingLoop(cell, task).next_epoch()[:steps] for task in tasks}
     steps = len(batches[tasks[0]])
 
     if importlib.util.find_spec("geoopt"):

@@ -16,8 +16,8 @@ from scipy import optimize
 
 from benchmarks.published_curves import lcdb_curves
 from hyt_core.analysis import fit_decay
-from hyt_core.analysis.power_law import basis
-from hyt_core.analysis.sample import Floats
+from hyt_core.analysis.stats.power_law import basis
+from hyt_core.analysis.stats.sample import Floats
 
 Draw = tuple[Floats, Floats, float, float]  # t, values [seeds, T], the true α and the true exponent
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyt_core.analysis.sample import Floats
+from hyt_core.analysis.stats.sample import Floats
 
 
 @dataclass(frozen=True)

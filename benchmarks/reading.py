@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from hyt_core.data.files import chunks
 from hyt_core.data.sources import find_files
+from hyt_core.readers.files import chunks
 
 
 def inspect(path: Path) -> tuple[dict[str, int], float, float]:

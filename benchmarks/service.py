@@ -19,7 +19,7 @@ import pandas as pd
 
 from hyt_core import load_sweep
 from hyt_core.store import Store
-from hyt_core.sweep.ledger import Ledger
+from hyt_core.sweep.scheduling.ledger import Ledger
 from tests.filling import by_a_known_law, fill, plan_of
 from tests.programs import ENDED, Service, seaweedfs
 from tests.support import wait_for

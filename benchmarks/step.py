@@ -13,11 +13,12 @@ import numpy as np
 
 from benchmarks.baseline import baseline_engine, hardware
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.splits import resolve_task, tokens_of
-from hyt_core.data.tasks import build_task
 from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings
-from hyt_core.training.protocol import Course
-from hyt_core.training.trial import build_engine, compile_kernels, isolated
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import resolve_task, tokens_of
+from hyt_core.training.isolation import isolated
+from hyt_core.training.loop import TrainingLoop
+from hyt_core.training.trial import build_engine, compile_kernels
 
 CASES = [
     *(("tweetqa", "denoise", tokens, {}) for tokens in (20_000, 100_000, 200_000, 400_000)),
@@ -36,10 +37,10 @@ def measure(source: str, kind: str, tokens: int, model: dict[str, int]) -> tuple
     corpus = load_corpus(settings.data)
     cell = Cell(settings=resolve_task(settings, corpus), curvature=1.0, tokens=tokens, seed=0)
     task = build_task(cell.settings, corpus, tokens, 0)
-    course = Course(cell, task)
-    warm_up, timed = course.next_epoch(), []
+    loop = TrainingLoop(cell, task)
+    warm_up, timed = loop.next_epoch(), []
     while len(timed) < 400:
-        timed += course.next_epoch()
+        timed += loop.next_epoch()
     used = np.unique(task.inputs[tokens_of(np.concatenate([task.train, task.test]), task.offsets)]).astype(np.int64)
 
     ours = build_engine("compiled", cell, task)

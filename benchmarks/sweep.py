@@ -19,11 +19,11 @@ import numpy as np
 from benchmarks.baseline import baseline_engine, hardware
 from hyt_core import load_sweep
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.splits import resolve_task
-from hyt_core.data.tasks import build_task
 from hyt_core.settings import Cell, DataSettings, Settings
-from hyt_core.training.protocol import Course
-from hyt_core.training.trial import isolated
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import resolve_task
+from hyt_core.training.isolation import isolated
+from hyt_core.training.loop import TrainingLoop
 
 
 def baseline_seconds(seed: int) -> tuple[float, float]:
@@ -32,7 +32,7 @@ def baseline_seconds(seed: int) -> tuple[float, float]:
     cell = Cell(settings=resolve_task(Settings(data=data), corpus), curvature=1.0, tokens=400_000, seed=seed)
     task = build_task(cell.settings, corpus, cell.tokens, seed)
     with isolated(seed, "cpu", 1):
-        engine, batches = baseline_engine(cell, task), Course(cell, task).next_epoch()
+        engine, batches = baseline_engine(cell, task), TrainingLoop(cell, task).next_epoch()
         engine.train(batches[:10])
         started = time.perf_counter()
         engine.train(batches[10:])

@@ -2,11 +2,10 @@
 
 import json
 import os
-import string
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, letter_tokenizer
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,28 +25,8 @@ def _own_environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tokenizer(tmp_path_factory):
-    """A BERT-style WordPiece whose pieces are single characters, so that a test can count tokens by eye."""
-    letters = string.ascii_lowercase + string.digits + string.punctuation
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{letter}" for letter in letters)]
-    normalizer = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    document = {
-        "version": "1.0",
-        "added_tokens": [{"id": i, "content": piece, "special": True, **flags} for i, piece in enumerate(pieces[:4])],
-        "normalizer": {"type": "BertNormalizer", **normalizer},
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},
-        "decoder": None,
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": {piece: i for i, piece in enumerate(pieces)},
-        },
-    }
     path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
-    path.write_text(json.dumps(document))
+    path.write_text(json.dumps(letter_tokenizer()))
     return str(path)
 
 

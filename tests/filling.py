@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hyt_core.sweep import lifecycle
-from hyt_core.sweep.ledger import Ledger
-from hyt_core.sweep.plan import Access, make_plan
+from hyt_core.sweep.planning.plan import Access, make_plan
+from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.results import Sweep
-from hyt_core.sweep.spec import parse_spec
+from hyt_core.sweep.scheduling import lifecycle
+from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.training.result import Epoch, Result
 
 SPEC = {

@@ -15,8 +15,8 @@ import psutil
 import pyarrow.fs
 import pytest
 
-from hyt_core.sweep.node import free_port
-from hyt_core.sweep.tether import Tethered
+from hyt_core.sweep.cluster.child_process import ChildProcess
+from hyt_core.sweep.cluster.node import free_port
 from tests.support import ROOT, wait_for
 
 BIN = Path(sys.executable).parent
@@ -74,7 +74,7 @@ class Hyt:
             for child in psutil.Process(self.process.pid).children(recursive=True):
                 with suppress(psutil.Error):
                     line = " ".join(child.cmdline())
-                    if line and "tether.py" not in line and (not words or any(word in line for word in words)):
+                    if line and "child_process.py" not in line and (not words or any(word in line for word in words)):
                         found.append(child)
         return found
 
@@ -151,7 +151,7 @@ def seaweedfs(folder):
     for name, port in ports.items():
         part, dot, kind = name.partition(".")
         command.append(f"-{part}.port{dot}{kind}={port}")
-    server, endpoint = Tethered(lambda _: (command, os.environ)), f"http://127.0.0.1:{ports['s3']}"
+    server, endpoint = ChildProcess(lambda _: (command, os.environ)), f"http://127.0.0.1:{ports['s3']}"
 
     def bucket_works():
         assert server.exit_code() is None, server.last_output()

@@ -1,5 +1,6 @@
 """Helpers that several test modules share."""
 
+import string
 import time
 from pathlib import Path
 
@@ -17,3 +18,26 @@ def wait_for(condition, seconds=120, every=0.1):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(every)
     return value
+
+
+def letter_tokenizer():
+    """A BERT-style WordPiece whose pieces are single characters, so that a test can count tokens by eye."""
+    letters = string.ascii_lowercase + string.digits + string.punctuation
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{letter}" for letter in letters)]
+    normalizer = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    return {
+        "version": "1.0",
+        "added_tokens": [{"id": i, "content": piece, "special": True, **flags} for i, piece in enumerate(pieces[:4])],
+        "normalizer": {"type": "BertNormalizer", **normalizer},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},
+        "decoder": None,
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {piece: i for i, piece in enumerate(pieces)},
+        },
+    }

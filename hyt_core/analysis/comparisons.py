@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.power_law import PowerLaw
-from hyt_core.analysis.sample import Floats, Sample, complete_sample, quantile
+from hyt_core.analysis.stats.power_law import PowerLaw
+from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, quantile
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from hyt_core.analysis.fit import Fit, fit_sample
-from hyt_core.analysis.sample import Floats, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.fit import Fit, fit_sample
+from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, mean_interval
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import suggest
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from hyt_core.analysis.comparisons import Comparison, compare
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines
-from hyt_core.analysis.forecasting import TokensNeeded, forecast_sample, tokens_needed
-from hyt_core.analysis.report import reference_note
+from hyt_core.analysis.reports.tables import reference_note
+from hyt_core.analysis.stats.forecasting import TokensNeeded, forecast_sample, tokens_needed
 from hyt_core.settings import InputError
 
 

@@ -1,1 +1,1 @@
-"""From a source to a task: readers, tokenising, splits and targets. Only `teacher` needs torch."""
+"""Turn records into a tokenised corpus: sources, columns and tokenizers."""

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable
 
-from hyt_core.data.tables import plain_name
+from hyt_core.readers.records import plain_name
 from hyt_core.settings import Columns, InputError
 from hyt_core.settings.errors import suggest
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from hyt_core.data.columns import assign_columns, is_column_name
-from hyt_core.data.files import MAX_ROW_CHARACTERS
-from hyt_core.data.json_records import parse_json
-from hyt_core.data.tables import plain_name, read_records
+from hyt_core.readers.files import MAX_ROW_CHARACTERS
+from hyt_core.readers.json_records import parse_json
+from hyt_core.readers.records import plain_name, read_records
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.errors import quoted
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from hyt_core.data.corpus import Corpus, Report
-from hyt_core.data.encoding import encode_files
+from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import Uploads, find_files
-from hyt_core.data.streams import stream
-from hyt_core.data.tables import suffix
 from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
+from hyt_core.data.tokenizing import encode_files
+from hyt_core.readers.records import suffix
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
-from hyt_core.settings.places import cache_dir
+from hyt_core.settings.paths import cache_dir
 
 _READER_VERSION = 1  # raise it when the same file would be read differently
 

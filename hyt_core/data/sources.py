@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from hyt_core.data.files import MAX_FILE_BYTES
-from hyt_core.data.tables import SUFFIXES, suffix
+from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.readers.records import SUFFIXES, suffix
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
-from hyt_core.settings.places import data_dir
+from hyt_core.settings.paths import data_dir
 
 NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpurkar/squad"}
 MAX_FILES = 10_000

@@ -6,17 +6,17 @@ from typing import Literal
 
 from hyt_core.settings.fields import Checked, setting
 
-Variant = Literal["1.1", "1.2", "1.3", "1.4", "2.1", "2.2", "2.3", "2.4"]
+ConstructionVariant = Literal["1.1", "1.2", "1.3", "1.4", "2.1", "2.2", "2.3", "2.4"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request(Checked):
+class ConstructionSettings(Checked):
     d: int = setting(1, "Coordinates of a token.", ge=1, le=10**4)
     n: int = setting(2, "Tokens.", ge=1, le=10**4)
     beta: float = setting(1.0, "β: the function's smoothness.", ge=0.01, le=1)
     holder_constant: float = setting(1.0, "Q: its Hölder constant in the max norm.", ge=0, le=1e100)
     eps: float = setting(0.125, "The error to stay within.", ge=1e-100, le=1e100)
-    variant: Variant = setting("1.1", "1.1 to 1.4 bound the sup norm, and 2.1 to 2.4 the L^p norm.")
+    variant: ConstructionVariant = setting("1.1", "1.1 to 1.4 bound the sup norm, and 2.1 to 2.4 the L^p norm.")
     base: int = setting(2, "Of the cell code: 3 is the paper's Cantor code, and 2 wastes no index.", ge=2, le=3)
     p: float = setting(2.0, "Of the L^p norm.", ge=1, le=64)
     digits: int | None = setting(

@@ -62,7 +62,7 @@ class Counts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writer:
+class Heartbeat:
     """A process, and when it last showed a sign of life."""
 
     host: str
@@ -70,7 +70,7 @@ class Writer:
     seen: float
 
     @classmethod
-    def me(cls) -> Self:
+    def now(cls) -> Self:
         return cls(host=_host(), pid=os.getpid(), seen=time.time())
 
     def is_alive(self) -> bool:
@@ -90,11 +90,11 @@ def _host() -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class RunRequest:
     token: str
     queued_at: float
     counts: Counts
-    owner: Writer | None  # the process that will start the driver; None leaves that to the service
+    owner: Heartbeat | None  # the process that will start the driver; None leaves that to the service
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class Progress:
     token: str
     state: State
     counts: Counts
-    writer: Writer
+    writer: Heartbeat
     error: str | None = None
     waiting_for: str | None = None
     seconds_left: float | None = None
@@ -125,10 +125,10 @@ class Status:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class SweepRecord:
     id: str
     definition: Definition | None  # None if its file is damaged
-    request: Request | None
+    request: RunRequest | None
     cancelled_token: str | None
     progress: Progress | None
     results: str
@@ -194,5 +194,5 @@ def parse_part(name: str, stored: Any) -> Any:
         return str(stored["token"])
     stored["counts"] = Counts(**stored["counts"])
     if name == "request.json":
-        return Request(**stored | {"owner": stored["owner"] and Writer(**stored["owner"])})
-    return Progress(**stored | {"writer": Writer(**stored["writer"])})
+        return RunRequest(**stored | {"owner": stored["owner"] and Heartbeat(**stored["owner"])})
+    return Progress(**stored | {"writer": Heartbeat(**stored["writer"])})

@@ -23,7 +23,7 @@ import pyarrow.parquet as pq
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.store.files import Stamp, StoreError, open_files
-from hyt_core.store.records import Definition, Progress, Record, Request, Writer, parse_part
+from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, parse_part
 from hyt_core.training.result import Epoch, Result
 
 FORMAT = 1
@@ -57,12 +57,12 @@ class Store:
         """Raises `StoreError` unless the store takes a write."""
         self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
 
-    def write_service(self, service: Writer) -> None:
+    def write_service(self, service: Heartbeat) -> None:
         self.files.write("service.json", json.dumps(vars(service)).encode())
 
     def service_is_alive(self) -> bool:
         try:
-            return Writer(**json.loads(self.files.read("service.json") or b"")).is_alive()
+            return Heartbeat(**json.loads(self.files.read("service.json") or b"")).is_alive()
         except _DAMAGED:
             return False
 
@@ -98,7 +98,7 @@ class Store:
         self.write(definition.id, "spec.json", json.dumps(definition.spec, indent=2).encode())
         self._write_part(definition.id, "sweep.json", definition)
 
-    def write_request(self, sweep_id: str, request: Request) -> None:
+    def write_request(self, sweep_id: str, request: RunRequest) -> None:
         self._write_part(sweep_id, "request.json", request)
 
     def write_progress(self, sweep_id: str, progress: Progress) -> None:
@@ -107,13 +107,13 @@ class Store:
     def write_cancel(self, sweep_id: str, token: str) -> None:
         self.write(sweep_id, "cancel.json", json.dumps({"token": token}).encode())
 
-    def record(self, sweep_id: str) -> Record:
+    def record(self, sweep_id: str) -> SweepRecord:
         stamps = self.stamps(sweep_id)
         if "sweep.json" not in stamps:
             raise NoSuchSweep(f"there is no sweep {quoted(sweep_id)} in the store")
         return self._record(sweep_id, stamps)
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[SweepRecord]:
         """Every sweep, newest first."""
         sweeps: dict[str, dict[str, Stamp]] = {}
         for path, stamp in self.files.stamps("sweeps").items():
@@ -152,10 +152,10 @@ class Store:
                 f"{name}.parquet of sweep {sweep_id} is missing or damaged. Resume the sweep to rebuild it"
             ) from error
 
-    def _write_part(self, sweep_id: str, name: str, part: Definition | Request | Progress) -> None:
+    def _write_part(self, sweep_id: str, name: str, part: Definition | RunRequest | Progress) -> None:
         self.write(sweep_id, name, json.dumps(dataclasses.asdict(part)).encode())
 
-    def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> Record:
+    def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:
         """One file that cannot be read must not stop the listing, and with it the queue."""
         try:
             return self._record(sweep_id, stamps)
@@ -164,11 +164,11 @@ class Store:
                 raise
             return dataclasses.replace(self._record(sweep_id, {}), unreadable=str(error))
 
-    def _record(self, sweep_id: str, stamps: dict[str, Stamp]) -> Record:
+    def _record(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:
         parts = [self._part(sweep_id, name, stamps[name]) if name in stamps else None for name in _PARTS]
         results = self.files.locate(f"sweeps/{sweep_id}/trials.parquet")
         definition, request, cancelled, progress = parts
-        return Record(
+        return SweepRecord(
             id=sweep_id,
             definition=definition,
             request=request,

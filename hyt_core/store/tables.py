@@ -10,7 +10,7 @@ import pyarrow as pa
 from hyt_core.analysis.curves import CurveFit, Variant
 from hyt_core.settings import Cell
 from hyt_core.settings.trial import declared
-from hyt_core.training.engine import NUMERICS_VERSION
+from hyt_core.training.engines.interface import NUMERICS_VERSION
 from hyt_core.training.result import Epoch, Result
 
 

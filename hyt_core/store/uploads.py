@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from hyt_core.data.tables import suffix
+from hyt_core.readers.records import suffix
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
-from hyt_core.settings.places import cache_dir
+from hyt_core.settings.paths import cache_dir
 from hyt_core.store.store import Store
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Metric, Selection, Series, curve_label, sweep_series
-from hyt_core.analysis.report import html_report
+from hyt_core.analysis.reports.tables import html_report
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.store import Store
 from hyt_core.store.records import State
 from hyt_core.store.tables import fits_table
-from hyt_core.sweep.lifecycle import definition_of
+from hyt_core.sweep.scheduling.lifecycle import definition_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +95,7 @@ class Sweep:
         max_tokens: float | None = None,
     ) -> "Figure":
         """By default against tokens; against epochs, at the largest t, if the sweep has just one token count."""
-        from hyt_core.analysis import figures
+        from hyt_core.analysis.reports import figures
 
         if kind is None:
             kind = "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
@@ -118,7 +118,7 @@ class Sweep:
 
     def report(self, metric: Metric | None = None) -> str:
         """One HTML file with the figures, the tables, the spec and the provenance."""
-        from hyt_core.analysis.figures import render
+        from hyt_core.analysis.reports.figures import render
 
         metric = metric or self.headline_metric
         series, trials = self.series(Selection(metric=metric)), self.trials

@@ -13,18 +13,18 @@ from tqdm import tqdm
 
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
-from hyt_core.store.records import HEARTBEAT_SECONDS, Record, Status, Writer
-from hyt_core.sweep import lifecycle
-from hyt_core.sweep.attempts import Attempts
-from hyt_core.sweep.cost import DryRun, dry_run
-from hyt_core.sweep.jobs import ClusterError, DriverJob, Jobs, given_address
-from hyt_core.sweep.placement import Capacity, local_capacity, place
-from hyt_core.sweep.plan import Access, Plan, make_plan
-from hyt_core.sweep.quiet import client_variables, quiet_environment
+from hyt_core.store.records import HEARTBEAT_SECONDS, Heartbeat, Status, SweepRecord
+from hyt_core.sweep.cluster.child_process import ChildProcess
+from hyt_core.sweep.cluster.jobs import ClusterError, DriverJob, Jobs, given_address
+from hyt_core.sweep.cluster.offline import client_variables, offline_environment
+from hyt_core.sweep.dry_run import DryRun, estimate
+from hyt_core.sweep.planning.placement import Capacity, local_capacity, place
+from hyt_core.sweep.planning.plan import Access, Plan, make_plan
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec_file import read_spec_file
 from hyt_core.sweep.results import Sweep
-from hyt_core.sweep.spec import parse_spec
-from hyt_core.sweep.spec_file import read_spec_file
-from hyt_core.sweep.tether import Tethered
+from hyt_core.sweep.scheduling import lifecycle
+from hyt_core.sweep.scheduling.restarts import RestartLimit
 
 SpecSource = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -42,7 +42,7 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
         if capacity := _capacity(plan, address):
             place(plan.definition, capacity)
 
-    sweep_id = lifecycle.submit(opened, plan, Writer.me(), admit).id
+    sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
     with _Bar(plan, disable=not progress) as bar:
         _follow(opened, sweep_id, address, bar)
     return Sweep(opened, sweep_id)
@@ -50,7 +50,7 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
 
 def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None) -> DryRun:
     opened, plan = _plan(spec, store)
-    return dry_run(opened, plan, _capacity(plan, given_address()))
+    return estimate(opened, plan, _capacity(plan, given_address()))
 
 
 def _plan(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
@@ -79,19 +79,19 @@ def _capacity(plan: Plan, address: str | None) -> Capacity | None:
         return None
 
 
-def _start_driver(store: Store, sweep_id: str, address: str | None) -> Tethered | DriverJob:
+def _start_driver(store: Store, sweep_id: str, address: str | None) -> ChildProcess | DriverJob:
     if address and "://" in address:
         return DriverJob(Jobs(address), sweep_id, store.uri)
-    command = [sys.executable, "-m", "hyt_core.sweep.driver", sweep_id, store.uri]
+    command = [sys.executable, "-m", "hyt_core.sweep.scheduling.driver", sweep_id, store.uri]
     if address:
-        return Tethered(lambda _: (command, {**os.environ, **client_variables(address), "RAY_ADDRESS": address}))
-    return Tethered(lambda scratch: ([*command, "--local-ray", str(scratch)], quiet_environment(scratch)))
+        return ChildProcess(lambda _: (command, {**os.environ, **client_variables(address), "RAY_ADDRESS": address}))
+    return ChildProcess(lambda scratch: ([*command, "--local-ray", str(scratch)], offline_environment(scratch)))
 
 
 def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
     """Another process may already be driving this sweep. A driver is started whenever none is."""
-    driver: Tethered | DriverJob | None = None
-    attempts, last_beat = Attempts(), time.monotonic()
+    driver: ChildProcess | DriverJob | None = None
+    attempts, last_beat = RestartLimit(), time.monotonic()
     try:
         while True:
             code = driver.exit_code() if driver else None
@@ -107,7 +107,7 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
                 driver.stop()
                 driver = None
             elif not driver and record.state != "running":
-                lifecycle.resume(store, sweep_id, Writer.me())
+                lifecycle.resume(store, sweep_id, Heartbeat.now())
                 driver = _start_driver(store, sweep_id, address)
             elif record.current is None and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
                 lifecycle.keep_place(store, record)  # also after a lapse, which shows as `interrupted`
@@ -121,7 +121,7 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
                 lifecycle.keep_place(store, record, leaving=True)
 
 
-def _raise_if_refused(record: Record) -> None:
+def _raise_if_refused(record: SweepRecord) -> None:
     field, _, reason = (record.status().error or "").partition(": ")
     if field.startswith("resources."):
         raise InputError(reason, field)

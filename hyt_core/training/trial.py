@@ -1,30 +1,27 @@
 """`run_trial`: trains one cell, leaving the process as it found it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from typing import Any
 
 import numpy as np
-import torch
 from filelock import FileLock
-from threadpoolctl import ThreadpoolController
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.data.splits import Rows
-from hyt_core.data.task import Task
-from hyt_core.data.tasks import build_task
 from hyt_core.models.kst.regressor import CellRegressor
 from hyt_core.models.predictor import Shape, build_predictor
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings
-from hyt_core.settings.places import cache_dir
-from hyt_core.training.cohort.engine import Cohort, Member
-from hyt_core.training.engine import Engine, choose_engine
-from hyt_core.training.protocol import Course
-from hyt_core.training.reference import ReferenceEngine
+from hyt_core.settings.paths import cache_dir
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import Rows
+from hyt_core.tasks.task import Task
+from hyt_core.training.engines.cohort.engine import Cohort, Member
+from hyt_core.training.engines.interface import Engine, choose_engine
+from hyt_core.training.engines.reference import ReferenceEngine
+from hyt_core.training.isolation import isolated
+from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.result import Epoch, Result
 
 
@@ -40,15 +37,19 @@ def run_trial(
     started = time.perf_counter()
     with isolated(cell.seed, device, 1 if name == "compiled" else threads):
         task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
-        engine, course, train_seconds = build_engine(name, cell, task, device, factory_source), Course(cell, task), 0.0
+        engine, loop, train_seconds = (
+            build_engine(name, cell, task, device, factory_source),
+            TrainingLoop(cell, task),
+            0.0,
+        )
         while True:
             before = time.perf_counter()
-            if not (batches := course.next_epoch()):
+            if not (batches := loop.next_epoch()):
                 break
             errors = engine.train(batches)
             train_seconds += time.perf_counter() - before
-            course.record(errors, engine)
-        result = replace(course.result(), train_seconds=train_seconds, device=device, engine=name, **task_facts(task))
+            loop.record(errors, engine)
+        result = replace(loop.result(), train_seconds=train_seconds, device=device, engine=name, **task_facts(task))
     return replace(result, trial_seconds=time.perf_counter() - started)
 
 
@@ -85,7 +86,7 @@ def build_engine(name: str, cell: Cell, task: Task, device: str = "cpu", factory
     settings = cell.settings
     model = build_predictor(settings.model, cell.curvature, shape_of(task, settings), cell.seed, factory_source)
     if name == "compiled":
-        from hyt_core.training.compiled.engine import CompiledEngine
+        from hyt_core.training.engines.compiled.engine import CompiledEngine
 
         return CompiledEngine(model, task, settings)
     if name == "cohort":
@@ -104,24 +105,6 @@ def task_facts(task: Task) -> dict[str, Any]:
     }
 
 
-@contextmanager
-def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
-    """Workers are reused, so whatever global state a trial depends on is set here, and put back afterwards."""
-    previous_threads, previous_dtype = torch.get_num_threads(), torch.get_default_dtype()
-    gpus = [torch.cuda.current_device()] if device == "cuda" else []
-    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), _thread_pools().limit(limits=threads):
-        torch.manual_seed(seed + 2**32)  # for a custom model's dropout; apart from the seed of its weights
-        torch.set_num_threads(threads)
-        torch.set_default_dtype(torch.float32)
-        torch.set_flush_denormal(True)  # weight decay drives idle rows there, and denormals are very slow
-        try:
-            yield
-        finally:
-            torch.set_flush_denormal(False)
-            torch.set_default_dtype(previous_dtype)
-            torch.set_num_threads(previous_threads)
-
-
 @cache
 def compile_kernels() -> None:
     """Runs every kernel once, under a lock: the first worker of a machine compiles, and the others read its cache."""
@@ -133,11 +116,6 @@ def compile_kernels() -> None:
         for model in (ModelSettings(), ModelSettings(truncate=1.0)):  # one for each kind of pass
             varied = replace(cell, settings=replace(cell.settings, model=model))
             build_engine("compiled", varied, task).train([np.arange(2)])
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @cache

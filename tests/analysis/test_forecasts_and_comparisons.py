@@ -6,8 +6,8 @@ from hyt_core import InputError
 from hyt_core.analysis import forecast
 from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.forecasting import tokens_needed
-from hyt_core.analysis.sample import complete_sample
+from hyt_core.analysis.stats.forecasting import tokens_needed
+from hyt_core.analysis.stats.sample import complete_sample
 from tests.analysis.test_fit import T, Y, noisy
 
 

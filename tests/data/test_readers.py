@@ -14,14 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyt_core import InputError
-from hyt_core.analysis.outside import read_series
-from hyt_core.analysis.outside_layout import TableOptions
-from hyt_core.data import files
+from hyt_core.analysis.imported.columns import TableOptions
+from hyt_core.analysis.imported.series import read_series
 from hyt_core.data.examples import YES_NO, Reading, read_examples
 from hyt_core.data.loading import load_corpus
+from hyt_core.readers import files
 from hyt_core.settings import Columns, DataSettings
-from hyt_core.sweep.spec import parse_spec
-from hyt_core.sweep.spec_file import read_spec_file
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec_file import read_spec_file
 from tests.support import SHARED, needs_shared
 
 WORDS = st.sampled_from(["why", "café", "it's", "a,b", 'say "no" now', "x;y", "1|2", "€5", "two\nlines", "NA", "=1+1"])

@@ -9,11 +9,11 @@ import pytest
 
 from hyt_core import InputError
 from hyt_core.data import loading
-from hyt_core.data.inspection import inspect_corpus
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.splits import lengths_of, resolve_task, split_corpus
-from hyt_core.data.tasks import build_task
 from hyt_core.settings import DataSettings, ModelSettings, Settings, TaskSettings, TrainSettings
+from hyt_core.tasks.inspection import inspect_corpus
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import lengths_of, resolve_task, split_corpus
 
 CLS, SEP, A, B, C = 2, 3, 4, 5, 6
 

@@ -2,9 +2,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from hyt_core.store import Store
-from hyt_core.sweep.dispatcher import Dispatcher
-from hyt_core.sweep.jobs import Jobs
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.jobs import Jobs
+from hyt_core.sweep.cluster.node import free_port
+from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_service.api.app import create_app
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.node import free_port
 from hyt_service.cli import main
 from tests.filling import SPEC, by_a_known_law, fill
 

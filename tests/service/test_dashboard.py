@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hyt_core.store import Store
-from hyt_core.sweep import lifecycle
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.node import free_port
+from hyt_core.sweep.scheduling import lifecycle
 from tests.filling import SPEC, by_a_known_law, fill
 from tests.programs import Service, program
 from tests.service.test_routes import HOSTILE

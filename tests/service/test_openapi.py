@@ -2,7 +2,7 @@
 
 import subprocess
 
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.node import free_port
 from tests.filling import fill
 from tests.programs import BIN, Service
 

@@ -9,7 +9,7 @@ import pytest
 
 from hyt_service.api import sweeps
 from hyt_service.cli import main
-from tests.analysis.test_outside import LONG
+from tests.analysis.test_imported import LONG
 from tests.filling import SPEC, by_a_known_law, fill
 
 HOSTILE = "=1+1 <script>alert(1)</script> $\\frac$ 100% & _"

@@ -14,9 +14,9 @@ import pytest
 from hyt_core import InputError, load_sweep
 from hyt_core.settings import Cell, Settings
 from hyt_core.store import NoSuchSweep, Store, StoreError
-from hyt_core.store.records import Counts, Progress, Writer
-from hyt_core.sweep import lifecycle
-from hyt_core.sweep.ledger import Ledger
+from hyt_core.store.records import Counts, Heartbeat, Progress
+from hyt_core.sweep.scheduling import lifecycle
+from hyt_core.sweep.scheduling.ledger import Ledger
 from tests.filling import SPEC, by_a_known_law, fill, plan_of
 
 RESULT = by_a_known_law(Cell(settings=Settings(), curvature=0, tokens=1000, seed=0))
@@ -92,8 +92,8 @@ def test_a_larger_grid_reuses_trials_and_deleting_a_sweep_harms_no_other(store):
 
 def test_a_sweep_whose_driver_died_after_its_last_trial_says_so_and_then_succeeds(store):
     record = lifecycle.submit(store, plan_of(store, SPEC), None)
-    silent = Writer(host="elsewhere", pid=1, seen=time.time() - 60)
-    for writer, state in ((Writer.me(), "running"), (silent, "interrupted")):
+    silent = Heartbeat(host="elsewhere", pid=1, seen=time.time() - 60)
+    for writer, state in ((Heartbeat.now(), "running"), (silent, "interrupted")):
         progress = Progress(token=record.request.token, state="running", counts=Counts(), writer=writer)
         store.write_progress(record.id, progress)
         assert store.record(record.id).state == state

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from hyt_core import load_sweep
-from hyt_core.sweep.jobs import Jobs
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.jobs import Jobs
+from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, Service, client_settings, with_mounts
 from tests.support import ROOT, wait_for
 

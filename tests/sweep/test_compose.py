@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from hyt_core.sweep.node import free_port
+from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, program
 from tests.support import wait_for
 

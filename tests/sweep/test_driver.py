@@ -8,10 +8,11 @@ import signal
 import pytest
 
 from hyt_core.store import Store
-from hyt_core.sweep import driver, lifecycle, tuning
-from hyt_core.sweep.ledger import Ledger
-from hyt_core.sweep.placement import Capacity
-from hyt_core.sweep.reporter import Reporter
+from hyt_core.sweep.cluster import tune_run
+from hyt_core.sweep.planning.placement import Capacity
+from hyt_core.sweep.scheduling import driver, lifecycle
+from hyt_core.sweep.scheduling.ledger import Ledger
+from hyt_core.sweep.scheduling.reporter import Reporter
 from hyt_core.training.result import Result
 from tests.filling import SPEC, by_a_known_law, fill, plan_of
 
@@ -33,14 +34,14 @@ def drive(store, monkeypatch):
     def run(train=by_a_known_law, spec=SPEC, cpus=(), **options):
         """`cpus` is what the cluster has at the first looks; after those it has one."""
 
-        def run_cells(shipment, finished, tick):
-            for number, (cell, _) in enumerate(shipment.cells):
+        def run_cells(inputs, finished, tick):
+            for number, (cell, _) in enumerate(inputs.cells):
                 finished(number, train(cell))
                 tick(1)
 
         looks = iter(cpus)
-        monkeypatch.setattr(tuning, "cluster_capacity", lambda: Capacity([{"CPU": next(looks, 1)}]))
-        monkeypatch.setattr(tuning, "run_cells", run_cells)
+        monkeypatch.setattr(tune_run, "cluster_capacity", lambda: Capacity([{"CPU": next(looks, 1)}]))
+        monkeypatch.setattr(tune_run, "run_cells", run_cells)
         sweep_id = lifecycle.submit(store, plan_of(store, spec), None).id
         driver.Driver(store, sweep_id, None, **options).run()
         return store.record(sweep_id).status()

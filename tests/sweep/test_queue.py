@@ -9,12 +9,12 @@ import pytest
 
 from hyt_core import InputError
 from hyt_core.store import Store, StoreError
-from hyt_core.store.records import Writer
-from hyt_core.sweep import lifecycle
-from hyt_core.sweep.dispatcher import Dispatcher
-from hyt_core.sweep.jobs import ClusterError, Jobs
-from hyt_core.sweep.order import must_yield
-from hyt_core.sweep.placement import Capacity
+from hyt_core.store.records import Heartbeat
+from hyt_core.sweep.cluster.jobs import ClusterError, Jobs
+from hyt_core.sweep.planning.placement import Capacity
+from hyt_core.sweep.scheduling import lifecycle
+from hyt_core.sweep.scheduling.dispatcher import Dispatcher
+from hyt_core.sweep.scheduling.queue import must_yield
 from tests.filling import SPEC, plan_of
 
 
@@ -45,7 +45,7 @@ def submit(store, name, owner=None):
 
 
 def test_the_service_lets_an_older_command_line_sweep_go_first_until_its_owner_is_gone(store):
-    older, posted = submit(store, "older", Writer.me()), submit(store, "posted")
+    older, posted = submit(store, "older", Heartbeat.now()), submit(store, "posted")
     dispatcher = Dispatcher(store, cluster := Cluster())
     dispatcher._step()
     assert (cluster.started, must_yield(store, older)) == ([], False)
@@ -56,7 +56,7 @@ def test_the_service_lets_an_older_command_line_sweep_go_first_until_its_owner_i
 
 def test_a_command_line_sweep_waits_for_posted_ones_only_while_a_service_can_start_them(store):
     submit(store, "posted")
-    younger, dispatcher = submit(store, "younger", Writer.me()), Dispatcher(store, cluster := Cluster())
+    younger, dispatcher = submit(store, "younger", Heartbeat.now()), Dispatcher(store, cluster := Cluster())
     cluster.cpus = 0
     with pytest.raises(ClusterError, match="no live node with a CPU"):
         dispatcher._step()
@@ -64,7 +64,7 @@ def test_a_command_line_sweep_waits_for_posted_ones_only_while_a_service_can_sta
     cluster.cpus = 1
     dispatcher._step()
     assert must_yield(store, younger)
-    store.write_service(replace(Writer.me(), seen=time.time() - 60))
+    store.write_service(replace(Heartbeat.now(), seen=time.time() - 60))
     assert not must_yield(store, younger)
 
 
@@ -98,8 +98,8 @@ def test_a_sweep_that_cannot_be_read_is_named_and_holds_nobody_up(store, monkeyp
 
 
 def test_command_line_sweeps_go_by_age(store):
-    store.write_service(Writer.me())
-    ids = [submit(store, "a", Writer.me()), submit(store, "b", Writer.me()), submit(store, "posted")]
+    store.write_service(Heartbeat.now())
+    ids = [submit(store, "a", Heartbeat.now()), submit(store, "b", Heartbeat.now()), submit(store, "posted")]
     assert [must_yield(store, sweep_id) for sweep_id in ids] == [False, True, True]
     lifecycle.cancel(store, ids[0])
     assert not must_yield(store, ids[1])

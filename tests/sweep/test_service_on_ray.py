@@ -12,8 +12,8 @@ import pytest
 
 from hyt_core import load_sweep
 from hyt_core.store import Store
-from hyt_core.sweep.grid import trials_of
-from hyt_core.sweep.spec import MAX_CELLS
+from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.sweep.planning.spec import MAX_CELLS
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
 
@@ -123,7 +123,7 @@ def test_overlapping_sweeps_from_two_ways_in_run_oldest_first_and_no_cell_twice(
     wait_for(strings.starts)
     second = service.submit(strings.spec(3))
     with Hyt("run", spec, "--store", service.store, "--json", env=client_settings(service)) as run:
-        wait_for(lambda: len(service.descendants("-m hyt_core.sweep.driver")) > 1)
+        wait_for(lambda: len(service.descendants("-m hyt_core.sweep.scheduling.driver")) > 1)
         gate.unlink()
         third = run.result()
     assert service.status(second)["trials"]["reused"] == 2
@@ -189,7 +189,7 @@ def test_a_killed_worker_driver_and_head_cost_only_the_trial_in_hand(service, st
     sweep_id = service.submit(strings.spec(5, resources=ONE_AT_A_TIME))
     victims = {
         1: lambda: [psutil.Process(strings.builds()[-1][1])],
-        2: lambda: [p for p in service.descendants("hyt_core.sweep.driver") if p.cmdline()[1] == "-m"],
+        2: lambda: [p for p in service.descendants("hyt_core.sweep.scheduling.driver") if p.cmdline()[1] == "-m"],
         3: lambda: service.descendants("/gcs_server "),
     }
     for seed, find in victims.items():

@@ -4,10 +4,10 @@ import pytest
 
 from hyt_core import InputError
 from hyt_core.store import Store
-from hyt_core.sweep.grid import trials_of
-from hyt_core.sweep.placement import Capacity, place
-from hyt_core.sweep.spec import parse_spec
-from hyt_core.sweep.spec_file import parse_spec_text, read_spec_file
+from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.sweep.planning.placement import Capacity, place
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec_file import parse_spec_text, read_spec_file
 from hyt_service.presets import PRESETS
 from tests.filling import plan_of
 from tests.support import ROOT

@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from hyt_core.geometry.tangent import tangent_add_each
-from hyt_core.training.cohort import acceleration, engine, running
-from hyt_core.training.trial import isolated, run_trial
+from hyt_core.training import cohorts
+from hyt_core.training.engines.cohort import acceleration, engine
+from hyt_core.training.isolation import isolated
+from hyt_core.training.trial import run_trial
 from tests.training.test_engines import ON_A_GPU, cell_and_corpus
 
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
@@ -39,7 +41,7 @@ def assert_like_the_reference(cells, corpus, results):
 )
 def test_each_member_gets_what_it_would_get_alone(kind, train, device):
     cells, corpus = cohort_of(kind, curvatures=(0, 10), **train)
-    results = running.run_cohorts(cells, corpus, device=device)
+    results = cohorts.run_cohorts(cells, corpus, device=device)
     assert_like_the_reference(cells, corpus, results)
     assert kind == "holder" or len({result.steps for result in results}) > 1, "the seeds should fall out of step"
     assert [result.note for result in results] == [None] * len(cells)
@@ -48,15 +50,15 @@ def test_each_member_gets_what_it_would_get_alone(kind, train, device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     cells, corpus = cohort_of(curvatures=(1,))
-    healthy, build = running.run_cohorts(cells, corpus, device=device), running.build_predictor
+    healthy, build = cohorts.run_cohorts(cells, corpus, device=device), cohorts.build_predictor
 
     def poisoned(settings, curvature, shape, seed):
         model = build(settings, curvature, shape, seed)
         model.body.blocks[0].qkv.weight.data *= torch.nan if seed == 1 else 1
         return model
 
-    monkeypatch.setattr(running, "build_predictor", poisoned)
-    results = running.run_cohorts(cells, corpus, device=device)
+    monkeypatch.setattr(cohorts, "build_predictor", poisoned)
+    results = cohorts.run_cohorts(cells, corpus, device=device)
     assert [(result.status, result.steps) for result in results][1] == ("diverged", 1)
     assert [r.test_rmse for r in results[::2]] == pytest.approx([r.test_rmse for r in healthy[::2]], rel=1e-5)
 
@@ -72,7 +74,7 @@ def test_a_cohort_is_halved_when_memory_runs_out(monkeypatch):
 
     monkeypatch.setattr(engine.Cohort, "train", small_card)
     cells, corpus = cohort_of(epochs=1)
-    assert_like_the_reference(cells, corpus, running.run_cohorts(cells, corpus))
+    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
     assert list(dict.fromkeys(sizes)) == [9, 4, 2, 1]
 
 
@@ -80,7 +82,7 @@ def test_a_cohort_is_halved_when_memory_runs_out(monkeypatch):
 def test_a_failed_graph_capture_is_reported_and_changes_nothing(monkeypatch):
     monkeypatch.setattr(engine, "GraphedStep", lambda step, enabled: acceleration.GraphedStep(step, enabled=True))
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
-    results = running.run_cohorts(cells, corpus)
+    results = cohorts.run_cohorts(cells, corpus)
     assert_like_the_reference(cells, corpus, results)
     assert "CUDA graph capture failed" in results[0].note
 
@@ -102,5 +104,5 @@ def test_a_cohort_trains_through_the_traced_function_without_compiling_again_and
         add = acceleration.FusedAdd("cpu", 20, lambda graph, inputs: graphs.append(graph) or graph)
     monkeypatch.setattr(engine, "tangent_add_each", add)
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
-    assert_like_the_reference(cells, corpus, running.run_cohorts(cells, corpus))
+    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
     assert (add.note, len(graphs)) == (None, 3)

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from hyt_core.data.loading import zipf_corpus
-from hyt_core.data.splits import resolve_task
-from hyt_core.data.tasks import build_task
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
+from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.splits import resolve_task
 from hyt_core.training.trial import build_engine, run_trial
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -55,7 +55,7 @@ def weights(engine):
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
     for module in ("compiled.adam", "cohort.engine", "reference"):
-        monkeypatch.setattr(f"hyt_core.training.{module}.EPSILON", 1e9)
+        monkeypatch.setattr(f"hyt_core.training.engines.{module}.EPSILON", 1e9)
     cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     engine, model = build_engine(name, cell, task, device), build_engine("reference", cell, task).model().double()

@@ -17,7 +17,7 @@ from hyt_core.models.kst.network import Network
 from hyt_core.models.kst.sizes import MAX_WEIGHT_BITS, Sizes
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
-from hyt_core.settings.kst import Request
+from hyt_core.settings.kst import ConstructionSettings
 
 Function = Callable[[NDArray[np.float64]], ArrayLike]
 
@@ -51,13 +51,13 @@ def construct(
         if not isinstance(value, numbers.Integral | None):
             raise InputError(f"must be a whole number, got {quoted(value)}", name)
     given: dict[str, Any] = {name: value and int(value) for name, value in whole.items()} | {"variant": str(variant)}
-    request = Request(**given, beta=beta, holder_constant=holder_constant, eps=eps, p=p)
+    request = ConstructionSettings(**given, beta=beta, holder_constant=holder_constant, eps=eps, p=p)
     sizes = _sizes(request, request.label_bits or 1, precision)  # before any call of f, with the fewest label bits
     values = _at_cell_centres(f, request, sizes.digits)
     return network_for(values, request, precision)
 
 
-def network_for(values: NDArray[np.float64], request: Request, precision: str | int = "auto") -> Network:
+def network_for(values: NDArray[np.float64], request: ConstructionSettings, precision: str | int = "auto") -> Network:
     """`values` is [2^K]·dn + [d, n]: the label of each cell, by its coordinates in token order."""
     sizes = _sizes(request, request.label_bits_needed(float(np.ptp(values))), precision)
     inputs, cells = sizes.d * sizes.n, values.shape[:-2]
@@ -91,7 +91,7 @@ def network_for(values: NDArray[np.float64], request: Request, precision: str | 
     )
 
 
-def _sizes(request: Request, label_bits: int, precision: str | int) -> Sizes:
+def _sizes(request: ConstructionSettings, label_bits: int, precision: str | int) -> Sizes:
     """dn rounds give variant 1.1 the paper's width. If float64 is asked for, fewer and wider rounds may make it fit."""
     shape = {"d": request.d, "n": request.n, "base": request.base, "digits": request.digits_needed()}
     sizes = Sizes(variant=request.variant, label_bits=label_bits, rounds=max(request.d * request.n, 2), **shape)
@@ -118,7 +118,7 @@ def _arithmetic(sizes: Sizes, precision: str | int) -> tuple[str | int, Arithmet
     return ("float64", Float64()) if bits == 53 else (bits, Rational(bits, rounded=True))
 
 
-def _at_cell_centres(f: Function, request: Request, digits: int) -> NDArray[np.float64]:
+def _at_cell_centres(f: Function, request: ConstructionSettings, digits: int) -> NDArray[np.float64]:
     d, n, side = request.d, request.n, 2**digits
     values = np.empty((side,) * (d * n) + (d, n))
     for cell in np.ndindex(values.shape[:-2]):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from hyt_core.models.kst.arithmetic import activate, runs
 from hyt_core.models.kst.layers import Layer
-from hyt_core.models.kst.network import Network
+from hyt_core.models.kst.sizes import Sizes
 from hyt_core.settings import InputError
 
 
@@ -23,13 +23,15 @@ class ColumnLayer(nn.Module):
 
 
 class KolmogorovArnoldTransformer(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(
+        self, sizes: Sizes, encoder: list[Layer], attention: dict[str, list[list[int]]], decoder: list[Layer]
+    ) -> None:
         super().__init__()
-        self.shape = (network.sizes.d, network.sizes.n)
-        self.encoder = nn.Sequential(*(ColumnLayer(layer, network.sizes.n) for layer in network.encoder))
-        matrices = {name: torch.tensor(rows, dtype=torch.float64) for name, rows in network.attention.items()}
+        self.shape = (sizes.d, sizes.n)
+        self.encoder = nn.Sequential(*(ColumnLayer(layer, sizes.n) for layer in encoder))
+        matrices = {name: torch.tensor(rows, dtype=torch.float64) for name, rows in attention.items()}
         self.attention = nn.ParameterDict(matrices).requires_grad_(False)
-        self.decoder = nn.Sequential(*(ColumnLayer(layer, network.sizes.n) for layer in network.decoder))
+        self.decoder = nn.Sequential(*(ColumnLayer(layer, sizes.n) for layer in decoder))
 
     def forward(self, x: Tensor) -> Tensor:
         head = self.attention

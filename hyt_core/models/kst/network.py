@@ -66,7 +66,7 @@ class Network:
 
         if self.sizes.float_bits > 53:
             raise InputError(f"this network needs {self.sizes.float_bits:,} bits, and torch's float64 has 53")
-        return KolmogorovArnoldTransformer(self)
+        return KolmogorovArnoldTransformer(self.sizes, self.encoder, self.attention, self.decoder)
 
     def _checked(self, x: ArrayLike) -> Any:
         shape = (self.sizes.d, self.sizes.n)

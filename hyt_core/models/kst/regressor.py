@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hyt_core.models.kst.construction import network_for
 from hyt_core.models.kst.decoder import quantise
 from hyt_core.models.kst.network import Network
-from hyt_core.settings.kst import Request
+from hyt_core.settings.kst import ConstructionSettings
 
 MAX_INPUTS = 20  # dn: there are at least 2 to this power cells
 LABEL_BITS = 16
@@ -31,7 +31,7 @@ class CellRegressor:
 
     def network(self, d: int, n: int) -> Network:
         values = np.broadcast_to(self._means.reshape(*self._shape, 1, 1), (*self._shape, d, n))
-        return network_for(values, Request(d=d, n=n, digits=self._digits, label_bits=LABEL_BITS))
+        return network_for(values, ConstructionSettings(d=d, n=n, digits=self._digits, label_bits=LABEL_BITS))
 
     def _cells(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
         return np.asarray(np.ravel_multi_index((x.T * 2**self._digits).astype(np.int64), self._shape, mode="clip"))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyt_core.settings import InputError
-from hyt_core.settings.kst import Variant
+from hyt_core.settings.kst import ConstructionVariant
 
 MAX_CELL_BITS = 18  # f is called 2 to this power times
 MAX_WEIGHT_BITS = 2**22
@@ -18,7 +18,7 @@ MAX_WEIGHTS = 2**22
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
-    variant: Variant
+    variant: ConstructionVariant
     d: int
     n: int
     base: int

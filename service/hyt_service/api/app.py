@@ -16,9 +16,9 @@ from pydantic import TypeAdapter
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import suggest
 from hyt_core.store import Store
-from hyt_core.sweep.dispatcher import Dispatcher
-from hyt_core.sweep.plan import Access
-from hyt_core.sweep.spec import Spec
+from hyt_core.sweep.planning.plan import Access
+from hyt_core.sweep.planning.spec import Spec
+from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_service.api import operations, problems, results, sweeps, tools
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard

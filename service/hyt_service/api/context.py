@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Request, Response
 from pydantic import BeforeValidator, Field
 
-from hyt_core.data.numbers import parse_number
+from hyt_core.readers.numbers import parse_number
 from hyt_core.store import Store
-from hyt_core.sweep.dispatcher import Dispatcher
-from hyt_core.sweep.plan import Access
+from hyt_core.sweep.planning.plan import Access
 from hyt_core.sweep.results import Sweep
+from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_service.serialise import json_bytes
 
 _SWEEPS_KEPT = 8

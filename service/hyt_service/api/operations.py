@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hyt_core.store import StoreError
 from hyt_core.store.records import State
-from hyt_core.sweep.jobs import ClusterError
+from hyt_core.sweep.cluster.jobs import ClusterError
 from hyt_service.api.context import Context, Service, json_response
 
 router = APIRouter(tags=["Operations"])

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, StoreError
-from hyt_core.sweep.jobs import ClusterError
+from hyt_core.sweep.cluster.jobs import ClusterError
 from hyt_service.serialise import json_bytes
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
 from hyt_core.analysis.curves import Metric, Selection
-from hyt_core.analysis.figures import Band, Format, render
-from hyt_core.analysis.report import latex_table
+from hyt_core.analysis.reports.figures import Band, Format, render
+from hyt_core.analysis.reports.tables import latex_table
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.sweep.results import PlotKind

@@ -8,9 +8,9 @@ import uvicorn
 
 from hyt_core.settings import InputError
 from hyt_core.store import Store
-from hyt_core.sweep.dispatcher import Dispatcher
-from hyt_core.sweep.jobs import Jobs
-from hyt_core.sweep.node import Node, listen
+from hyt_core.sweep.cluster.jobs import Jobs
+from hyt_core.sweep.cluster.node import Node, listen
+from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_service.api.app import create_app
 from hyt_service.api.guard import is_loopback
 

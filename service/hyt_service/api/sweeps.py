@@ -14,13 +14,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, StoreError
-from hyt_core.store.records import Record, Status
-from hyt_core.sweep import cost, lifecycle
-from hyt_core.sweep.jobs import ClusterError
-from hyt_core.sweep.placement import Capacity, place
-from hyt_core.sweep.plan import make_plan
-from hyt_core.sweep.spec import parse_spec
-from hyt_core.sweep.spec_file import parse_spec_text
+from hyt_core.store.records import Status, SweepRecord
+from hyt_core.sweep.cluster.jobs import ClusterError
+from hyt_core.sweep.dry_run import DryRun, estimate
+from hyt_core.sweep.planning.placement import Capacity, place
+from hyt_core.sweep.planning.plan import make_plan
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec_file import parse_spec_text
+from hyt_core.sweep.scheduling import lifecycle
 from hyt_service.api.context import Context, Service, SweepId, json_response
 from hyt_service.presets import PRESETS
 from hyt_service.serialise import json_bytes
@@ -49,18 +50,18 @@ async def _spec_in_body(request: Request) -> object:
         raise HTTPException(400, str(error).replace("body.json", "the body")) from None
 
 
-def _record(service: Service, sweep_id: SweepId) -> Record:
+def _record(service: Service, sweep_id: SweepId) -> SweepRecord:
     return service.store.record(sweep_id)
 
 
-Existing = Annotated[Record, Depends(_record)]
+Existing = Annotated[SweepRecord, Depends(_record)]
 
 
 @router.post(
     "",
     status_code=202,
     response_model=Status,
-    responses={200: {"model": cost.DryRun, "description": "The plan of a dry run"}},
+    responses={200: {"model": DryRun, "description": "The plan of a dry run"}},
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _SPEC}}},
 )
 def submit_sweep(
@@ -71,7 +72,7 @@ def submit_sweep(
     """Queues a sweep, given as JSON or YAML. The same spec again gives the same sweep, and resumes it."""
     plan, capacity = make_plan(parse_spec(spec), service.store, service.access), _capacity(service)
     if dry_run:
-        return json_response(cost.dry_run(service.store, plan, capacity))
+        return json_response(estimate(service.store, plan, capacity))
     with lifecycle.changing:
         _check_queue(service, plan.definition.id)
         record = lifecycle.submit(service.store, plan, None, lambda: capacity and place(plan.definition, capacity))

@@ -11,15 +11,15 @@ from starlette.datastructures import UploadFile
 
 from hyt_core import theory
 from hyt_core.analysis.documents import TableFits, table_document
-from hyt_core.analysis.outside import read_series
-from hyt_core.analysis.outside_layout import TableOptions
-from hyt_core.data.inspection import Inspection, inspect_corpus
+from hyt_core.analysis.imported.columns import TableOptions
+from hyt_core.analysis.imported.series import read_series
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.tables import SUFFIXES, suffix
+from hyt_core.readers.records import SUFFIXES, suffix
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.trial import declared
 from hyt_core.store.uploads import save_upload
-from hyt_core.sweep.spec import parse_section
+from hyt_core.sweep.planning.spec import parse_section
+from hyt_core.tasks.inspection import Inspection, inspect_corpus
 from hyt_service.api.context import Positive, Service, json_response
 from hyt_service.api.results import At, CompareBy, Target
 

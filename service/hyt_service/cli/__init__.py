@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from hyt_core.settings import InputError
-from hyt_service.cli import constructing, reading, running, serving, tables
+from hyt_service.cli.commands import construct, data, fit, ray, report, run, serve, show, theory
+from hyt_service.cli.commands import list as list_command
 from hyt_service.presets import PRESETS
 
 __all__ = ["job_main", "main"]
@@ -21,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="hyt", description=_ABOUT, epilog=_EXITS)
     parser.add_argument("--version", action="version", version=metadata.version("hyt-sweeps"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (running, serving, reading, tables, constructing):
+    for module in (run, serve, ray, list_command, show, report, fit, data, theory, construct):
         module.add_commands(commands)
     return _handle(parser.parse_args(arguments))
 
@@ -30,7 +31,7 @@ def job_main(preset: str, description: str | None) -> int:
     """`hyt run`, for a job script whose spec is by default that preset."""
     parser = argparse.ArgumentParser(description=description, epilog=_EXITS)
     parser.add_argument("spec", nargs="?", default=PRESETS[preset], help="a YAML or JSON file, to run in its place")
-    running.add_run_flags(parser)
+    run.add_run_flags(parser)
     return _handle(parser.parse_args())
 
 
@@ -48,7 +49,7 @@ def _handle(arguments: argparse.Namespace) -> int:
         return 1
     except RuntimeError as error:
         from hyt_core.store import StoreError
-        from hyt_core.sweep.jobs import ClusterError
+        from hyt_core.sweep.cluster.jobs import ClusterError
 
         if not isinstance(error, StoreError | ClusterError):
             raise

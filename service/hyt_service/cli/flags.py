@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from hyt_core.data.numbers import parse_number
+from hyt_core.readers.numbers import parse_number
 from hyt_core.settings.trial import declared
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

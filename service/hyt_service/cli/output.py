@@ -41,7 +41,7 @@ def print_sentences(sentences: Iterable[str]) -> None:
 
 
 def print_fits(document: "Fits") -> None:
-    from hyt_core.analysis.report import findings, fit_rows
+    from hyt_core.analysis.reports.tables import findings, fit_rows
 
     print_sentences([*findings(document.fits, document.comparisons), *filter(None, [document.reference_note])])
     print()
@@ -50,7 +50,7 @@ def print_fits(document: "Fits") -> None:
 
 def print_points(curves: Sequence["Curve"]) -> None:
     """For a sweep with a single token count, which has no exponents."""
-    from hyt_core.analysis.fit import with_interval
+    from hyt_core.analysis.stats.fit import with_interval
 
     rows: list[list[object]] = [["Curve", "Tokens", f"{curves[0].metric} [95%]", "Baseline", "Seeds"]]
     for curve in curves:
@@ -61,7 +61,7 @@ def print_points(curves: Sequence["Curve"]) -> None:
 
 
 def print_forecasts(forecasts: Sequence["CurveForecast"]) -> None:
-    from hyt_core.analysis.fit import with_interval
+    from hyt_core.analysis.stats.fit import with_interval
 
     points = [
         [one.label, f"{p.tokens:,.0f}", with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
@@ -84,7 +84,7 @@ def write_file(path: Path, content: bytes, flag: str) -> None:
 
 
 def write_figure(path: Path, figure: "Figure", flag: str) -> None:
-    from hyt_core.analysis.figures import Format, render
+    from hyt_core.analysis.reports.figures import Format, render
 
     formats: dict[str, Format] = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
     if path.suffix.lower() not in formats:

@@ -1,0 +1,1 @@
+"""Present results as figures, tables and HTML."""

@@ -1,0 +1,1 @@
+"""Statistics on arrays of errors: intervals, power-law fits and forecasts."""

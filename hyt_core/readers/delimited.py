@@ -1,0 +1,107 @@
+"""Text tables: finding the separator and the header, and reading the rows under it."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hyt_core.readers.files import MAX_ROW_CHARACTERS, lines
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+
+SEPARATORS = (",", "\t", ";", "|")
+_TITLE_LINES = 30
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    skip: int  # lines above the header
+    known: int  # names in the header that the caller recognises
+    width: int
+    quoting: bool = True
+
+
+def find_layout(path: Path, encoding: str, separator: str | None, recognised: Callable[[str], bool]) -> Layout:
+    """The header is the first line of the table's width, unless that is plainly a title above a line of known names."""
+    head = list(itertools.islice(lines(path, encoding), 200))
+    declared = re.fullmatch(r'"?sep=(.)"?[,;\t|]*\s*', head[0], re.IGNORECASE) if head else None
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator) or (declared[1] if declared else None)
+    if separator is not None and (len(separator) != 1 or separator in '"\n\r'):
+        raise InputError(f"must be one character or the word tab, got {quoted(separator)}", "data.separator")
+
+    ranked = []
+    for mark in (separator,) if separator else SEPARATORS:
+        widths = Counter(len(row) for row in _reader(head, mark) if any(row))
+        usual, agreeing = widths.most_common(1)[0] if widths else (0, 0)
+        first: Layout | None = None
+        for index, line in enumerate(head[:_TITLE_LINES]):
+            cells = [cell.strip() for cell in next(_reader([line], mark), [])]
+            if not any(cells) or (declared and index == 0):
+                continue
+            layout = Layout(mark, index, sum(map(recognised, cells)), len(cells))
+            if first and (first.known or layout.known < 2 or any(cell.isdigit() for cell in cells)):
+                continue  # a row of data may hold a word that is also a column's name
+            named = cells[1:] if layout.known and not cells[0] else cells  # pandas leaves its index unnamed
+            fits = len(cells) == usual > 1 and 2 * sum(map(bool, named)) > len(named)
+            ranked.append(((layout.known + fits, fits, agreeing / widths.total() * fits, -index), layout))
+            first = layout if fits else first
+    if not ranked:
+        raise InputError(f"{path.name} is empty")
+    layout = max(ranked, key=lambda item: item[0])[1]
+    if layout.separator != "," and _is_unquoted(path, encoding, layout):
+        return replace(layout, quoting=False)
+    return layout
+
+
+def read_rows(path: Path, encoding: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """The header and then each row that holds anything, with its line number."""
+    body = itertools.islice(lines(path, encoding), layout.skip, None)
+    reader, start = _reader(body, layout.separator, layout.quoting, strict=True), layout.skip + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[layout.width :]):
+                raise InputError(
+                    f"{path.name} line {start} has {len(cells)} cells under a header of {layout.width}, when split at "
+                    f"{layout.separator!r}. Quote the cells that contain it, or name another separator",
+                    "data.separator",
+                )
+            if any(cell.strip() for cell in cells):
+                yield start, cells
+            start = layout.skip + reader.line_num + 1  # type: ignore[attr-defined]
+    except csv.Error as error:
+        raise InputError(f"{path.name} line {start} has a misplaced or unclosed quote ({error})") from error
+
+
+def _reader(text: Iterable[str], separator: str, quoting: bool = True, strict: bool = False) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS * 200))
+    if quoting:
+        text = _without_padding(text, separator)
+    return csv.reader(
+        text,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        skipinitialspace=separator != " ",
+        strict=strict,
+    )
+
+
+def _without_padding(text: Iterable[str], separator: str) -> Iterator[str]:
+    """Drops spaces after a closing quote, which a strict reader refuses. An escaped quote comes as a pair."""
+    padding = re.compile(rf'(?<!")("(?:"")*) +(?={re.escape(separator)}|$)')
+    return (padding.sub(r"\1", line) if '" ' in line else line for line in text)
+
+
+def _is_unquoted(path: Path, encoding: str, layout: Layout) -> bool:
+    """Whether each line is one whole row and quotes are mere text, as in files written by joining with tabs."""
+    stray = False
+    for line in itertools.islice(lines(path, encoding), layout.skip, None):
+        if line.strip():
+            cells = [cell.strip() for cell in line.split(layout.separator)]
+            if len(cells) != layout.width:
+                return False
+            stray = stray or any(cell[:1] == '"' and not re.fullmatch(r'"(?:[^"]|"")*+"', cell) for cell in cells)
+    return stray

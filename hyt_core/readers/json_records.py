@@ -1,0 +1,111 @@
+"""Records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hyt_core.readers.files import lines, open_text
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+
+MAX_DOCUMENT_CHARACTERS = 2**28
+MAX_NESTING = 32
+
+_WRAPPERS = ("data", "rows", "records", "examples", "items")
+
+
+def read_json(path: Path, encoding: str, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each record, after the words that locate it. Whether the file is JSON Lines is read from its content."""
+    with open_text(path, encoding) as text:
+        first = ""
+        while not first.strip() and (line := text.readline(MAX_DOCUMENT_CHARACTERS + 1)):
+            first += line
+        following = text.read(2**16)
+        one_a_line = first.strip()[:1] == "{" and first.strip()[-1:] == "}" and following.strip()
+        document = "" if one_a_line else first + following + text.read(max(MAX_DOCUMENT_CHARACTERS - len(first), 0))
+    if one_a_line:
+        for number, line in enumerate(lines(path, encoding), 1):
+            if line.strip():
+                where = f"{path.name} line {number}"
+                yield from ((where, row) for row in _questions(parse_json(line, where), where))
+        return
+    if len(document) > MAX_DOCUMENT_CHARACTERS:
+        raise InputError(f"{path.name} is over {MAX_DOCUMENT_CHARACTERS:,} characters; save it as JSON Lines")
+    for number, record in enumerate(_records(parse_json(document, path.name), path.name, recognised), 1):
+        where = f"{path.name} record {number}"
+        yield from ((where, row) for row in _questions(record, where))
+
+
+def parse_json(text: str | bytes, where: str) -> Any:
+    """`json.loads` that refuses repeated keys and deep nesting."""
+    too_deep = InputError(f"{where} is nested deeper than the limit of {MAX_NESTING} levels")
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise InputError(f"{where} is not valid JSON: {error}") from error
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = (item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list))
+        if not (level := [child for children in containers for child in children]):
+            return value
+    raise too_deep
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key {quoted(key)} appears twice")
+            seen.add(key)
+    return record
+
+
+def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise InputError(f"{name} holds a single value, not a table")
+    values = list(document.values())
+    if isinstance(columns := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
+        if not all(isinstance(row, list) and len(row) == len(columns) for row in rows):
+            raise InputError(f"{name}: the rows under 'data' do not match 'columns'")
+        return [dict(zip(map(str, columns), row, strict=True)) for row in rows]
+    for key, value in document.items():
+        if key.lower() in _WRAPPERS and isinstance(value, list):
+            return value
+    if values and all(isinstance(value, dict) for value in values):
+        by_row = sum(map(recognised, values[0])) > sum(map(recognised, document))
+        if by_row or all(key.isdigit() for key in document):
+            return values
+        index = dict.fromkeys(key for column in values for key in column)
+        return [{column: cells.get(key) for column, cells in document.items()} for key in index]
+    if values and all(isinstance(value, list) for value in values):
+        if any(isinstance(item, dict) for value in values for item in value[:1]) and (
+            len(values) == 1 or all(isinstance(item, dict) for value in values for item in value[:1])
+        ):
+            return [record for value in values for record in value]  # a list of records for each split
+        if len({len(value) for value in values}) > 1:
+            raise InputError(f"{name}: the columns have different lengths")
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def _questions(record: Any, where: str) -> Iterator[dict[str, Any]]:
+    """The record itself, or a flat record for each question nested in it."""
+    if isinstance(record, str):
+        yield {"text": record}
+        return
+    if not isinstance(record, dict):
+        raise InputError(f"{where} is {quoted(record)}, not an object with named columns")
+    parts = {key.strip().lower(): key for key in record}
+    nested = parts.get("paragraphs") or parts.get("qas")
+    if nested and isinstance(record[nested], list):
+        outer = {key: value for key, value in record.items() if key != nested}
+        for inner in record[nested]:
+            yield from (outer | row for row in _questions(inner, where))
+    elif record and list(parts) != ["header"]:
+        yield record

@@ -1,0 +1,117 @@
+"""A Ray node started by the product."""
+
+import shlex
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from hyt_core.settings import InputError
+from hyt_core.sweep.cluster.child_process import ChildProcess
+from hyt_core.sweep.cluster.jobs import ClusterError, Jobs
+from hyt_core.sweep.cluster.offline import offline_environment, token_variables
+
+LOOPBACK = "127.0.0.1"
+_START_SECONDS = 120
+
+# The setting that keeps Ray on loopback also makes `ray start` decline to join a head, as if this were Windows. Only
+# the command's own copy of it is changed here; all the code that chooses addresses still sees the real one.
+_JOIN_ON_LOOPBACK = (
+    "import types, ray.scripts.scripts as cli; "
+    "cli.ray_constants = types.SimpleNamespace(**vars(cli.ray_constants) | {'ENABLE_RAY_CLUSTER': True}); "
+    "cli.main()"
+)
+
+
+class Node:
+    """A head, or with `join` a worker of the head at that address. It dies with this process.
+
+    A head takes Ray's usual ports if they are free, so that `ray job submit` finds it with no flags.
+    """
+
+    def __init__(
+        self,
+        *,
+        join: str | None = None,
+        host: str | None = None,
+        port: int | None = None,
+        jobs_port: int | None = None,
+        options: Sequence[str] = (),
+    ) -> None:
+        try:
+            self._host = socket.gethostbyname(host) if host else _facing(join) if join else LOOPBACK
+        except (OSError, UnicodeError) as error:
+            raise ClusterError(f"{host or join} cannot be found: {error}") from error
+        # Ray would spend minutes on any of these, or take another head's Jobs API for its own.
+        listen(self._host, 0, "--host").close()
+        for flag, wanted in (("--port", port), ("--jobs-port", jobs_port)):
+            if wanted and not join:
+                listen(self._host, wanted, flag).close()
+        port, jobs_port = port or free_port(6379, self._host), jobs_port or free_port(8265, self._host)
+        self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
+        head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
+        self._is_head, self._options = join is None, [*([f"--address={join}"] if join else head), *options]
+        self.process = ChildProcess(self._prepare)
+
+    def wait_until_ready(self) -> None:
+        jobs, deadline = Jobs(self.jobs_url), time.monotonic() + _START_SECONDS
+        while self.process.exit_code() is None and time.monotonic() < deadline:
+            try:
+                if jobs.capacity().nodes:
+                    return
+            except ClusterError:
+                time.sleep(0.2)
+        output = self.process.last_output()
+        self.stop()
+        raise ClusterError(f"Ray did not start: {output}")
+
+    def client_settings(self) -> str:
+        """A shell line that points other programs at this head. It names the token's file, never the token."""
+        path = token_variables().get("RAY_AUTH_TOKEN_PATH")
+        token = f" RAY_AUTH_TOKEN_PATH={shlex.quote(path)}" if path else ""
+        return f"export RAY_API_SERVER_ADDRESS={self.jobs_url}{token}"
+
+    def restart(self) -> None:
+        """On the same ports."""
+        self.process.stop()
+        self.process = ChildProcess(self._prepare)
+
+    def stop(self) -> None:
+        self.process.stop()
+
+    def _prepare(self, scratch: Path) -> tuple[list[str], dict[str, str]]:
+        loopback = self._host == LOOPBACK
+        ray = ["-c", _JOIN_ON_LOOPBACK] if loopback and not self._is_head else ["-m", "ray.scripts.scripts"]
+        command = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
+        command += [f"--node-ip-address={self._host}", f"--dashboard-agent-listen-port={free_port()}"]
+        command += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ports, so that nodes can share a machine
+        command += [f"--temp-dir={scratch}"]  # nodes that shared one would race for their sockets' names
+        if self._is_head:
+            command += [f"--ray-client-server-port={free_port()}"]
+        return command + self._options, offline_environment(scratch, loopback=loopback)
+
+
+def listen(host: str, port: int, flag: str) -> socket.socket:
+    """A listening socket, or an `InputError` that blames `flag`."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {host}{f' port {port}' if port else ''}: {error}", flag) from error
+
+
+def _facing(address: str) -> str:
+    """This machine's address on the way to `host:port`. A UDP connect sends nothing."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((address.rpartition(":")[0], 9))
+        return str(probe.getsockname()[0])
+
+
+def free_port(preferred: int = 0, host: str = LOOPBACK) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((host, preferred))
+        except OSError:
+            probe.bind((host, 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,118 @@
+"""Running cells on Ray Tune. Tune schedules them and replaces dead workers; it keeps no result of ours."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from hyt_core.sweep.cluster.jobs import autoscales
+from hyt_core.sweep.cluster.worker import TrialInputs, Worker
+from hyt_core.sweep.planning.placement import Capacity
+from hyt_core.training.result import Result
+
+_DEATHS_ALLOWED = 4  # of the workers that run one cell
+
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # a snapshot of every trial, which nothing would restore
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+class _AllDelivered(Exception):
+    """Leaves Tune before its closing snapshot, which would take 10 kB and 2 ms a trial."""
+
+
+def cluster_capacity() -> Capacity:
+    return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
+
+
+def run_cells(inputs: TrialInputs, finished: Callable[[int, Result], None], tick: Callable[[int], None]) -> None:
+    """Calls `finished` once a cell, and `tick`, with the number of trials running, several times a second.
+
+    Either may raise, which abandons the run; the workers then end with this process.
+    """
+    placement = inputs.placement
+    slots = placement.slots(cluster_capacity())
+    # Each waiting trial holds a placement group. A few keep workers busy and let new nodes join; hundreds slow Tune.
+    waiting = 64 if autoscales() else max(2, slots // 4)
+    os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(waiting))
+    logging.getLogger("ray.tune").setLevel(logging.ERROR)
+    listener, groups = _Listener(inputs.groups, finished, tick), iter(range(len(inputs.groups)))
+    scratch = Path(tempfile.mkdtemp(prefix="tune-", dir=ray.get_runtime_context().get_temp_dir()))
+    try:
+        with suppress(_AllDelivered):
+            tune.run(
+                tune.with_parameters(Worker, inputs=inputs),
+                name=scratch.name,
+                # Not `grid_search`: before the first trial it copies its whole list once for each entry.
+                config={"group": tune.sample_from(lambda _: next(groups))},
+                num_samples=len(inputs.groups),
+                resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
+                max_concurrent_trials=placement.max_concurrent,
+                reuse_actors=True,
+                max_failures=_DEATHS_ALLOWED,
+                callbacks=[listener],
+                storage_path=str(scratch),  # only checkpoints would need workers to see it, and there are none
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                verbose=0,
+                raise_on_failed_trial=False,
+            )
+    finally:
+        for folder in filter(None, (scratch, listener.staging)):  # a head may run for months
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Listener(tune.Callback):  # type: ignore[misc]
+    def __init__(
+        self, groups: list[list[int]], finished: Callable[[int, Result], None], tick: Callable[[int], None]
+    ) -> None:
+        self._groups, self._finished, self._tick = groups, finished, tick
+        self._running: set[str] = set()
+        self._raised: BaseException | None = None
+        self._undelivered = {number for group in groups for number in group}
+        self.staging: Path | None = None  # Tune's files for this run, in Ray's own folder
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.add(trial.trial_id)
+        self.staging = Path(trial.storage.experiment_driver_staging_path).parent
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+        while result["worker_results"].results:
+            self._deliver(*result["worker_results"].results.popitem())
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.discard(trial.trial_id)
+        cause = str(trial.get_pickled_error() or trial.get_error() or "").strip()[-500:]
+        for number in self._groups[trial.config["group"]]:
+            self._deliver(number, Result(status="failed", error=f"its worker kept dying: {cause}"))
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        if self._raised:
+            raise self._raised
+        if not self._undelivered:
+            raise _AllDelivered
+        self._tick(len(self._running))
+
+    def _deliver(self, number: int, result: Result) -> None:
+        """Tune would take an exception here for the trial's own, and train it again."""
+        if number not in self._undelivered:
+            return
+        self._undelivered.remove(number)
+        try:
+            self._finished(number, result)
+        except Exception as error:
+            self._raised = self._raised or error

@@ -1,0 +1,47 @@
+"""Estimate what a sweep would train, and for how long, without running it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hyt_core.store import Store
+from hyt_core.sweep.planning.cost import read_pace, steps, work
+from hyt_core.sweep.planning.placement import Capacity, place
+from hyt_core.sweep.planning.plan import Plan
+from hyt_core.sweep.scheduling.ledger import Ledger
+
+_START_SECONDS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class DryRun:
+    id: str
+    cells: int
+    reused: int  # cells already in the store
+    to_run: int
+    steps: int  # optimiser steps of the cells to run, from the mean length of a row
+    estimated_seconds: float
+    workers: int
+    spec: dict[str, Any]
+    warnings: list[str]
+
+
+def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
+    """For a cluster of unknown capacity, the time is that of one CPU."""
+    definition, workers, device = plan.definition, 1, "cpu"
+    if capacity:
+        placement = place(definition, capacity)
+        workers, device = max(placement.slots(capacity), 1), placement.device
+    missing = Ledger(store, definition).missing
+    corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
+    seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * read_pace(store, device)
+    return DryRun(
+        id=definition.id,
+        cells=definition.total,
+        reused=definition.total - len(missing),
+        to_run=len(missing),
+        steps=sum(steps(trial.cell, corpora[trial.variant]) for trial in missing),
+        estimated_seconds=round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0,
+        workers=workers,
+        spec=definition.spec,
+        warnings=definition.notices,
+    )

@@ -1,0 +1,1 @@
+"""Turn a spec into a grid of cells, with their ids, cost and resources."""

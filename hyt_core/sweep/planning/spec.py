@@ -1,0 +1,211 @@
+"""The spec: one schema for YAML files, JSON bodies and Python."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, get_args
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from hyt_core.readers.numbers import parse_number
+from hyt_core.settings import InputError, Settings
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.fields import Checked, choices, setting
+from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, declared
+
+MAX_CELLS = 20_000
+MAX_VARIANTS = 256
+MAX_TOKENS = 10**9
+MAX_TEXT = 4096
+
+_PAPER_CURVATURES = (0.0, 1e-4, 1.0, 10.0)
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources(Checked):
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto takes a share of a GPU where the cluster has one.")
+    cpus: float = setting(1.0, "CPUs reserved for each trial.", ge=0.1, le=1024)
+    gpus: float | None = setting(None, "Share of a GPU reserved for each trial.", ge=0, le=1)
+    max_concurrent: int | None = setting(None, "The most trials to run at once.", ge=1, le=10**5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenRange(Checked):
+    """Evenly spaced with `step`, or log-spaced with `num`. `stop` is included."""
+
+    start: int | None = setting(None, "The smallest count.", ge=1, le=MAX_TOKENS)
+    stop: int | None = setting(None, "The largest count.", ge=1, le=MAX_TOKENS)
+    step: int | None = setting(None, "Even spacing.", ge=1)
+    num: int | None = setting(None, "Number of log-spaced counts.", ge=2, le=MAX_CELLS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec(Settings):
+    """A sweep. After `parse_spec`, every axis is a sorted list without repeats, apart from `token_counts: all`."""
+
+    name: str | None = None
+    curvatures: list[float] = field(default_factory=lambda: list(_PAPER_CURVATURES))
+    token_counts: list[int] | TokenRange | Literal["all"]
+    seeds: int | list[int] = 5
+    vary: dict[str, list[Any]] = field(default_factory=dict)
+    resources: Resources = field(default_factory=Resources)
+
+
+def parse_spec(raw: object) -> Spec:
+    """Checks all that can be checked without the data. Sizes are checked before any axis is expanded."""
+    given = _mapping(Spec, raw, "")
+    sections = {
+        item.name: parse_section(item.type, given.get(item.name), item.name)
+        for item in dataclasses.fields(Spec)
+        if dataclasses.is_dataclass(item.type)
+    }
+    name = given.get("name")
+    name = _value(str | None, str(name) if type(name) is int else name, "name")
+    if name is not None and (len(name) > 200 or any(ord(letter) < 32 for letter in name)):
+        raise InputError("must be one line of at most 200 characters", "name")
+    vary = _vary(given.get("vary"))
+    only_kst = vary.get("model.kind", [sections["model"].kind]) == ["kst"]
+    curvatures = _axis(
+        float, given.get("curvatures", [0] if only_kst else _PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE
+    )
+    if only_kst and curvatures != [0]:
+        raise InputError("the kst model is Euclidean, so its only curvature is 0", "curvatures")
+    token_counts, seeds = _token_counts(given.get("token_counts")), _seeds(given.get("seeds", 5))
+
+    sizes = (
+        math.prod(map(len, vary.values())),
+        len(curvatures),
+        1 if token_counts == "all" else len(token_counts),
+        len(seeds),
+    )
+    if (cells := math.prod(sizes)) > MAX_CELLS:
+        largest = ("vary", "curvatures", "token_counts", "seeds")[sizes.index(max(sizes))]
+        raise InputError(f"the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}", largest)
+    return Spec(name=name, curvatures=curvatures, token_counts=token_counts, seeds=seeds, vary=vary, **sections)
+
+
+def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
+    """A copy of a settings dataclass with some dotted names changed."""
+    changes: dict[str, Any] = {}
+    for name, value in values.items():
+        head, _, rest = name.partition(".")
+        changes[head] = with_values(changes.get(head, getattr(settings, head)), {rest: value}) if rest else value
+    return dataclasses.replace(settings, **changes)
+
+
+def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
+    if not isinstance(raw, Mapping):
+        raise InputError(f"must be a mapping of keys to values, got {quoted(raw)}", path or "spec")
+    names = [item.name for item in dataclasses.fields(cls)]
+    for key in raw:
+        if key not in names:
+            elsewhere = [name for name in declared() if name == key or name.endswith(f".{key}")]
+            hint = f"it belongs under {elsewhere[0].rpartition('.')[0]!r}" if elsewhere else suggest(key, names)
+            raise InputError(f"is not a known key; {hint}", f"{path}.{quoted(key).strip(chr(39))}".lstrip("."))
+    return raw
+
+
+def parse_section(cls: Any, raw: object, path: str = "") -> Any:
+    """A settings dataclass from a mapping. `path` is its place in the spec, for messages."""
+    given, values = _mapping(cls, {} if raw is None else raw, path), {}
+    for item in dataclasses.fields(cls):
+        if item.name in given:
+            read = parse_section if dataclasses.is_dataclass(item.type) else _value
+            values[item.name] = read(item.type, given[item.name], f"{path}.{item.name}".lstrip("."))
+    try:
+        return cls(**values)
+    except InputError as error:
+        raise InputError(error.reason, f"{path}.{error.field}".lstrip(".")) from None
+
+
+def _value(annotation: Any, raw: Any, path: str) -> Any:
+    """One setting, as its annotation has it. Numbers may be written as text; choices are left to the dataclass."""
+    kinds = {annotation, *get_args(annotation)}
+    kind = next((kind for kind in _KINDS if kind in kinds), str)
+    value = raw.item() if isinstance(raw, np.generic) else tuple(raw) if isinstance(raw, list) else raw
+    if kind in (int, float) and isinstance(value, str):
+        # 1,000 or 0,001 could be read two ways, so a comma is never part of a number here.
+        value = raw if "," in value or (number := parse_number(value)) is None else number
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    for text in value if isinstance(value, tuple) else [value]:
+        if isinstance(text, str) and (
+            len(text) > MAX_TEXT or text != text.encode(errors="replace").decode() or "\0" in text
+        ):
+            raise InputError(f"must be valid text of at most {MAX_TEXT:,} characters", path)
+    if choices(annotation) and isinstance(value, str):
+        return value
+    try:
+        value = _adapter(annotation).validate_python(value, strict=True)
+    except (ValidationError, OverflowError):
+        wanted = f"one of {', '.join(choices(annotation))}" if choices(annotation) else _KINDS.get(kind, "text")
+        raise InputError(f"must be {wanted}, got {quoted(raw)}", path) from None
+    return value + 0.0 if isinstance(value, float) else value  # −0.0 becomes 0.0
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation)
+
+
+def _items(raw: Any, path: str) -> list[Any]:
+    items = raw if isinstance(raw, list | tuple | range) or (isinstance(raw, np.ndarray) and raw.ndim) else [raw]
+    if not 0 < len(items) <= MAX_CELLS:
+        raise InputError(f"must have from 1 to {MAX_CELLS:,} values, got {len(items):,}", path)
+    return list(items)
+
+
+def _axis(kind: type, raw: object, path: str, least: float, most: float) -> list[Any]:
+    values = [_value(kind, item, path) for item in _items(raw, path)]
+    for value in values:
+        if not least <= value <= most:
+            hint = "; the ball has curvature −c, so write 1 for −1" if path == "curvatures" and value < 0 else ""
+            raise InputError(f"must be from {least:,} to {most:,}, got {quoted(value)}{hint}", path)
+    return sorted(set(values))
+
+
+def _seeds(raw: object) -> list[int]:
+    if isinstance(raw, list | tuple | range | np.ndarray):
+        return _axis(int, raw, "seeds", 0, MAX_SEED)
+    return list(range(_axis(int, raw, "seeds", 1, MAX_CELLS)[0]))
+
+
+def _token_counts(raw: object) -> list[int] | Literal["all"]:
+    if raw is None:
+        raise InputError("is required: a list, {start, stop, step}, {start, stop, num} or all", "token_counts")
+    if isinstance(raw, str) and raw == "all":
+        return "all"
+    if isinstance(raw, Mapping):
+        span = parse_section(TokenRange, raw, "token_counts")
+        if not (span.start and span.stop and span.start <= span.stop) or (span.step is None) == (span.num is None):
+            raise InputError("a range needs start ≤ stop, and either step or num", "token_counts")
+        if span.num:
+            raw = [round(count) for count in np.geomspace(span.start, span.stop, span.num)]
+        else:
+            raw = [*_items(range(span.start, span.stop + 1, span.step), "token_counts"), span.stop]
+    return _axis(int, raw, "token_counts", 1, MAX_TOKENS)
+
+
+def _vary(raw: object) -> dict[str, list[Any]]:
+    if not isinstance(raw := {} if raw is None else raw, Mapping):
+        raise InputError(f"must map settings to lists, such as {{model.dim: [4, 16]}}, got {quoted(raw)}", "vary")
+    settings, axes = declared(), {}
+    for name, values in raw.items():
+        if name not in settings:
+            raise InputError(f"{quoted(name)} is not a setting; {suggest(name, settings)}", "vary")
+        path = f"vary.{name}"
+        axes[name] = list(dict.fromkeys(_value(settings[name].type, item, path) for item in _items(values, path)))
+        if all(isinstance(value, int | float) for value in axes[name]):
+            axes[name].sort()
+        if (variants := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
+            raise InputError(f"gives at least {variants:,} combinations, and the limit is {MAX_VARIANTS}", "vary")
+        for value in axes[name]:
+            try:
+                with_values(Settings(), {name: value})
+            except InputError as error:
+                raise InputError(error.reason, path) from None
+    return dict(sorted(axes.items()))

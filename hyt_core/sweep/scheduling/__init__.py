@@ -1,0 +1,1 @@
+"""Queue sweeps in the store, and drive each one until its cells are trained."""

@@ -1,0 +1,45 @@
+"""Taking turns: one driver works on a store at a time, whichever way it came in.
+
+Both locks are released by the death of their holder. A folder has a lock of the operating system's. A bucket has none,
+so there a named Ray actor stands for it within the cluster, and a lock in the cache covers Rays local to this machine.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import ray
+from filelock import FileLock, Timeout
+
+from hyt_core.settings.digest import digest
+from hyt_core.settings.paths import cache_dir
+from hyt_core.store import Store
+from hyt_core.store.files import Folder
+
+
+@contextmanager
+def turn(store: Store, connect: Callable[[], None], wait: Callable[[], None]) -> Iterator[None]:
+    """Calls `wait`, which may raise to give up, between attempts. `connect` joins Ray, as late as possible."""
+    name = f"turn-{digest(store.uri)}"
+    lock = FileLock(store.files.root / ".turn" if isinstance(store.files, Folder) else cache_dir() / name, mode=0o666)
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            wait()
+    try:
+        holder = None
+        if not isinstance(store.files, Folder):
+            connect()
+            while holder is None:
+                with suppress(ValueError):  # the name is taken
+                    holder = _Holder.options(name=name, namespace="hyt", max_restarts=-1).remote()  # type: ignore[attr-defined]
+                if holder is None:
+                    wait()
+        yield
+    finally:
+        lock.release()
+
+
+@ray.remote(num_cpus=0)
+class _Holder:
+    """Exists for as long as the driver that created it."""

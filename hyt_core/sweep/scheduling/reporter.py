@@ -1,0 +1,122 @@
+"""The driver's voice in the store: its heartbeat, its log, and the tables."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+from hyt_core.store import NoSuchSweep, Store, StoreError
+from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Heartbeat, Progress, State
+from hyt_core.sweep.scheduling.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.4
+_LOG_LINES = 2000
+_RESERVE = "reserve"  # given up on a full disk, to make room for saying so
+
+
+class Reporter(logging.Handler):
+    """Runs beside Tune, and tells the driver when to stop.
+
+    `withdrawn` becomes true when the request that it serves is no longer wanted. `trouble` is set when the store keeps
+    refusing heartbeats, as on a full disk: its readers would soon take the driver for dead, and not know why.
+    """
+
+    def __init__(self, store: Store, sweep_id: str, token: str) -> None:
+        super().__init__()
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        self._store, self._id, self._token = store, sweep_id, token
+        earlier = (store.read(sweep_id, "driver.log") or b"").decode(errors="replace").splitlines()
+        self._lines, self._log_changed = deque(earlier, _LOG_LINES), False
+        self._done, self._deleted = threading.Event(), False
+        self._threads = [threading.Thread(target=target, daemon=True) for target in (self._beat, self._publish)]
+        self.withdrawn = False
+        self.trouble: StoreError | None = None
+        self.seconds_left: float | None = None
+        self.waiting_for: str | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._lines.append(self.format(record))
+        self._log_changed = True
+
+    def start(self, ledger: Ledger) -> None:
+        self._ledger, self._counts = ledger, ledger.publish()
+        self._store.write(self._id, _RESERVE, bytes(2**16))
+        self._write("running")
+        for thread in self._threads:
+            thread.start()
+
+    def finish(self, state: State, error: str | None) -> None:
+        """The tables go first, so that whoever sees the final state finds them complete."""
+        self._done.set()
+        for thread in self._threads:
+            thread.join()
+        self._check_request()
+        if self._deleted:
+            return self._store.delete(self._id)
+        try:
+            self._ledger.publish()
+        except StoreError as trouble:
+            state, error = "failed", error or str(trouble)
+        self._counts = self._ledger.counts()
+        self._store.files.delete(f"sweeps/{self._id}/{_RESERVE}")
+        log.info("%s%s", state, f": {error}" if error else "")
+        with suppress(StoreError):
+            self._write_log()
+        return self._write(state, error)
+
+    def _beat(self) -> None:
+        """Apart from `_publish`, so that a slow table never makes the driver look dead."""
+        last, shown, refused_since = time.monotonic(), self._counts, math.inf
+        while not self._done.wait(_POLL_SECONDS):
+            try:
+                self._check_request()
+            except StoreError:  # the driver decides how long to sit out an outage
+                continue
+            if self._deleted or (shown == self._counts and time.monotonic() - last < HEARTBEAT_SECONDS):
+                continue
+            last, shown = time.monotonic(), self._counts
+            try:
+                self._write("running")
+                refused_since = math.inf
+            except StoreError as error:
+                refused_since = math.inf if error.may_pass else min(refused_since, last)
+                self.trouble = error if last - refused_since > SILENT_SECONDS / 3 else None
+            with suppress(StoreError):
+                self._write_log()
+
+    def _publish(self) -> None:
+        while not self._done.wait(_POLL_SECONDS) and not self.withdrawn:
+            with suppress(StoreError):
+                self._counts = self._ledger.publish(final=False)
+
+    def _check_request(self) -> None:
+        try:
+            record = self._store.record(self._id)
+        except NoSuchSweep:
+            self.withdrawn = self._deleted = True
+        else:
+            self._deleted = False  # if it was, it has been submitted again
+            superseded = record.request is not None and record.request.token != self._token
+            self.withdrawn = superseded or record.cancelled_token == self._token
+
+    def _write(self, state: State, error: str | None = None) -> None:
+        progress = Progress(
+            token=self._token,
+            state=state,
+            counts=self._counts,
+            writer=Heartbeat.now(),
+            error=error,
+            waiting_for=self.waiting_for,
+            seconds_left=self.seconds_left,
+            warnings=self._ledger.warnings,
+        )
+        self._store.write_progress(self._id, progress)
+
+    def _write_log(self) -> None:
+        if self._log_changed:
+            self._log_changed = False
+            self._store.write(self._id, "driver.log", "".join(f"{line}\n" for line in list(self._lines)).encode())

@@ -1,0 +1,64 @@
+"""Frozen targets with frozen noise, in a form that costs no memory for each token."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyt_core.data.random_streams import stream
+
+_NOISE_BITS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Targets:
+    """Target i is `table[index[i]]` plus a window of one long Gaussian sequence, placed by a hash of i.
+
+    So each example keeps its noise for ever, although the noise of a corpus would not fit in memory.
+    """
+
+    table: NDArray[np.float32]  # [entries, width]
+    index: NDArray[Any] | None = None  # None when target i is `table[i]`
+    noise: float  # σ: root mean square of a whole noise vector
+    seed: int
+    keys: NDArray[np.int64] | None = None  # what to hash for target i, when not i
+
+    @property
+    def width(self) -> int:
+        return int(self.table.shape[1])
+
+    @property
+    def noise_scale(self) -> float:
+        return float(self.noise / np.sqrt(self.width))
+
+    @property
+    def gaussians(self) -> NDArray[np.float32]:
+        return _gaussians(self.seed)
+
+    def locate(self, at: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each target, its row of `table` and the start of its window in `gaussians`."""
+        key = (at if self.keys is None else self.keys[at]).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
+            key ^= key >> np.uint64(shift)
+            key *= np.uint64(multiplier)
+        rows = at if self.index is None else self.index[at].astype(np.int64)
+        return rows, (key >> np.uint64(64 - _NOISE_BITS)).view(np.int64)
+
+    def values(self, at: NDArray[np.int64], *, clean: bool = False) -> NDArray[np.float32]:
+        """[len(at), width]; `clean` leaves the noise out."""
+        rows, starts = self.locate(at)
+        values = self.table[rows]
+        if self.noise and not clean:
+            windows = np.lib.stride_tricks.sliding_window_view(self.gaussians, self.width)[starts]
+            windows *= np.float32(self.noise_scale)
+            values += windows
+        return values
+
+
+@lru_cache(maxsize=2)
+def _gaussians(seed: int) -> NDArray[np.float32]:
+    draws = stream("noise", seed).standard_normal(2**_NOISE_BITS + 4096)  # the excess is room for the last window
+    standard: NDArray[np.float32] = ((draws - draws.mean()) / draws.std()).astype(np.float32)
+    return standard

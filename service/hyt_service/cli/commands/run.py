@@ -1,0 +1,108 @@
+"""`hyt run` and `hyt demo`."""
+
+import argparse
+import copy
+import signal
+from pathlib import Path
+from typing import Any
+
+from hyt_core.settings import InputError
+from hyt_service.cli import flags
+from hyt_service.cli.commands.show import exit_code, print_sweep
+from hyt_service.cli.output import print_json, print_table, tell
+from hyt_service.presets import PRESETS
+
+_SHORTCUTS = {
+    "source": "data.source",
+    "task": "task.kind",
+    "epochs": "train.epochs",
+    "device": "resources.device",
+    "name": "name",
+}
+
+
+def add_commands(commands: flags.Commands) -> None:
+    about = "Train the missing cells of a sweep, on $RAY_ADDRESS or a local Ray, and print its fits."
+    parser = commands.add_parser("run", help=about, description=about)
+    parser.add_argument("spec", help="a YAML or JSON file")
+    add_run_flags(parser)
+    about = "Run the built-in synthetic study, which needs no data set."
+    parser = commands.add_parser("demo", help=about, description=about)
+    parser.set_defaults(spec=PRESETS["demo"])
+    add_run_flags(parser)
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    flags.add_common(parser, run, store=True, json=True)
+    parser.add_argument("--dry-run", action="store_true", help="only check the spec and estimate its cost")
+    flags.add_metric(parser)
+    changes = parser.add_argument_group("changes to the spec")
+    for flag, key in _SHORTCUTS.items():
+        changes.add_argument(f"--{flag}", help=key)
+    changes.add_argument("--curvatures", nargs="+", metavar="C")
+    changes.add_argument("--token-counts", nargs="+", metavar="T", help="counts, or all")
+    changes.add_argument("--seeds", nargs="+", metavar="N", help="how many, or several to name them")
+    changes.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="any key, such as model.dim=16"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hyt_core.analysis.reports.figures import render
+    from hyt_core.store import Store
+    from hyt_core.sweep.run import estimate_sweep, run_sweep
+
+    spec = _spec(arguments)
+    if arguments.dry_run:
+        plan = estimate_sweep(spec, arguments.store)
+        if arguments.json:
+            print_json(plan)
+            return 0
+        for warning in plan.warnings:
+            tell(f"Warning: {warning}")
+        time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
+        cells = f"{plan.cells:,}, of which {plan.reused:,} are in the store"
+        task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
+        print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
+        return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sweep = run_sweep(spec, arguments.store)
+    except KeyboardInterrupt:
+        tell("Interrupted. Finished trials are kept, and the same command carries on.")
+        return 1
+    store = Store(arguments.store)
+    print_sweep(sweep, arguments)
+    figure = sweep.plot(metric=arguments.metric)
+    store.write(sweep.id, "plot.png", render(figure, "png"))
+    plot = f"Plot     {store.files.locate(f'sweeps/{sweep.id}/plot.png')}"
+    tell(plot) if arguments.json else print(plot)
+    return exit_code(sweep)
+
+
+def _spec(arguments: argparse.Namespace) -> Any:
+    from hyt_core.sweep.planning.spec_file import parse_spec_text, read_spec_file
+
+    given = arguments.spec
+    spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+    changes = {key: getattr(arguments, flag) for flag, key in _SHORTCUTS.items()}
+    for axis in ("curvatures", "token_counts", "seeds"):
+        values = getattr(arguments, axis)
+        changes[axis] = values[0] if values and len(values) == 1 else values
+    changes = {key: value for key, value in changes.items() if value is not None}
+    for change in arguments.set:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"must look like KEY=VALUE, got {change!r}", "--set")
+        changes[key.strip()] = parse_spec_text(text, key)
+    for key, value in changes.items():
+        *parents, last = key.split(".", 1) if key.startswith("vary.") else key.split(".")
+        place = spec
+        for parent in parents:
+            if isinstance(place, dict):
+                place[parent] = place.get(parent) or {}
+                place = place[parent]
+        if not isinstance(place, dict):
+            raise InputError("cannot be set, because what should hold it is not a mapping", key)
+        place[last] = value
+    return spec
