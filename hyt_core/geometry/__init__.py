@@ -1,7 +1,7 @@
 """The Poincaré ball of curvature −c, and addition of tangent vectors through it.
 
-Tensors hold vectors along their last axis and broadcast over the others. `c` is a float, at least 0;
-at 0 every function gives its Euclidean limit.
+Tensors hold vectors along their last axis and broadcast over the others. `c` is at least 0, and at 0 every
+function gives its Euclidean limit. It is a float, or a tensor of one number, which gets its gradient.
 """
 
 from hyt_core.geometry.ball import (

@@ -14,12 +14,23 @@ from hyt_core.settings import InputError
 
 SERIES_BELOW = 1e-3
 
+Curvature = float | Tensor  # a tensor holds one number, and may require a gradient
 
-def checked_curvature(c: float) -> float:
-    c = float(c)
-    if not (math.isfinite(c) and c >= 0):
-        raise InputError(f"must be finite and at least 0, got {c}. The ball has curvature −c, so pass 1 for −1", "c")
-    return c
+
+def checked_curvature(c: Curvature, like: Tensor) -> Curvature:
+    """Check that c is one number, finite and at least 0. A tensor keeps its gradient, in `like`'s working precision."""
+    if isinstance(c, Tensor) and c.numel() != 1:
+        raise InputError(f"must be a single number, got a tensor of shape {tuple(c.shape)}", "c")
+    value = as_float(c)
+    if not (math.isfinite(value) and value >= 0):
+        raise InputError(
+            f"must be finite and at least 0, got {value}. The ball has curvature −c, so pass 1 for −1", "c"
+        )
+    return c.reshape(()).to(like.device, widest(like)) if isinstance(c, Tensor) and c.requires_grad else value
+
+
+def as_float(c: Curvature) -> float:
+    return float(c.detach() if isinstance(c, Tensor) else c)
 
 
 def widest(x: Tensor) -> torch.dtype:

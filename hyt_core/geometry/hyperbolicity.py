@@ -3,18 +3,19 @@
 import torch
 from torch import Tensor
 
+from hyt_core.geometry._numerics import Curvature
 from hyt_core.geometry.ball import distance
 from hyt_core.settings import InputError
 
 MAX_POINTS = 256
 
 
-def gromov_product(x: Tensor, y: Tensor, w: Tensor, c: float) -> Tensor:
+def gromov_product(x: Tensor, y: Tensor, w: Tensor, c: Curvature) -> Tensor:
     """(x, y)_w for points of the ball."""
     return (distance(x, w, c) + distance(y, w, c) - distance(x, y, c)) / 2
 
 
-def delta_hyperbolicity(points: Tensor, c: float) -> float:
+def delta_hyperbolicity(points: Tensor, c: Curvature) -> float:
     """The least δ with (x,z)_w ≥ min((x,y)_w, (y,z)_w) − δ over all of `points`, an [n, d] tensor.
 
     Exact, so it costs n⁴; n is at most 256.

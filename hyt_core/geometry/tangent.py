@@ -14,14 +14,24 @@ import math
 import torch
 from torch import Tensor
 
-from hyt_core.geometry._numerics import SERIES_BELOW, asinh_ratio, checked_curvature, dot, floating, polynomial, widest
+from hyt_core.geometry._numerics import (
+    SERIES_BELOW,
+    Curvature,
+    asinh_ratio,
+    checked_curvature,
+    dot,
+    floating,
+    polynomial,
+    widest,
+)
 
 
-def tangent_add(u: Tensor, v: Tensor, c: float) -> Tensor:
+def tangent_add(u: Tensor, v: Tensor, c: Curvature) -> Tensor:
     """Möbius addition of tangent vectors at the origin: u + v at c = 0, and finite at any norm."""
-    if checked_curvature(c) == 0:
-        return u + v
-    return tangent_add_each(u, v, torch.tensor(float(c), dtype=widest(u)))
+    c = checked_curvature(c, u)
+    if isinstance(c, Tensor):  # its gradient is not 0 even at c = 0
+        return tangent_add_each(u, v, c)
+    return tangent_add_each(u, v, torch.tensor(c, dtype=widest(u))) if c else u + v
 
 
 def tangent_add_each(u: Tensor, v: Tensor, c: Tensor) -> Tensor:

@@ -86,6 +86,46 @@ def test_gradients_at_zero_vectors_are_the_limits(zero):
         torch.testing.assert_close(jacobian(function, origin), tensor(*diagonal).diag(), atol=1e-4, rtol=0)
 
 
+CALLS = {  # the arguments before c, from three points
+    **dict.fromkeys(("mobius_add", "expmap", "logmap", "distance", "tangent_add"), lambda x, y, w: (x, y)),
+    **dict.fromkeys(("expmap0", "logmap0", "mobius_centroid"), lambda x, y, w: (x,)),
+    "mobius_scalar_mul": lambda x, y, w: (-1.75, x),
+    "gromov_product": lambda x, y, w: (x, y, w),
+}
+
+
+def test_every_function_that_gives_a_tensor_has_its_gradient_in_c_checked():
+    assert set(geometry.__all__) - set(CALLS) == {"delta_hyperbolicity"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("c", [1e-3, 0.7, 30])
+def test_gradcheck_in_c_and_the_points_together(name, c):
+    points = torch.randn(3, 4, 3, generator=torch.Generator().manual_seed(5), dtype=torch.float64)
+    radii = tensor(0.01, 0.3, 0.6, 0.9, dtype=torch.float64)[:, None] * (9 if name == "tangent_add" else 1)
+    points = points / points.norm(dim=-1, keepdim=True) * radii / math.sqrt(max(c, 0.1))
+
+    def function(points, c):
+        return getattr(geometry, name)(*CALLS[name](*points), c)
+
+    assert torch.autograd.gradcheck(
+        function, (points.requires_grad_(), tensor(c, dtype=torch.float64).requires_grad_())
+    )
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("c", [0.0, 0.5])
+def test_a_float32_c_gives_the_float_s_value_and_the_slope_from_the_right(name, c):
+    points = torch.randn(3, 4, 3, generator=torch.Generator().manual_seed(6)) / 5
+    function, learned = getattr(geometry, name), torch.tensor(c, requires_grad=True)
+    value = function(*CALLS[name](*points), learned)
+    torch.testing.assert_close(value, function(*CALLS[name](*points), c))
+    before, after = (function(*CALLS[name](*points.double()), c + step).sum() for step in (0, 1e-7))
+    assert torch.autograd.grad(value.sum(), learned)[0].item() == pytest.approx(
+        (after - before).item() / 1e-7, rel=1e-3, abs=1e-6
+    )
+
+
 def test_a_zero_row_leaves_a_batch_finite_at_high_curvature():
     u = torch.randn(6, 128, generator=torch.Generator().manual_seed(2)) * 3
     u[2] = 0
@@ -120,6 +160,8 @@ def test_distance_to_itself_is_zero_with_a_finite_gradient():
 def test_errors_explain_the_convention():
     with pytest.raises(ValueError, match="outside the ball"):
         logmap0(tensor(0.5, 0), 10)
+    with pytest.raises(ValueError, match="single number"):
+        expmap0(tensor(1, 0), tensor(1, 2))
     with pytest.raises(ValueError, match="curvature −c"):
         tangent_add(tensor(1, 0), tensor(1, 0), -1)
 
