@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint figures
+.PHONY: install demo test test-lowest lint figures
 
 install: .venv/installed
 
@@ -16,6 +16,14 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+# The same tests, with each of the product's dependencies at the lowest version that pyproject.toml declares.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) tests/lowest_versions.py > .venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv-lowest/constraints.txt \
+		--editable '.[dev]'
+	.venv-lowest/bin/pytest
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from hyt_core.models.hyt import HyT
-from hyt_core.models.predictor import build_predictor
 from hyt_core.settings import Cell
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.reference import ReferenceEngine
-from hyt_core.training.trial import shape_of
+from hyt_core.training.trial import build_model
 
 
 class OnTheBall(nn.Module):
@@ -35,7 +34,7 @@ class OnTheBall(nn.Module):
 
 
 def baseline_engine(cell: Cell, task: Task, device: str = "cpu") -> ReferenceEngine:
-    model = build_predictor(cell.settings.model, cell.curvature, shape_of(task, cell.settings), cell.seed)
+    model = build_model(cell, task)
     model.body = OnTheBall(model.body)
     return ReferenceEngine(model, task, cell.settings, device)
 

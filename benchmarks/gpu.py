@@ -15,13 +15,11 @@ from dataclasses import replace
 import torch
 
 from hyt_core.data.loading import zipf_corpus
-from hyt_core.models.predictor import build_predictor
 from hyt_core.settings import Cell, Settings
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import resolve_task
+from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.training.engines.cohort.engine import Cohort
 from hyt_core.training.loop import TrainingLoop
-from hyt_core.training.trial import build_engine, shape_of
+from hyt_core.training.trial import build_engine, build_model
 
 CURVATURES = (1e-4, 1.0, 10.0)
 
@@ -62,8 +60,8 @@ def main() -> None:
     print(f"{card}, torch {torch.__version__}. The {name}: {pace:,.0f} steps a second.")
     print("| Members | Steps a second | Ratio | Note |\n|---|---|---|---|")
     for members in arguments.members:
-        own, shape = [tasks[i // 3] for i in range(members)], shape_of(tasks[0], cell.settings)
-        models = [build_predictor(cell.settings.model, CURVATURES[i % 3], shape, i // 3) for i in range(members)]
+        own = [tasks[i // 3] for i in range(members)]
+        models = [build_model(replace(cell, curvature=CURVATURES[i % 3], seed=i // 3), own[i]) for i in range(members)]
         cohort = Cohort(models, own, cell.settings, device)
         ours = members * steps / seconds(lambda cohort=cohort, own=own: cohort.train([batches[task] for task in own]))
         print(f"| {members} | {ours:,.0f} | {ours / pace:.1f}× | {cohort.note or ''} |", flush=True)

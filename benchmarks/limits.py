@@ -14,8 +14,8 @@ import torch
 from benchmarks.step import measure
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import DataSettings, Settings
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import lengths_of, resolve_task, tokens_of
+from hyt_core.tasks.prepare import build_task, resolve_task
+from hyt_core.tasks.splits import lengths_of, tokens_of
 from hyt_core.training.isolation import isolated
 from hyt_core.training.trial import compile_kernels
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from hyt_core.data.sources import find_files
-from hyt_core.readers.files import chunks
+from hyt_core.readers.files import read_bytes
 
 
 def inspect(path: Path) -> tuple[dict[str, int], float, float]:
@@ -26,7 +26,7 @@ def inspect(path: Path) -> tuple[dict[str, int], float, float]:
 
 
 def main() -> None:
-    articles = json.loads(b"".join(chunks(find_files("squad", "source")[0])))["data"]
+    articles = json.loads(read_bytes(find_files("squad", "source")[0]))["data"]
     paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     print("| Rows | Tokens | First read, s | µs a token | Peak memory, MB | Cached, s |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.baseline import baseline_engine, hardware
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import resolve_task, tokens_of
+from hyt_core.tasks.prepare import build_task, resolve_task
+from hyt_core.tasks.splits import tokens_of
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.trial import build_engine, compile_kernels

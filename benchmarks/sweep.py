@@ -20,8 +20,7 @@ from benchmarks.baseline import baseline_engine, hardware
 from hyt_core import load_sweep
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import Cell, DataSettings, Settings
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import resolve_task
+from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 
@@ -38,7 +37,7 @@ def baseline_seconds(seed: int) -> tuple[float, float]:
         engine.train(batches[10:])
         trained = time.perf_counter()
         for _ in range(3):
-            engine.squared_error(task.test)
+            engine.evaluate(task.test)
     return (trained - started) / len(batches[10:]), (time.perf_counter() - trained) / 3
 
 

@@ -25,9 +25,12 @@ def by_a_known_law(cell, corpus=None):
     """The excess is (t/1000)^−(0.3 + c/10) with 0.2% noise, over a floor of 0.1."""
     noise = np.random.default_rng([cell.seed, cell.tokens, int(cell.curvature)]).normal(1, 0.002)
     excess = (cell.tokens / 1000) ** -(0.3 + cell.curvature / 10) * noise
-    rmse, history = 0.1 + excess, [Epoch(1, 5, 2.0, 2 * excess, None), Epoch(2, 10, 0.1, 0.1 + excess, None)]
-    measured = {"test_rmse": rmse, "train_rmse": 0.1, "excess_rmse": excess, "baseline_rmse": 2.0, "radius": 0.5}
-    return Result(status="ok", history=history, trial_seconds=1.0, **measured)
+    history = [
+        Epoch(1, 5, {"train_rmse": 2.0, "test_rmse": 2 * excess}),
+        Epoch(2, 10, {"train_rmse": 0.1, "test_rmse": 0.1 + excess}),
+    ]
+    scores = history[-1].scores | {"excess_rmse": excess, "baseline_rmse": 2.0}
+    return Result(status="ok", history=history, trial_seconds=1.0, scores=scores, radius=0.5)
 
 
 def fill(store, spec=SPEC, train=by_a_known_law):

@@ -41,3 +41,21 @@ def letter_tokenizer():
             "vocab": {piece: i for i, piece in enumerate(pieces)},
         },
     }
+
+
+def contents(folder):
+    """Every file in and below a folder, to show that nothing has changed."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def client_without_ray(store, **options):
+    """A client of a service whose Ray is away, so that sweeps stay queued."""
+    from fastapi.testclient import TestClient
+
+    from hyt_core.sweep.cluster.jobs import Jobs
+    from hyt_core.sweep.cluster.node import free_port
+    from hyt_core.sweep.scheduling.dispatcher import Dispatcher
+    from hyt_service.api.app import create_app
+
+    app = create_app(store, Dispatcher(store, Jobs(f"http://127.0.0.1:{free_port()}")), **options)
+    return TestClient(app, base_url="http://127.0.0.1:8000")

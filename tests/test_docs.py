@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from hyt_core.settings.trial import declared
-from hyt_core.store.tables import TRIALS
+from hyt_core.store.tables import trials_schema
 from tests.support import ROOT
 
 DOCS = ROOT / "docs"
@@ -17,7 +17,7 @@ def test_every_setting_and_measured_column_is_documented():
     spec, results = (DOCS / "spec.md").read_text(), (DOCS / "results.md").read_text()
     assert [name for name in declared() if f"`{name}`" not in spec] == []
     settings = {name.replace(".", "_") for name in declared()}
-    assert [name for name in TRIALS.names if name not in settings and f"`{name}`" not in results] == []
+    assert [name for name in trials_schema().names if name not in settings and f"`{name}`" not in results] == []
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -13,6 +13,7 @@ from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, quantile
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.tasks.metrics import Metric
 
 _JACKKNIFE_GROUPS = 20
 
@@ -44,7 +45,7 @@ class Comparison:
     metric: str
     label: str
     n_seeds: int
-    rmse: Difference  # averaged over the token counts
+    rmse: Difference  # of the metric, whichever it is, averaged over the token counts
     exponent: Difference | None
     alpha: Difference | None  # only where both α have bounded intervals
     points: list[PairedPoint]
@@ -53,7 +54,7 @@ class Comparison:
 
 
 def compare(series: Sequence[Series], axis: str = "curvature") -> list[Comparison]:
-    """Each series against the first value of `axis`, among those that agree on every other axis."""
+    """Compare each series with the first value of `axis`, among those that agree on every other axis."""
     axes = ["curvature", *(series[0].vary if series else ())]
     if axis not in axes:
         raise InputError(f"{quoted(axis)} is not an axis of these curves; {suggest(axis, axes)}", "compare_by")
@@ -68,7 +69,7 @@ def compare(series: Sequence[Series], axis: str = "curvature") -> list[Compariso
     _adjust([comparison.alpha for comparison in comparisons])
     _adjust([point.rmse for comparison in comparisons for point in comparison.points])
     for comparison in comparisons:
-        comparison.summary = _summary(comparison)
+        comparison.summary = _summary(comparison, series[0].metric)
     return comparisons
 
 
@@ -100,7 +101,7 @@ def _pair(one: Series, reference: Series, axis: str) -> Comparison | None:
         reference=against,
         curvature=one.curvature,
         vary=one.vary,
-        metric=one.metric,
+        metric=one.metric.name,
         label=f"{one.label} against {name} = {f'{against:g}' if isinstance(against, float) else against}",
         n_seeds=len(gaps),
         rmse=_paired(gaps.mean(1)),
@@ -117,7 +118,7 @@ def _paired(gaps: Floats) -> Difference:
 
 
 def _alpha_gap(ours: Sample, theirs: Sample) -> Difference:
-    """By the jackknife, leaving the same seeds out of both."""
+    """Estimate the difference in α by the jackknife, leaving the same seeds out of both."""
 
     def gap(without: Any) -> float:
         first, second = (PowerLaw(s.x, np.delete(s.values, without, 0)).alpha for s in (ours, theirs))
@@ -141,15 +142,15 @@ def _adjust(differences: Sequence[Difference | None]) -> None:
         difference.p_adjusted = running = min(max(running, (len(tested) - rank) * p_value), 1.0)
 
 
-def _summary(comparison: Comparison) -> str:
-    def finding(name: str, difference: Difference) -> str:
+def _summary(comparison: Comparison, metric: Metric) -> str:
+    def finding(name: str, difference: Difference, unit: str) -> str:
         if difference.p_adjusted is None:
-            return f"{name} differs by {difference.estimate:+.2g}, with no interval"
-        size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]"
+            return f"{name} differs by {difference.estimate:+.2g}{unit}, with no interval"
+        size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]{unit}"
         if difference.p_adjusted < 0.05:
             return f"{name} is {'higher' if difference.estimate > 0 else 'lower'}, {size}"
         by_holm = " once the number of comparisons is allowed for" if (difference.p_value or 1) < 0.05 else ""
         return f"{name} is not clearly different{by_holm}, {size}"
 
-    named = (("RMSE", comparison.rmse), ("the exponent", comparison.exponent))
-    return f"{comparison.label}: {'; '.join(finding(name, found) for name, found in named if found)}."
+    named = ((metric.noun, comparison.rmse, f" {metric.unit}".rstrip()), ("the exponent", comparison.exponent, ""))
+    return f"{comparison.label}: {'; '.join(finding(name, found, unit) for name, found, unit in named if found)}."

@@ -1,4 +1,4 @@
-"""Signs that a sweep's curves do not measure what its author hoped."""
+"""Warn of signs that a sweep's curves do not measure what its author hoped."""
 
 import math
 from collections.abc import Sequence
@@ -11,27 +11,36 @@ _SWITCHED_OFF = 0.05  # share of a sideways update that survives
 
 
 def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
-    """`series` are those of `test_rmse`."""
-    found = list(trials.note.dropna().unique()) if "note" in trials else []
+    """Return the warnings for a sweep, given the series of its default metric."""
+    found: list[str | None] = list(trials.note.dropna().unique())
     radii = trials.groupby(["variant", "curvature"]).radius.mean().to_dict()
     places = ((number, variant) for number, variant in enumerate(variants) for _ in variant.curvatures)
     for one, (number, variant) in zip(series, places, strict=True):
-        last = one.curve.points[-1] if one.curve.points else None
-        if (
-            last
-            and last.tokens == variant.token_counts[-1]
-            and last.mean
-            and last.baseline
-            and last.mean >= last.baseline
-        ):
-            found.append(
-                f"{one.label}: at the largest t the RMSE ({last.mean:.4g}) is no better than predicting the training "
-                f"mean ({last.baseline:.4g}), so the exponent does not describe learning."
-            )
-        twice = 2 * radii.get((number, one.curvature), 0)
-        if twice > 1 and (share := twice / math.sinh(min(twice, 700))) < _SWITCHED_OFF:
-            found.append(
-                f"{one.label}: the radius √c·|x| is {twice / 2:.3g}, which scales sideways updates by {share:.1g} and "
-                "all but switches the residual branches off. Lower c or model.init_scale to test the geometry itself."
-            )
-    return found
+        found.append(_against_baseline(one, variant.token_counts[-1]))
+        found.append(_branches_switched_off(one, radii.get((number, one.curvature), 0)))
+    return [warning for warning in found if warning]
+
+
+def _against_baseline(one: Series, largest_tokens: int) -> str | None:
+    metric, last = one.metric, one.curve.points[-1] if one.curve.points else None
+    if last is None or last.tokens != largest_tokens or not last.mean or not last.baseline:
+        return None
+    if last.mean < last.baseline:
+        return None
+    score, baseline = (metric.with_unit(f"{number:.4g}") for number in (last.mean, last.baseline))
+    return (
+        f"{one.label}: at the largest t the {metric.noun} ({score}) is no better than {metric.baseline} "
+        f"({baseline}), so the exponent does not describe learning."
+    )
+
+
+def _branches_switched_off(one: Series, radius: float) -> str | None:
+    if not radius > 0.5:
+        return None
+    surviving = 2 * radius / math.sinh(min(2 * radius, 700))
+    if surviving >= _SWITCHED_OFF:
+        return None
+    return (
+        f"{one.label}: the radius √c·|x| is {radius:.3g}, which scales sideways updates by {surviving:.1g} and "
+        "all but switches the residual branches off. Lower c or model.init_scale to test the geometry itself."
+    )

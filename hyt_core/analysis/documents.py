@@ -1,4 +1,4 @@
-"""The answers that the REST API and `--json` share."""
+"""Build the documents that the REST API and `--json` both return."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Forecasts:
 
 @dataclass(frozen=True)
 class TableFits(Fits):
-    """All that is said about someone's own table."""
+    """The fits, curves and forecasts of an imported table."""
 
     curves: list[Curve]
     forecasts: list[CurveForecast]  # only when asked for
@@ -76,12 +76,12 @@ def fits_document(series: Sequence[Series], compare_by: str = "curvature") -> Fi
 
 
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
-    """By default at 2, 4 and 8 times each curve's largest t."""
+    """Forecast every curve, by default at 2, 4 and 8 times each curve's largest t."""
     return Forecasts([_forecast(one, at, rmse) for one in series])
 
 
 def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: float | None) -> list[CurveForecast]:
-    """For answers that are mainly fits: none, unless a t or an error was named."""
+    """Return forecasts only if a t or a target error was named."""
     return forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
 
 
@@ -92,7 +92,7 @@ def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveFore
         for t, *numbers in zip(band.at, band.value, band.low, band.high, strict=True):
             value, low, high = map(finite, numbers)
             points.append(ForecastPoint(tokens=float(t), value=value, low=low, high=high))
-        needed = None if rmse is None else tokens_needed(one.sample, rmse)
+        needed = None if rmse is None else tokens_needed(one.sample, rmse, one.metric.unit)
     except InputError as error:
         if error.field:
             raise
@@ -100,7 +100,7 @@ def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveFore
     return CurveForecast(
         curvature=one.curvature,
         vary=one.vary,
-        metric=one.metric,
+        metric=one.metric.name,
         label=one.label,
         points=points,
         tokens_needed=needed,

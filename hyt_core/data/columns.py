@@ -1,4 +1,4 @@
-"""Which column of a table plays which part."""
+"""Decide which column of a table plays which part."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def is_column_name(cell: str, chosen: Columns) -> bool:
 
 
 def assign_columns(names: Iterable[str], chosen: Columns, where: str) -> dict[str, list[str]]:
-    """Candidates for each part. Only `target` may have several, since most tasks never read it."""
+    """Return the candidates for each part. Only `target` may have several, since most tasks never read it."""
     available = {plain_name(name): name for name in names}
     found: dict[str, list[str]] = {}
     for part, name in dataclasses.asdict(chosen).items():
@@ -66,5 +66,5 @@ def assign_columns(names: Iterable[str], chosen: Columns, where: str) -> dict[st
 
 
 def _stem(plain: str) -> str:
-    """`question_text` is a question."""
+    """Drop a trailing `_text`: `question_text` is a question."""
     return plain.removesuffix("_text")

@@ -12,6 +12,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.settings import DataSettings
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
@@ -32,6 +34,23 @@ class Report:
     unmatched: int  # text answers with no token in their passage, whose targets are all 0
     with_target: int
     target_problem: str | None  # why the target column is unusable; only the regress task minds
+    target_setting: str = "data.columns.target"  # the setting that would solve that problem
+    encoding: str | None = None  # of the text files; several are joined by commas
+    notes: list[str] = dataclasses.field(default_factory=list)  # on guesses that were made in reading
+
+    def rows_that(self, count: int, what: str) -> list[str]:
+        """Return a notice such as "3 of 120 rows were cut", or none if the count is 0."""
+        return [f"{count} of {self.rows + self.skipped} rows {what}."] if count else []
+
+    def notices(self, data: DataSettings) -> list[str]:
+        """Return what the user should know about how the source was read, whatever the task."""
+        reasons = ", ".join(f"{count} with {reason}" for reason, count in self.skipped_reasons.items())
+        return [
+            *self.notes,
+            *self.rows_that(self.skipped, f"were skipped ({reasons}), the first at {self.first_skipped}"),
+            *self.rows_that(self.repeated_headers, "repeat the header and are not used"),
+            *self.rows_that(self.truncated, f"were cut to data.max_length = {data.max_length} tokens"),
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,10 +83,12 @@ class Corpus:
 
     @classmethod
     def from_bytes(cls, content: bytes | None) -> Self | None:
-        """None if the content is missing or damaged."""
+        """Read what `to_bytes` wrote. Returns None if the content is missing or damaged."""
         try:
             arrays = dict(np.load(io.BytesIO(content or b""), allow_pickle=False))
             about = json.loads(arrays.pop("about").item())
-            return cls(**arrays, vocab_size=about["vocab_size"], report=Report(**about["report"]))
+            known = {item.name for item in dataclasses.fields(Report)}  # a later release may report more
+            report = Report(**{name: value for name, value in about["report"].items() if name in known})
+            return cls(**arrays, vocab_size=about["vocab_size"], report=report)
         except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, NotImplementedError):
             return None

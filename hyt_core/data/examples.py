@@ -1,4 +1,4 @@
-"""Records as examples: a passage, and perhaps a question, an answer and a numeric target."""
+"""Read records as examples: a passage, and perhaps a question, an answer and a numeric target."""
 
 import ast
 import itertools
@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from hyt_core.data.columns import assign_columns, is_column_name
 from hyt_core.readers.files import MAX_ROW_CHARACTERS
 from hyt_core.readers.json_records import parse_json
-from hyt_core.readers.records import plain_name, read_records
+from hyt_core.readers.records import Records, plain_name, read_table
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
@@ -43,6 +43,16 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: str | None = None
     repeated_headers: int = 0
+    encodings: dict[str, None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def open(self, path: Path, data: DataSettings, recognised: Callable[[str], bool]) -> Records:
+        table = read_table(path, recognised, encoding=data.encoding, separator=data.separator)
+        if table.encoding:
+            self.encodings[table.encoding] = None
+        if table.encoding_notice:
+            self.notes.append(f"{table.encoding_notice} If that is garbled, set data.encoding.")
+        return table.records
 
     def skip(self, reason: str, where: str) -> None:
         self.skipped[reason] += 1
@@ -50,9 +60,8 @@ class Reading:
 
 
 def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[Example]:
-    records = read_records(
-        path, lambda cell: is_column_name(cell, data.columns), encoding=data.encoding, separator=data.separator
-    )
+    """Yield the examples of one file, and note in `reading` how it was read."""
+    records = reading.open(path, data, lambda cell: is_column_name(cell, data.columns))
     known: dict[str, str] = {}
     head = list(itertools.islice(records, 1000))
     if not head:
@@ -122,7 +131,7 @@ def _text(cell: object, where: str) -> str:
 
 
 def _answer(cells: dict[str, Any], column: str | None, where: str) -> tuple[str | None, object]:
-    """The first answer, and where the data says that it starts."""
+    """Return the first answer, and where the data says that it starts."""
     if str(cells.get("is_impossible")).strip().lower() in ("true", "1"):
         return "", None
     value, start = cells.get(column) if column else None, cells.get("answer_start", cells.get("answers_answer_start"))
@@ -143,7 +152,7 @@ def _answer(cells: dict[str, Any], column: str | None, where: str) -> tuple[str 
 
 
 def _unprinted(cell: str) -> object:
-    """A list or dict of answers that a CSV holds as JSON, or as Python or numpy prints it; any other text as it is."""
+    """Parse a list or dict of answers that a cell holds as JSON, or as Python or numpy prints it. Other text stays."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return cell
     try:
@@ -164,7 +173,7 @@ def _unprinted(cell: str) -> object:
 
 
 def _located(answer: str | None, start: object, passage: str) -> int | None:
-    """The occurrence nearest the stated offset, which trimmed spaces and changed line ends may have shifted."""
+    """Find the answer nearest its stated offset, which trimmed spaces and changed line ends may have shifted."""
     stated = re.search(r"-?\d{1,9}", str(start))
     if not answer or not stated or int(stated[0]) < 0:
         return None

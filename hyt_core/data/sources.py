@@ -1,8 +1,9 @@
-"""From `data.source` to the files that hold it."""
+"""Find the files that `data.source` names."""
 
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from hyt_core.readers.files import MAX_FILE_BYTES
@@ -15,19 +16,27 @@ NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpu
 MAX_FILES = 10_000
 HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
 
-Uploads = Callable[[str], Path]
-
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)\.|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I
 )
 
 
-def find_files(
-    source: str | tuple[str, ...], field: str, *, confined: bool = False, uploads: Uploads | None = None
-) -> list[Path]:
-    """With `confined`, nothing outside the data directory is looked at."""
+@dataclass(frozen=True, kw_only=True)
+class SourceAccess:
+    """What a source may refer to."""
+
+    confined: bool = False  # paths must lie in the data directory
+    uploads: Callable[[str], Path] | None = None  # finds the file of a `dataset:<id>`
+
+
+LOCAL = SourceAccess()
+
+
+def find_files(source: str | tuple[str, ...], field: str, access: SourceAccess = LOCAL) -> list[Path]:
+    """Return the files that a source names. `field` is its setting, for error messages."""
+    confined, uploads = access.confined, access.uploads
     if not isinstance(source, str):
-        files = [file for item in source for file in find_files(item, field, confined=confined, uploads=uploads)]
+        files = [file for item in source for file in find_files(item, field, access)]
         if not files or len({file.resolve() for file in files}) < len(files):
             raise InputError("the list is empty, or names a file twice", field)
         return files
@@ -62,7 +71,7 @@ def find_files(
 
 
 def find_path(text: str, field: str, *, confined: bool) -> Path:
-    """A relative path is tried in the working directory and then in the data directory; confined, only in that."""
+    """Resolve a path against the working directory and then the data directory, or with `confined` only that."""
     root = data_dir()
     try:
         if not text.strip():
@@ -83,7 +92,7 @@ def find_path(text: str, field: str, *, confined: bool) -> Path:
 
 
 def _folder(folder: Path, field: str) -> list[Path]:
-    """The data files in and below a folder, training files first."""
+    """List the data files in and below a folder, training files first."""
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
@@ -97,7 +106,7 @@ def _folder(folder: Path, field: str) -> list[Path]:
 
 
 def _hub_files(name: str, field: str, remedy: str) -> list[Path]:
-    """The Arrow files that `datasets` caches for the train and validation splits, or for all if it has neither."""
+    """Download a data set, and list the Arrow files of its train and validation splits, or else of all its splits."""
     match = re.fullmatch(rf"({HUB_ID}/{HUB_ID})(?::({HUB_ID}))?", name)
     if not match or Path(match[1]).exists():  # `datasets` would prefer a local folder of that name
         raise InputError(f"hf:{quoted(name)} must be hf:owner/name or hf:owner/name:config, and no local path", field)

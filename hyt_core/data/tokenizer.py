@@ -1,4 +1,4 @@
-"""Text to token ids, with `tokenizers` before and after its 1.0."""
+"""Turn text into token ids, with `tokenizers` before and after its 1.0."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _MAX_BYTES = 2**27
 
 
 def find_tokenizer(name: str, *, confined: bool = False) -> Path:
-    """The tokenizer.json at a path, in a folder, or of a model on the hub."""
+    """Find the tokenizer.json at a path, in a folder, or of a model on the hub."""
     if (
         not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name)
         or name.endswith(".json")
@@ -41,7 +41,7 @@ def find_tokenizer(name: str, *, confined: bool = False) -> Path:
 
 
 class Tokenizer:
-    """Users' text stays text: a literal "[SEP]" in it is spelled out, and does not become the special token."""
+    """A Hugging Face tokenizer. A literal "[SEP]" in a text is spelled out, and is not the special token."""
 
     def __init__(self, path: Path) -> None:
         self._options: dict[str, Any] = {}
@@ -60,11 +60,11 @@ class Tokenizer:
         self.vocab_size: int = max(self._backend.get_vocab().values()) + 1
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        """Ids without special tokens."""
+        """Return each text's ids, without special tokens."""
         return [item.ids for item in self._backend.encode_batch(texts, add_special_tokens=False, **self._options)]
 
     def join(self, question: list[int] | None, passage: list[int], max_length: int) -> tuple[list[int], slice]:
-        """`[CLS] question [SEP] passage [SEP]`, and where the passage lies in it. The passage is cut first."""
+        """Return `[CLS] question [SEP] passage [SEP]`, and where the passage lies in it. The passage is cut first."""
         room = max_length - len(self.opening) - len(self.closing)
         lead = [] if question is None else question[: max(room - len(self.closing) - 1, 0)] + self.closing
         kept = passage[: room - len(lead)]

@@ -1,4 +1,4 @@
-"""Examples to a corpus, a few hundred at a time so that memory holds little more than the ids."""
+"""Tokenise examples into a corpus, a few hundred at a time so that memory holds little more than the ids."""
 
 import hashlib
 import itertools
@@ -20,6 +20,8 @@ from hyt_core.settings.errors import quoted
 
 MAX_TOKENS = 200_000_000
 MAX_ROWS = 5_000_000
+
+_TARGET = "data.columns.target"
 
 
 def encode_files(files: Iterable[Path], test_files: Iterable[Path], data: DataSettings, tokenizer: Tokenizer) -> Corpus:
@@ -104,16 +106,17 @@ class _Builder:
             )
         return "text"
 
-    def _parsed_targets(self) -> tuple[list[float], str | None]:
+    def _parsed_targets(self) -> tuple[list[float], InputError | None]:
+        """Return the numeric targets, or NaNs and the reason why there are none."""
         missing = [math.nan] * len(self.targets)
         if candidates := self.reading.target_candidates:
-            return missing, f"data.columns.target: set it to one of {', '.join(map(repr, candidates))}"
+            return missing, InputError(f"set it to one of {', '.join(map(repr, candidates))}", _TARGET)
         if "target" not in self.reading.columns:
-            return missing, "data.columns.target: set it to the column of numbers to predict"
+            return missing, InputError("set it to the column of numbers to predict", _TARGET)
         try:
             return parse_column(self.targets, self.reading.columns["target"], self.data.decimal, "data.decimal"), None
         except InputError as error:
-            return missing, str(error)
+            return missing, error
 
     def finish(self) -> Corpus:
         if not self.passages:
@@ -140,7 +143,10 @@ class _Builder:
             answers=answers,
             unmatched=self.unmatched if answers == "text" else 0,
             with_target=int(np.isfinite(targets).sum()),
-            target_problem=problem,
+            encoding=", ".join(self.reading.encodings) or None,
+            notes=self.reading.notes,
+            target_problem=str(problem) if problem else None,
+            target_setting=(problem.field if problem else None) or _TARGET,
         )
         return Corpus(
             ids=np.frombuffer(self.ids, np.int32),
@@ -156,12 +162,12 @@ class _Builder:
 
 
 def _texts(example: Example) -> list[str]:
-    """Every text whose tokens the example needs."""
+    """List every text whose tokens the example needs."""
     return [example.passage, example.question or "", example.answer or "", *(_around_answer(example) or ())]
 
 
 def _around_answer(example: Example) -> tuple[str, str, str] | None:
-    """The passage before the answer, up to its end, and after it."""
+    """Return the passage before the answer, up to its end, and after it."""
     if example.answer_start is None or not example.answer:
         return None
     end = example.answer_start + len(example.answer)
@@ -169,7 +175,7 @@ def _around_answer(example: Example) -> tuple[str, str, str] | None:
 
 
 def _answer_marks(example: Example, encoded: dict[str, list[int]]) -> bytes:
-    """1 for each passage token of the answer.
+    """Return a byte for each token of the passage: 1 if it is in the answer.
 
     `tokenizers` 1.0 gives no character offsets, so an answer's span is found from where the tokens of the text
     around it stop matching those of the whole passage.

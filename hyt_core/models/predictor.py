@@ -1,24 +1,12 @@
 """A model together with the read-out that its task needs."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
 from hyt_core.models.custom import load_factory
 from hyt_core.models.hyt import HyT
+from hyt_core.models.shape import Shape
 from hyt_core.settings import InputError, ModelSettings
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shape:
-    """What a task feeds a model and expects back."""
-
-    vocab_size: int  # 0 when inputs are real vectors
-    input_dim: int  # 0 when inputs are token ids
-    max_length: int
-    outputs: int  # width of the linear read-out; 0 for none
-    pooled: bool  # one prediction a sequence, from the mean over its tokens
 
 
 class Predictor(nn.Module):

@@ -1,4 +1,8 @@
-"""Text tables: finding the separator and the header, and reading the rows under it."""
+"""Read text tables: find the separator and the header, and split the rows under it with Python's `csv`.
+
+The header is found by the names that we know, which a general sniffer cannot do. DuckDB's takes the rows above a
+ragged one for a title and drops them, and takes the header over pandas' index for data.
+"""
 
 import csv
 import itertools
@@ -6,9 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from hyt_core.readers.files import MAX_ROW_CHARACTERS, lines
+from hyt_core.readers.files import MAX_ROW_CHARACTERS, TextFile
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -25,9 +28,9 @@ class Layout:
     quoting: bool = True
 
 
-def find_layout(path: Path, encoding: str, separator: str | None, recognised: Callable[[str], bool]) -> Layout:
-    """The header is the first line of the table's width, unless that is plainly a title above a line of known names."""
-    head = list(itertools.islice(lines(path, encoding), 200))
+def find_layout(file: TextFile, separator: str | None, recognised: Callable[[str], bool]) -> Layout:
+    """Choose the separator and the header's line, preferring those that give column names which the caller knows."""
+    head = list(itertools.islice(file.lines(), 200))
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t|]*\s*', head[0], re.IGNORECASE) if head else None
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator) or (declared[1] if declared else None)
     if separator is not None and (len(separator) != 1 or separator in '"\n\r'):
@@ -50,30 +53,30 @@ def find_layout(path: Path, encoding: str, separator: str | None, recognised: Ca
             ranked.append(((layout.known + fits, fits, agreeing / widths.total() * fits, -index), layout))
             first = layout if fits else first
     if not ranked:
-        raise InputError(f"{path.name} is empty")
+        raise InputError(f"{file.path.name} is empty")
     layout = max(ranked, key=lambda item: item[0])[1]
-    if layout.separator != "," and _is_unquoted(path, encoding, layout):
+    if layout.separator != "," and _is_unquoted(file, layout):
         return replace(layout, quoting=False)
     return layout
 
 
-def read_rows(path: Path, encoding: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """The header and then each row that holds anything, with its line number."""
-    body = itertools.islice(lines(path, encoding), layout.skip, None)
+def read_rows(file: TextFile, layout: Layout) -> Iterator[tuple[str, list[str]]]:
+    """Yield (location, cells) for the header and then for each row that holds anything."""
+    body = itertools.islice(file.lines(), layout.skip, None)
     reader, start = _reader(body, layout.separator, layout.quoting, strict=True), layout.skip + 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[layout.width :]):
                 raise InputError(
-                    f"{path.name} line {start} has {len(cells)} cells under a header of {layout.width}, when split at "
-                    f"{layout.separator!r}. Quote the cells that contain it, or name another separator",
+                    f"{file.path.name} line {start} has {len(cells)} cells under a header of {layout.width}, when "
+                    f"split at {layout.separator!r}. Quote the cells that contain it, or name another separator",
                     "data.separator",
                 )
             if any(cell.strip() for cell in cells):
-                yield start, cells
+                yield f"{file.path.name} line {start}", cells
             start = layout.skip + reader.line_num + 1  # type: ignore[attr-defined]
     except csv.Error as error:
-        raise InputError(f"{path.name} line {start} has a misplaced or unclosed quote ({error})") from error
+        raise InputError(f"{file.path.name} line {start} has a misplaced or unclosed quote ({error})") from error
 
 
 def _reader(text: Iterable[str], separator: str, quoting: bool = True, strict: bool = False) -> Iterator[list[str]]:
@@ -90,15 +93,15 @@ def _reader(text: Iterable[str], separator: str, quoting: bool = True, strict: b
 
 
 def _without_padding(text: Iterable[str], separator: str) -> Iterator[str]:
-    """Drops spaces after a closing quote, which a strict reader refuses. An escaped quote comes as a pair."""
+    """Drop spaces after a closing quote, which a strict reader refuses. An escaped quote comes as a pair."""
     padding = re.compile(rf'(?<!")("(?:"")*) +(?={re.escape(separator)}|$)')
     return (padding.sub(r"\1", line) if '" ' in line else line for line in text)
 
 
-def _is_unquoted(path: Path, encoding: str, layout: Layout) -> bool:
-    """Whether each line is one whole row and quotes are mere text, as in files written by joining with tabs."""
+def _is_unquoted(file: TextFile, layout: Layout) -> bool:
+    """Tell whether each line is one whole row and quotes are mere text, as in a file made by joining with tabs."""
     stray = False
-    for line in itertools.islice(lines(path, encoding), layout.skip, None):
+    for line in itertools.islice(file.lines(), layout.skip, None):
         if line.strip():
             cells = [cell.strip() for cell in line.split(layout.separator)]
             if len(cells) != layout.width:

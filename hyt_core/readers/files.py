@@ -1,100 +1,108 @@
-"""A file's bytes and text: gzip, encodings and the limits on size."""
+"""Read a file as bytes or as text, whatever its compression and encoding, within the limits on size."""
 
-import codecs
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
-
-import charset_normalizer
+from typing import IO, Self
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
 MAX_FILE_BYTES = 2**31  # as stored, and again once unpacked
 MAX_ROW_CHARACTERS = 2**22
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
+# The encodings that editors and spreadsheets save in. chardet knows many more, which would only win by accident.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 866, 874, 932, 949)),
+    *("iso8859-2", "iso8859-5", "iso8859-7", "koi8-r", "mac-roman", "euc-jp", "gb18030", "big5"),
 )
 
 
-@contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, unpacked if it is gzipped, whatever its name says."""
+def read_bytes(path: Path) -> bytearray:
+    """Return the file's whole content, unpacked."""
+    content = bytearray()
     try:
-        with path.open("rb") as file:
-            if file.peek(2)[:2] != b"\x1f\x8b":
-                yield file
-            else:
-                with gzip.open(file) as unpacked:
-                    yield unpacked  # type: ignore[misc]
-    except (OSError, EOFError, zlib.error) as error:
+        with _unpacked(path) as file:
+            while len(content) <= MAX_FILE_BYTES and (chunk := file.read(2**20)):
+                content += chunk
+    except Exception as error:  # each decompressor has an error type of its own
         raise InputError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
+    return content
 
 
-def chunks(path: Path) -> Iterator[bytes]:
-    size = 0
-    with open_bytes(path) as file:
-        while chunk := file.read(2**20):
-            if (size := size + len(chunk)) > MAX_FILE_BYTES:
-                raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
-            yield chunk
+@dataclass(frozen=True)
+class TextFile:
+    """A file and its encoding. Every kind of line end reads as \\n, and a byte-order mark is dropped."""
 
+    path: Path
+    encoding: str
 
-def find_encoding(path: Path) -> str:
-    """What a byte-order mark says, else UTF-8, else UTF-16 or Windows-1252 if the text is plausible that way."""
-    head = next(chunks(path), b"")
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    decoder, suspect = codecs.getincrementaldecoder("utf-8")(), head if b"\0" in head[:64] else None
-    for chunk in chunks(path) if suspect is None else ():
-        try:
-            decoder.decode(chunk)
-        except UnicodeDecodeError:
-            suspect = chunk
-            break
-    if suspect is None:
-        return "utf-8"
-    candidates = ["utf_16_le", "utf_16_be"] if b"\0" in suspect[:64] else ["cp1252"]
-    match = charset_normalizer.from_bytes(suspect, cp_isolation=candidates).best()
-    # Windows-1252 decodes almost anything. Runs of high bytes mean another alphabet, or UTF-8 with a damaged spot.
-    foreign = candidates == ["cp1252"] and re.search(rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80", suspect)
-    if match is None and b"\0" in suspect[:64]:
-        raise InputError(f"{path.name} holds NUL bytes and is not UTF-16, so it is damaged or is not text")
-    if match is None or foreign:
-        raise InputError(f"{path.name} is not UTF-8 text; name its encoding, such as cp1251", "data.encoding")
-    return match.encoding
+    @classmethod
+    def detect(cls, path: Path, content: bytearray) -> Self:
+        """Find the encoding from the file's `content`."""
+        import chardet
+
+        found = chardet.detect(
+            content,
+            max_bytes=len(content) + 1,
+            include_encodings=_CANDIDATES,
+            compat_names=False,
+            no_match_encoding=None,
+        )
+        if found["encoding"] is None:
+            raise InputError(
+                f"{path.name} is damaged or is not text. If it is text, name its encoding", "data.encoding"
+            )
+        return cls(path, found["encoding"])
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        with _unpacked(self.path) as file:
+            try:
+                text = io.TextIOWrapper(file, encoding=self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"{quoted(self.encoding)} is not a text encoding", "data.encoding") from None
+            try:
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                yield text
+            except UnicodeError as error:
+                raise InputError(f"{self.path.name} is not {self.encoding} text ({error})", "data.encoding") from error
+
+    def lines(self) -> Iterator[str]:
+        with self.open() as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+                if len(line) > MAX_ROW_CHARACTERS:
+                    limit = f"{MAX_ROW_CHARACTERS:,} characters"
+                    raise InputError(f"{self.path.name} line {number} is over the limit of {limit}")
+                yield line
+
+    def guess_notice(self) -> str | None:
+        """Say that a detected encoding is a guess, with a sample by which to judge it. Unicode needs no notice."""
+        if self.encoding.startswith(("utf", "ascii")):
+            return None
+        with self.open() as text:
+            line = next((line for line in text if not line.isascii()), "")
+        first = re.search(r"[^\0-\x7f]|$", line)
+        sample = line[max(first.start() - 15, 0) : first.end() + 30].strip() if first else ""
+        return f"{self.path.name} is not UTF-8. It was read as {self.encoding}, a guess, which gives {sample!r}."
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Text with every kind of line end read as \\n, and without a byte-order mark."""
-    with open_bytes(path) as file:
-        try:
-            text = io.TextIOWrapper(file, encoding=encoding)
-        except (LookupError, ValueError):
-            raise InputError(f"{quoted(encoding)} is not a text encoding", "data.encoding") from None
-        try:
-            if text.read(1) != "\ufeff":
-                text.seek(0)
-            yield text
-        except UnicodeError as error:
-            raise InputError(f"{path.name} is not {encoding} text ({error})", "data.encoding") from error
+def _unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file through its decompressor. xopen gets it without a name, so that its content alone decides."""
+    from xopen import xopen
 
-
-def lines(path: Path, encoding: str) -> Iterator[str]:
-    with open_text(path, encoding) as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_ROW_CHARACTERS:
-                raise InputError(f"{path.name} line {number} is over the limit of {MAX_ROW_CHARACTERS:,} characters")
-            yield line
+    with (
+        path.open("rb") as named,
+        open(named.fileno(), "rb", closefd=False) as file,
+        xopen(file, "rb", threads=0) as content,
+    ):
+        yield content

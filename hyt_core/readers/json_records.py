@@ -1,11 +1,10 @@
-"""Records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
+"""Read records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
 
 import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-from hyt_core.readers.files import lines, open_text
+from hyt_core.readers.files import TextFile
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -15,9 +14,10 @@ MAX_NESTING = 32
 _WRAPPERS = ("data", "rows", "records", "examples", "items")
 
 
-def read_json(path: Path, encoding: str, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record, after the words that locate it. Whether the file is JSON Lines is read from its content."""
-    with open_text(path, encoding) as text:
+def read_json(file: TextFile, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield (location, record) for each row. Whether the file is JSON Lines is told from its content."""
+    path = file.path
+    with file.open() as text:
         first = ""
         while not first.strip() and (line := text.readline(MAX_DOCUMENT_CHARACTERS + 1)):
             first += line
@@ -25,7 +25,7 @@ def read_json(path: Path, encoding: str, recognised: Callable[[str], bool]) -> I
         one_a_line = first.strip()[:1] == "{" and first.strip()[-1:] == "}" and following.strip()
         document = "" if one_a_line else first + following + text.read(max(MAX_DOCUMENT_CHARACTERS - len(first), 0))
     if one_a_line:
-        for number, line in enumerate(lines(path, encoding), 1):
+        for number, line in enumerate(file.lines(), 1):
             if line.strip():
                 where = f"{path.name} line {number}"
                 yield from ((where, row) for row in _questions(parse_json(line, where), where))
@@ -95,7 +95,7 @@ def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> lis
 
 
 def _questions(record: Any, where: str) -> Iterator[dict[str, Any]]:
-    """The record itself, or a flat record for each question nested in it."""
+    """Yield the record itself, or a flat record for each question nested in it."""
     if isinstance(record, str):
         yield {"text": record}
         return

@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parse numbers as people write them."""
 
 import math
 import re
@@ -24,7 +24,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
-    """1e-4, 20k, 1.5M, 1_000, 1 000 or 12%; None for anything else."""
+    """Parse 1e-4, 20k, 1.5M, 1_000, 1 000 or 12%. Returns None for anything else."""
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
     if len(text) > 100 or not (match := _PATTERNS[decimal].fullmatch(text)):
         return None
@@ -35,7 +35,7 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
 def parse_column(
     cells: Sequence[tuple[str, object]], name: str, decimal: str | None, setting: str, *, whole: bool = False
 ) -> list[float]:
-    """Numbers from (place, cell) pairs, NaN where one is missing. One decimal mark must fit the entire column.
+    """Parse (location, cell) pairs, giving NaN for a missing one. One decimal mark must fit the entire column.
 
     Where both fit and disagree, as for 1,234, and the other cells do not settle it, the error asks for `decimal`,
     which it calls `setting`. `whole` says that the numbers are probably counts.

@@ -1,4 +1,4 @@
-"""The one exception for input that the user can correct."""
+"""The exception for input that the user can correct, and helpers for its messages."""
 
 import difflib
 from collections.abc import Iterable
@@ -13,14 +13,21 @@ class InputError(ValueError):
         self.field = field
 
 
+class NeedsNewerRelease(InputError):
+    """Something stored is whole, but holds a key or a value that this release does not know."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"it needs a newer release of hyt-sweeps, because this one does not know {what}")
+
+
 def quoted(value: object, limit: int = 60) -> str:
-    """A user's value for a message: escaped, and short."""
+    """Return a user's value for a message: escaped, and short."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def suggest(wrong: object, valid: Iterable[str]) -> str:
-    """The nearest valid name as a question, or all of them when none is near."""
+    """Offer the nearest valid name, or list them all when none is near."""
     names = list(valid)
     text = str(wrong)[:100].lower()
     nearest = difflib.get_close_matches("cuda" if text == "gpu" and "cuda" in names else text, names, n=1, cutoff=0.5)

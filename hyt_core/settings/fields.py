@@ -6,7 +6,7 @@ The metadata keys are those of pydantic's `Field`, so the spec's JSON schema pic
 import dataclasses
 import math
 import operator
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, TypeGuard, get_args, get_origin
 
 from hyt_core.settings.errors import InputError, quoted, suggest
 
@@ -22,8 +22,13 @@ def setting(default: Any, description: str, **bounds: float) -> Any:
     return dataclasses.field(default=default, metadata={"description": description, **bounds})
 
 
+def is_section(annotation: Any) -> TypeGuard[type]:
+    """Tell whether a field holds further settings, as `data` and `data.columns` do."""
+    return isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
+
+
 def choices(annotation: Any) -> tuple[str, ...]:
-    """The values of a `Literal` annotation, optional or not; empty for any other."""
+    """Return the values of a `Literal` annotation, optional or not; empty for any other."""
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     return tuple(value for part in get_args(annotation) for value in choices(part))

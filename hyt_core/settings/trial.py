@@ -2,9 +2,13 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from functools import cache
+from operator import attrgetter
 from typing import Any, Literal, Self
 
-from hyt_core.settings.fields import Checked, setting
+from hyt_core.settings.errors import InputError, NeedsNewerRelease, quoted
+from hyt_core.settings.fields import Checked, is_section, setting
+from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
 
 MAX_CURVATURE = 1_000_000
 MAX_SEED = 2**32 - 1
@@ -40,9 +44,7 @@ class DataSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TaskSettings(Checked):
-    kind: Literal["answer", "denoise", "regress", "teacher", "holder"] | None = setting(
-        None, "What the model predicts. The default follows the source."
-    )
+    kind: str | None = setting(None, "What the model predicts. The default follows the source.")
     noise: float | None = setting(
         None, "σ: RMS of the Gaussian noise on each target. Default 0.1, or 0 for answer and regress.", ge=0, le=10**6
     )
@@ -96,19 +98,14 @@ class Settings:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict` after a trip through JSON."""
-        data: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["data"].items()}
-        data["columns"] = Columns(**data["columns"])
-        return cls(
-            data=DataSettings(**data),
-            task=TaskSettings(**stored["task"]),
-            model=ModelSettings(**stored["model"]),
-            train=TrainSettings(**stored["train"]),
-        )
+        """Rebuild settings from `dataclasses.asdict`, as this or an earlier release stored them in JSON."""
+        settings: Self = from_stored(cls, stored)
+        return settings
 
     def flat(self) -> dict[str, Any]:
-        """Values by dotted name, such as `model.dim`."""
-        return flatten(dataclasses.asdict(self))
+        """Return the values by dotted name, such as `model.dim`."""
+        cls: type = type(self)
+        return {name: attrgetter(name)(self) for name in declared(cls)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,19 +118,46 @@ class Cell:
     seed: int
 
 
-def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
-    return flat
-
-
+@cache
 def declared(cls: type = Settings, prefix: str = "") -> dict[str, dataclasses.Field[Any]]:
-    """The declaration of every setting, by dotted name."""
+    """Return the declaration of every setting, by dotted name."""
     found: dict[str, dataclasses.Field[Any]] = {}
     for item in dataclasses.fields(cls):
-        if isinstance(item.type, type) and dataclasses.is_dataclass(item.type):
+        if is_section(item.type):
             found.update(declared(item.type, f"{prefix}{item.name}."))
         else:
             found[prefix + item.name] = item
     return found
+
+
+def from_stored(cls: type, stored: dict[str, Any], prefix: str = "") -> Any:
+    """Build a settings dataclass from stored JSON. A setting that was added later gets its first default.
+
+    Raises `NeedsNewerRelease` for a key or a value that this release would refuse.
+    """
+    check_known_keys(cls, stored, prefix)
+    values = {}
+    for item in dataclasses.fields(cls):
+        if is_section(item.type):
+            values[item.name] = from_stored(item.type, stored.get(item.name, {}), f"{prefix}{item.name}.")
+        elif item.name in stored:
+            value = stored[item.name]
+            values[item.name] = tuple(value) if isinstance(value, list) else value
+        elif prefix + item.name in FIRST_RELEASE:
+            raise KeyError(prefix + item.name)
+        else:
+            values[item.name] = first_default(prefix + item.name, item)
+    try:
+        return cls(**values)
+    except InputError as error:
+        raise NeedsNewerRelease(f"{prefix}{error.field} = {quoted(values.get(error.field or ''))}") from error
+
+
+def check_known_keys(cls: type, stored: dict[str, Any], prefix: str = "") -> None:
+    """Raise `NeedsNewerRelease` if stored JSON has every key that the dataclass requires, and one that it lacks."""
+    fields = dataclasses.fields(cls)
+    for item in fields:
+        if item.default is item.default_factory is dataclasses.MISSING and item.name not in stored:
+            raise KeyError(prefix + item.name)  # damaged, not newer
+    if unknown := stored.keys() - {item.name for item in fields}:
+        raise NeedsNewerRelease(quoted(prefix + min(unknown)))

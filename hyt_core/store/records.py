@@ -16,14 +16,20 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
 from hyt_core.analysis.curves import Variant
 from hyt_core.settings import Settings
+from hyt_core.settings.errors import NeedsNewerRelease, quoted
+from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import check_known_keys, from_stored
+from hyt_core.tasks.registry import task_kinds
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+
+_Part = TypeVar("_Part")
 
 HEARTBEAT_SECONDS = 2
 SILENT_SECONDS = 20  # a writer that has been silent for this long is taken for dead
@@ -36,11 +42,18 @@ class Definition:
     spec: dict[str, Any]  # resolved
     variants: list[Variant]
     notices: list[str]  # about how the data was read
+    numerics_version: int = 1
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        variants = [Variant(**item | {"settings": Settings.from_dict(item["settings"])}) for item in stored["variants"]]
-        return replace(cls(**stored), variants=variants)
+        """Parse `sweep.json`. Raises `NeedsNewerRelease` if it holds anything that this release does not know."""
+        definition = _build(cls, stored)
+        from_stored(Spec, definition.spec)
+        variants = [_build(Variant, item, settings=Settings.from_dict(item["settings"])) for item in stored["variants"]]
+        for kind in (variant.settings.task.kind for variant in variants):
+            if kind not in task_kinds():
+                raise NeedsNewerRelease(f"the task {quoted(kind)} (if it is your own, list its module in HYT_TASKS)")
+        return replace(definition, variants=variants)
 
     @property
     def seeds(self) -> list[int]:
@@ -83,7 +96,7 @@ class Heartbeat:
 
 
 def _host() -> str:
-    """Containers may share a host name and not their process ids."""
+    """Name this machine and its PID namespace, since containers may share a host name and not their process ids."""
     with suppress(OSError):
         return f"{socket.gethostname()} {Path('/proc/self/ns/pid').readlink()}"
     return socket.gethostname()
@@ -104,6 +117,7 @@ class Progress:
     counts: Counts
     writer: Heartbeat
     error: str | None = None
+    error_field: str | None = None  # the spec's key at fault
     waiting_for: str | None = None
     seconds_left: float | None = None
     warnings: list[str] = field(default_factory=list)
@@ -127,12 +141,13 @@ class Status:
 @dataclass(frozen=True, kw_only=True)
 class SweepRecord:
     id: str
-    definition: Definition | None  # None if its file is damaged
-    request: RunRequest | None
-    cancelled_token: str | None
-    progress: Progress | None
-    results: str
+    definition: Definition | None = None  # None if its file is damaged, unreadable or too new
+    request: RunRequest | None = None
+    cancelled_token: str | None = None
+    progress: Progress | None = None
+    results: str = ""
     unreadable: str | None = None  # why its files could not be read
+    too_new: NeedsNewerRelease | None = None  # a later release wrote it, so nothing may change it
 
     @property
     def current(self) -> Progress | None:
@@ -160,7 +175,7 @@ class SweepRecord:
 
     @property
     def awaits_the_service(self) -> bool:
-        """Whether the service should start a driver. A command-line sweep that was stopped on purpose stays stopped."""
+        """Whether the service should start a driver. A command-line sweep stopped on purpose stays stopped."""
         crashed = self.current is not None and self.current.state == "running"
         ours = self.request is not None and self.request.owner is None
         return self.state in ("queued", "interrupted") and (ours or crashed)
@@ -168,8 +183,9 @@ class SweepRecord:
     def status(self) -> Status:
         definition, state, current = self.definition, self.state, self.current
         if definition is None:
-            error = "sweep.json is damaged. Submit the same spec again to restore it; its trials are kept."
-            return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=self.unreadable or error)
+            damaged = "sweep.json is damaged. Submit the same spec again to restore it; its trials are kept."
+            error = str(self.too_new or self.unreadable or damaged)
+            return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=error)
         latest, running = current or self.request or self.progress, current if state == "running" else None
         return Status(
             id=self.id,
@@ -187,12 +203,17 @@ class SweepRecord:
 
 
 def parse_part(name: str, stored: Any) -> Any:
-    """The object in one of a sweep's record files."""
+    """Build the object in one of a sweep's record files."""
     if name == "sweep.json":
         return Definition.from_dict(stored)
     if name == "cancel.json":
         return str(stored["token"])
-    stored["counts"] = Counts(**stored["counts"])
+    counts = _build(Counts, stored["counts"])
     if name == "request.json":
-        return RunRequest(**stored | {"owner": stored["owner"] and Heartbeat(**stored["owner"])})
-    return Progress(**stored | {"writer": Heartbeat(**stored["writer"])})
+        return _build(RunRequest, stored, counts=counts, owner=stored["owner"] and _build(Heartbeat, stored["owner"]))
+    return _build(Progress, stored, counts=counts, writer=_build(Heartbeat, stored["writer"]))
+
+
+def _build(cls: type[_Part], stored: dict[str, Any], **parsed: Any) -> _Part:
+    check_known_keys(cls, stored)
+    return cls(**stored | parsed)

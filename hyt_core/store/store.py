@@ -1,8 +1,9 @@
-"""The store's layout.
+"""`Store`: every path and record of the store.
 
 format.json
 service.json               the heartbeat of a service that is working through the queue
-trials/<trial id>.json     one finished trial, with a checksum: the record that all tables are made from
+pace-<device>.json         how long trials really took, for estimates
+trials/<trial id>.json     one finished trial, with a checksum: the record that the tables are made from
 weights/<trial id>/model.safetensors
 inputs/<digest>            corpora and custom models' source, so that a driver needs nothing but the store
 uploads/<id>/<file>
@@ -10,27 +11,30 @@ sweeps/<id>/               the record files of `records`, spec.json, driver.log 
 """
 
 import dataclasses
-import hashlib
 import json
 import os
 import re
 import time
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hyt_core.settings import InputError
-from hyt_core.settings.errors import quoted
-from hyt_core.store.files import Stamp, StoreError, open_files
+from hyt_core.settings.errors import NeedsNewerRelease, quoted
+from hyt_core.store.files import Folder, Stamp, StoreError, open_files
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, parse_part
-from hyt_core.training.result import Epoch, Result
+from hyt_core.store.tables import TableName, merge_rows, with_current_columns
+from hyt_core.store.trials import decode_trial, encode_trial
+from hyt_core.training.result import Result
 
 FORMAT = 1
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _PARTS = ("sweep.json", "request.json", "cancel.json", "progress.json")
-_DAMAGED = (ValueError, KeyError, TypeError, AttributeError)
+_DAMAGED = (ValueError, KeyError, TypeError, AttributeError, IndexError)
 
 
 class NoSuchSweep(InputError):
@@ -38,27 +42,29 @@ class NoSuchSweep(InputError):
 
 
 class Store:
+    """A folder or an S3 prefix. Every change first checks the format, since another release may have migrated it."""
+
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         self.files = open_files(location)
         self.uri = self.files.uri
         self._parsed: dict[str, tuple[Stamp, Any]] = {}
-        try:
-            version = json.loads(self.files.read("format.json") or b"{}").get("format", FORMAT)
-        except _DAMAGED:
-            raise StoreError(
-                f'{self.files.locate("format.json")} is damaged; it should hold {{"format": {FORMAT}}}'
-            ) from None
-        if version != FORMAT:
-            raise StoreError(
-                f"{self.uri} has format {quoted(version)}, and this release reads {FORMAT}; upgrade hyt-sweeps"
-            )
+        self._check_format()
 
     def check(self) -> None:
-        """Raises `StoreError` unless the store takes a write."""
-        self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
+        """Raise `StoreError` unless the store has this release's format and takes a write."""
+        if self._check_format():
+            self.files.write("write-check", b"ok")
+            self.files.delete("write-check")
+        else:
+            self.files.write("format.json", json.dumps({"format": FORMAT}).encode())
+
+    @property
+    def lock_path(self) -> Path | None:
+        """The file that drivers lock to keep out of each other's way. A bucket has none."""
+        return self.files.root / ".turn" if isinstance(self.files, Folder) else None
 
     def write_service(self, service: Heartbeat) -> None:
-        self.files.write("service.json", json.dumps(vars(service)).encode())
+        self._write("service.json", json.dumps(vars(service)).encode())
 
     def service_is_alive(self) -> bool:
         try:
@@ -66,34 +72,58 @@ class Store:
         except _DAMAGED:
             return False
 
-    # Trials
+    def read_pace(self, device: str) -> float:
+        """Return the seconds that trials really took for each estimated second."""
+        with suppress(*_DAMAGED):
+            return float(json.loads(self.files.read(f"pace-{device}.json") or b"")["pace"])
+        return 1.0
+
+    def write_pace(self, device: str, pace: float) -> None:
+        self._write(f"pace-{device}.json", json.dumps({"pace": pace}).encode())
+
+    # Trials and their inputs
 
     def write_trial(self, trial_id: str, result: Result, origin: str) -> None:
-        """`origin` marks the sweep that trained it. The weights go first, so a trial's file vouches for them."""
+        """Store a finished trial. The weights go first, so the trial's file vouches for them."""
         if result.weights is not None:
-            self.files.write(f"weights/{trial_id}/model.safetensors", result.weights)
-        trial = {"id": trial_id, "origin": origin, "result": vars(result) | {"weights": None}}
-        self.files.write(f"trials/{trial_id}.json", json.dumps({"sha256": _checksum(trial), "trial": trial}).encode())
+            self._write(f"weights/{trial_id}/model.safetensors", result.weights)
+        self._write(f"trials/{trial_id}.json", encode_trial(trial_id, result, origin))
 
     def read_trial(self, trial_id: str) -> tuple[Result, str] | None:
-        """The result and its origin; None if it is missing. Raises `ValueError` if its file is damaged."""
+        """Return the result and its origin, or None if it is missing. Raises `ValueError` if its file is damaged."""
         name = f"trials/{trial_id}.json"
-        if (content := self.files.read(name)) is None:
-            return None
+        content = self.files.read(name)
         try:
-            stored = json.loads(content)
-            trial = stored["trial"]
-            if stored["sha256"] != _checksum(trial) or trial["id"] != trial_id:
-                raise ValueError("its checksum does not match")
-            history = [Epoch(*epoch) for epoch in trial["result"]["history"]]
-            return Result(**trial["result"] | {"history": history}), trial["origin"]
+            return None if content is None else decode_trial(trial_id, content)
         except _DAMAGED as error:
             raise ValueError(f"{name} is damaged ({error})") from error
+
+    def has_weights(self, trial_id: str) -> bool:
+        return bool(self.files.stamps(f"weights/{trial_id}"))
+
+    def read_weights(self, trial_id: str) -> bytes | None:
+        return self.files.read(f"weights/{trial_id}/model.safetensors")
+
+    def read_input(self, name: str) -> bytes | None:
+        return self.files.read(f"inputs/{name}")
+
+    def write_input(self, name: str, content: bytes) -> None:
+        self._write(f"inputs/{name}", content)
+
+    def upload_name(self, upload_id: str) -> str | None:
+        """Return the file name of an upload, or None if there is no such upload."""
+        return next(iter(self.files.stamps(f"uploads/{upload_id}")), None) if _ID.fullmatch(upload_id) else None
+
+    def read_upload(self, upload_id: str, name: str) -> bytes | None:
+        return self.files.read(f"uploads/{upload_id}/{name}")
+
+    def write_upload(self, upload_id: str, name: str, content: bytes) -> None:
+        self._write(f"uploads/{upload_id}/{name}", content)
 
     # Sweeps
 
     def create(self, definition: Definition) -> None:
-        """Makes the sweep visible, so write its tables and its request first."""
+        """Make the sweep visible. Write its tables and its request first."""
         self.check()
         self.write(definition.id, "spec.json", json.dumps(definition.spec, indent=2).encode())
         self._write_part(definition.id, "sweep.json", definition)
@@ -108,13 +138,13 @@ class Store:
         self.write(sweep_id, "cancel.json", json.dumps({"token": token}).encode())
 
     def record(self, sweep_id: str) -> SweepRecord:
-        stamps = self.stamps(sweep_id)
+        stamps = self.files.stamps(f"sweeps/{sweep_id}") if _ID.fullmatch(sweep_id) else {}
         if "sweep.json" not in stamps:
             raise NoSuchSweep(f"there is no sweep {quoted(sweep_id)} in the store")
         return self._record(sweep_id, stamps)
 
     def records(self) -> list[SweepRecord]:
-        """Every sweep, newest first."""
+        """List every sweep, newest first."""
         sweeps: dict[str, dict[str, Stamp]] = {}
         for path, stamp in self.files.stamps("sweeps").items():
             sweep_id, _, name = path.partition("/")
@@ -124,49 +154,90 @@ class Store:
         return sorted(records, key=lambda record: -record.definition.created if record.definition else 0)
 
     def delete(self, sweep_id: str) -> None:
-        """Trials stay: other sweeps may share them."""
+        """Remove a sweep's folder. Its trials stay, since other sweeps may share them."""
         if _ID.fullmatch(sweep_id):
-            self.files.delete(f"sweeps/{sweep_id}/sweep.json")
+            self.delete_file(sweep_id, "sweep.json")
             self.files.delete(f"sweeps/{sweep_id}")
 
-    def stamps(self, sweep_id: str) -> dict[str, Stamp]:
-        return self.files.stamps(f"sweeps/{sweep_id}") if _ID.fullmatch(sweep_id) else {}
+    def locate(self, sweep_id: str, name: str) -> str:
+        """Return the path or URI of a file in a sweep's folder."""
+        return self.files.locate(f"sweeps/{sweep_id}/{name}")
 
     def read(self, sweep_id: str, name: str) -> bytes | None:
         return self.files.read(f"sweeps/{sweep_id}/{name}") if _ID.fullmatch(sweep_id) else None
 
     def write(self, sweep_id: str, name: str, content: bytes) -> None:
-        self.files.write(f"sweeps/{sweep_id}/{name}", content)
+        self._write(f"sweeps/{sweep_id}/{name}", content)
 
-    def write_table(self, sweep_id: str, name: str, table: pa.Table) -> None:
-        pq.write_table(table, sink := pa.BufferOutputStream())
-        self.write(sweep_id, f"{name}.parquet", sink.getvalue().to_pybytes())
+    def delete_file(self, sweep_id: str, name: str) -> None:
+        self._check_format()
+        self.files.delete(f"sweeps/{sweep_id}/{name}")
 
-    def read_table(self, sweep_id: str, name: str) -> pa.Table:
-        try:
-            return pq.ParquetFile(pa.BufferReader(self.read(sweep_id, f"{name}.parquet") or b"")).read(
-                use_threads=False
-            )
-        except (pa.ArrowException, OSError) as error:
+    # Tables
+
+    def read_table(self, sweep_id: str, name: TableName) -> pa.Table:
+        """Read a table. One from an earlier release gets the columns that have been added since."""
+        if (table := self._stored_table(sweep_id, name)) is None:
             raise StoreError(
                 f"{name}.parquet of sweep {sweep_id} is missing or damaged. Resume the sweep to rebuild it"
-            ) from error
+            )
+        return table
+
+    def add_rows(self, sweep_id: str, name: Literal["trials", "history"], rows: pa.Table) -> pa.Table:
+        """Merge rows into a table, and return the whole. No trial or column that it held is ever lost."""
+        table = merge_rows(self._stored_table(sweep_id, name), rows)
+        self.write(sweep_id, f"{name}.parquet", parquet_bytes(table))
+        return table
+
+    def write_fits(self, sweep_id: str, fits: pa.Table) -> None:
+        self.write(sweep_id, "fits.parquet", parquet_bytes(fits))
+
+    def _stored_table(self, sweep_id: str, name: TableName) -> pa.Table | None:
+        """Return None if the table is missing or damaged. A failure to read it raises, for it may be whole."""
+        content = self.read(sweep_id, f"{name}.parquet")
+        try:
+            table = pq.ParquetFile(pa.BufferReader(content or b"")).read(use_threads=False)
+        except (pa.ArrowException, OSError):
+            return None
+        return with_current_columns(name, table)
+
+    def _check_format(self) -> bool:
+        """Raise `StoreError` for another release's format. Returns whether the store states its format yet."""
+        if (content := self.files.read("format.json")) is None:
+            return False
+        try:
+            version = json.loads(content or b"{}").get("format", FORMAT)
+        except _DAMAGED:
+            where = self.files.locate("format.json")
+            raise StoreError(f'{where} is damaged; it should hold {{"format": {FORMAT}}}') from None
+        if version != FORMAT:
+            raise StoreError(
+                f"{self.uri} has format {quoted(version)}, and this release reads {FORMAT}. "
+                "It needs a newer release: upgrade hyt-sweeps"
+            )
+        return True
+
+    def _write(self, name: str, content: bytes) -> None:
+        self._check_format()
+        self.files.write(name, content)
 
     def _write_part(self, sweep_id: str, name: str, part: Definition | RunRequest | Progress) -> None:
         self.write(sweep_id, name, json.dumps(dataclasses.asdict(part)).encode())
 
     def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:
-        """One file that cannot be read must not stop the listing, and with it the queue."""
+        """Read a sweep for the listing. One file that cannot be read must not stop the listing, and the queue."""
         try:
             return self._record(sweep_id, stamps)
         except StoreError as error:
             if error.errno is None:
                 raise
-            return dataclasses.replace(self._record(sweep_id, {}), unreadable=str(error))
+            return SweepRecord(id=sweep_id, unreadable=str(error))
 
     def _record(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:
-        parts = [self._part(sweep_id, name, stamps[name]) if name in stamps else None for name in _PARTS]
-        results = self.files.locate(f"sweeps/{sweep_id}/trials.parquet")
+        try:
+            parts = [self._part(sweep_id, name, stamps[name]) if name in stamps else None for name in _PARTS]
+        except NeedsNewerRelease as error:
+            return SweepRecord(id=sweep_id, too_new=error)
         definition, request, cancelled, progress = parts
         return SweepRecord(
             id=sweep_id,
@@ -174,26 +245,31 @@ class Store:
             request=request,
             cancelled_token=cancelled,
             progress=progress,
-            results=results,
+            results=self.locate(sweep_id, "trials.parquet"),
         )
 
     def _part(self, sweep_id: str, name: str, stamp: Stamp) -> Any:
+        """Parse one record file, or return None if it is damaged. A file is parsed again only when it has changed."""
         key = f"{sweep_id}/{name}"
         if (known := self._parsed.get(key)) and known[0] == stamp:
             return known[1]
         try:
             part = parse_part(name, json.loads(self.read(sweep_id, name) or b""))
+        except NeedsNewerRelease:
+            raise
         except _DAMAGED:
             return None
-        if is_settled(stamp):
+        if _is_settled(stamp):
             self._parsed[key] = stamp, part
         return part
 
 
-def is_settled(stamp: Stamp) -> bool:
-    """Whether a further write would surely get another stamp. S3 keeps times to the second."""
+def parquet_bytes(table: pa.Table) -> bytes:
+    pq.write_table(table, sink := pa.BufferOutputStream())
+    content: bytes = sink.getvalue().to_pybytes()
+    return content
+
+
+def _is_settled(stamp: Stamp) -> bool:
+    """Tell whether a further write would surely get another stamp. S3 keeps times to the second."""
     return time.time() - stamp[0] > 3
-
-
-def _checksum(trial: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(trial, sort_keys=True).encode()).hexdigest()

@@ -1,17 +1,133 @@
-"""The Parquet tables of a sweep: their schemas, and their rows."""
+"""The Parquet tables of a sweep: their schemas, their rows, and how new rows join the stored ones."""
 
 import dataclasses
 import json
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hyt_core.analysis.curves import CurveFit, Variant
+from hyt_core.analysis.curves import CurveFit
 from hyt_core.settings import Cell
+from hyt_core.settings.first_defaults import first_default
 from hyt_core.settings.trial import declared
-from hyt_core.training.engines.interface import NUMERICS_VERSION
-from hyt_core.training.result import Epoch, Result
+from hyt_core.store.records import Definition
+from hyt_core.tasks.metrics import RMSE
+from hyt_core.tasks.registry import all_metrics
+from hyt_core.training.result import Result
+
+TableName = Literal["trials", "history", "fits"]
+
+_CELL = {"trial_id": pa.string(), "curvature": pa.float64(), "tokens": pa.int64(), "seed": pa.int64()}
+_PROVENANCE = {
+    "variant": pa.int64(),
+    "data_fingerprint": pa.string(),
+    "factory_digest": pa.string(),
+    "numerics_version": pa.int64(),
+    "versions": pa.string(),
+}
+_ROW_ORDER = ("variant", "curvature", "tokens", "seed", "epoch")
+
+
+def column_name(setting: str) -> str:
+    """Return a setting's column: `model.dim` is `model_dim`."""
+    return setting.replace(".", "_")
+
+
+def trials_schema() -> pa.Schema:
+    """Return the columns of `trials.parquet`. The metrics of every task follow those that the first release had."""
+    first = {"status": pa.string()} | {
+        RMSE.column(part): pa.float64() for part in ("test", "train", "baseline", "excess")
+    }
+    measured = _columns(Result, leave_out=("scores", "history", "weights", "versions"))
+    metrics = dict.fromkeys(all_metrics(), pa.float64())
+    return pa.schema(_CELL | first | measured | metrics | _setting_columns() | _PROVENANCE)
+
+
+def history_schema() -> pa.Schema:
+    first = {"epoch": pa.int64(), "step": pa.int64()}
+    first |= {RMSE.column(part): pa.float64() for part in ("train", "test", "validation")} | {"variant": pa.int64()}
+    return pa.schema(_CELL | first | {name: pa.float64() for name, metric in all_metrics().items() if metric.per_epoch})
+
+
+def variant_columns(definition: Definition, number: int) -> dict[str, Any]:
+    """Return the part of a row that all the trials of a variant share."""
+    variant = definition.variants[number]
+    row = {column_name(name): _scalar(value) for name, value in variant.settings.flat().items()}
+    return row | {
+        "variant": number,
+        "data_fingerprint": variant.fingerprint,
+        "factory_digest": variant.factory_digest,
+        "numerics_version": definition.numerics_version,
+    }
+
+
+def result_tables(finished: Sequence[tuple[str, Cell, dict[str, Any], Result]]) -> tuple[pa.Table, pa.Table]:
+    """Build the rows of trials and of history, from (trial id, cell, its `variant_columns`, result)."""
+    trials, history = [], []
+    for trial_id, cell, shared, result in finished:
+        place = {"trial_id": trial_id, "curvature": cell.curvature, "tokens": cell.tokens, "seed": cell.seed}
+        trials.append(place | vars(result) | result.scores | shared)
+        for epoch, step, scores in result.history:
+            history.append(place | scores | {"epoch": epoch, "step": step, "variant": shared["variant"]})
+    return pa.Table.from_pylist(trials, trials_schema()), pa.Table.from_pylist(history, history_schema())
+
+
+def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
+    """Build a table with a row for each curve, and a column for each `vary` axis."""
+    types = _setting_columns()
+    place = {"curvature": pa.float64()} | {column_name(axis): types[column_name(axis)] for axis in axes}
+    schema = pa.schema(place | {"metric": pa.string()} | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
+    rows = []
+    for fit in fits:
+        varied = {column_name(axis): _scalar(fit.vary[axis]) for axis in axes}
+        rows.append(vars(fit) | varied | {"notes": " ".join(fit.notes) or None})
+    return pa.Table.from_pylist(rows, schema)
+
+
+def with_current_columns(name: TableName, table: pa.Table) -> pa.Table:
+    """Add the columns that an earlier release lacked: a setting gets its first default, and a measurement null."""
+    if name == "fits":
+        return table
+    schema, held = trials_schema() if name == "trials" else history_schema(), set(table.column_names)
+    defaults = {column_name(setting): _scalar(first_default(setting, item)) for setting, item in declared().items()}
+    for column in (column for column in schema if column.name not in held):
+        table = table.append_column(column, pa.repeat(pa.scalar(defaults.get(column.name), column.type), len(table)))
+    return table.select(list(dict.fromkeys([*schema.names, *table.column_names])))
+
+
+def merge_rows(held: pa.Table | None, rows: pa.Table) -> pa.Table:
+    """Return the stored table with `rows` merged in, sorted by cell.
+
+    A new row replaces the stored one of its trial, unless that would put a failure in place of a result. Stored rows
+    of other trials stay, even if their trial files are gone, and so do columns that this release does not know.
+    """
+    if held is not None:
+        if "status" in rows.column_names:
+            finished = held["trial_id"].filter(pc.not_equal(held["status"], "failed"))
+            would_undo = pc.and_(pc.equal(rows["status"], "failed"), pc.is_in(rows["trial_id"], finished))
+            rows = rows.filter(pc.invert(would_undo))
+        if unknown := [name for name in held.column_names if name not in rows.column_names]:
+            stored_row = pc.index_in(_row_keys(rows), _row_keys(held))
+            for name in unknown:
+                rows = rows.append_column(held.field(name), held[name].take(stored_row))
+        others = held.filter(pc.invert(pc.is_in(held["trial_id"], rows["trial_id"])))
+        rows = pa.concat_tables([rows, others], promote_options="permissive")
+    return rows.sort_by([(name, "ascending") for name in _ROW_ORDER if name in rows.column_names])
+
+
+def _row_keys(table: pa.Table) -> pa.ChunkedArray:
+    parts = [table[name].cast(pa.string()) for name in ("trial_id", "epoch") if name in table.column_names]
+    return pc.binary_join_element_wise(*parts, " ")
+
+
+def _setting_columns() -> dict[str, pa.DataType]:
+    return {column_name(name): _arrow_type(item.type) for name, item in declared().items()}
+
+
+def _columns(cls: type, leave_out: Sequence[str]) -> dict[str, pa.DataType]:
+    return {item.name: _arrow_type(item.type) for item in dataclasses.fields(cls) if item.name not in leave_out}
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:
@@ -20,64 +136,5 @@ def _arrow_type(annotation: Any) -> pa.DataType:
     return next((arrow for python, arrow in known if python in kinds), pa.string())
 
 
-def _columns(cls: type, leave_out: Sequence[str]) -> dict[str, pa.DataType]:
-    return {item.name: _arrow_type(item.type) for item in dataclasses.fields(cls) if item.name not in leave_out}
-
-
-def column_name(setting: str) -> str:
-    """`model.dim` is the column `model_dim`."""
-    return setting.replace(".", "_")
-
-
-_CELL = {"trial_id": pa.string(), "curvature": pa.float64(), "tokens": pa.int64(), "seed": pa.int64()}
-_SETTINGS = {column_name(name): _arrow_type(item.type) for name, item in declared().items()}
-_PROVENANCE = {
-    "variant": pa.int64(),
-    "data_fingerprint": pa.string(),
-    "factory_digest": pa.string(),
-    "numerics_version": pa.int64(),
-    "versions": pa.string(),
-}
-
-TRIALS = pa.schema(_CELL | _columns(Result, ("history", "weights", "versions")) | _SETTINGS | _PROVENANCE)
-HISTORY = pa.schema(
-    _CELL | {name: _arrow_type(kind) for name, kind in Epoch.__annotations__.items()} | {"variant": pa.int64()}
-)
-
-
-def settings_columns(number: int, variant: Variant) -> dict[str, Any]:
-    """The part of a row that all the trials of a variant share."""
-    row = {column_name(name): _scalar(value) for name, value in variant.settings.flat().items()}
-    return row | {
-        "variant": number,
-        "data_fingerprint": variant.fingerprint,
-        "factory_digest": variant.factory_digest,
-        "numerics_version": NUMERICS_VERSION,
-    }
-
-
-def result_tables(finished: Sequence[tuple[str, Cell, dict[str, Any], Result]]) -> tuple[pa.Table, pa.Table]:
-    """Trials and history, from (trial id, cell, its `settings_columns`, result)."""
-    trials, history = [], []
-    for trial_id, cell, shared, result in finished:
-        place = {"trial_id": trial_id, "curvature": cell.curvature, "tokens": cell.tokens, "seed": cell.seed}
-        trials.append(place | vars(result) | shared)
-        history += [place | epoch._asdict() | {"variant": shared["variant"]} for epoch in result.history]
-    return pa.Table.from_pylist(trials, TRIALS), pa.Table.from_pylist(history, HISTORY)
-
-
-def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
-    """One row a curve, with a column for each `vary` axis."""
-    first = {"curvature": pa.float64(), **{column_name(axis): _SETTINGS[column_name(axis)] for axis in axes}}
-    schema = pa.schema(first | {"metric": pa.string()} | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
-    rows = [
-        vars(fit)
-        | {column_name(axis): _scalar(fit.vary[axis]) for axis in axes}
-        | {"notes": " ".join(fit.notes) or None}
-        for fit in fits
-    ]
-    return pa.Table.from_pylist(rows, schema)
-
-
 def _scalar(value: object) -> object:
-    return json.dumps(value) if isinstance(value, list | tuple) else value
+    return json.dumps(value) if isinstance(value, list | tuple | dict) else value

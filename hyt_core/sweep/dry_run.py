@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyt_core.store import Store
-from hyt_core.sweep.planning.cost import read_pace, steps, work
+from hyt_core.sweep.planning.cost import steps, work
 from hyt_core.sweep.planning.placement import Capacity, place
 from hyt_core.sweep.planning.plan import Plan
 from hyt_core.sweep.scheduling.ledger import Ledger
@@ -26,14 +26,14 @@ class DryRun:
 
 
 def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
-    """For a cluster of unknown capacity, the time is that of one CPU."""
+    """Count the cells to train and estimate their time. With an unknown capacity, it is that of one CPU."""
     definition, workers, device = plan.definition, 1, "cpu"
     if capacity:
         placement = place(definition, capacity)
         workers, device = max(placement.slots(capacity), 1), placement.device
     missing = Ledger(store, definition).missing
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
-    seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * read_pace(store, device)
+    seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
     return DryRun(
         id=definition.id,
         cells=definition.total,

@@ -2,14 +2,17 @@
 
 import dataclasses
 import os
+import threading
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
+from cachetools import LRUCache
 
 from hyt_core.analysis.comparisons import compare
-from hyt_core.analysis.curves import Metric, Selection, Series, curve_label, sweep_series
-from hyt_core.analysis.reports.tables import html_report
+from hyt_core.analysis.curves import Selection, Series, curve_label
+from hyt_core.analysis.reports.page import html_report
+from hyt_core.analysis.sweep_series import sweep_metrics, sweep_series
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.store import Store
@@ -25,8 +28,8 @@ if TYPE_CHECKING:
 PlotKind = Literal["tokens", "epochs", "exponents", "differences", "residuals"]
 
 _CAPTIONS: dict[PlotKind, str] = {
-    "tokens": "RMSE against tokens",
-    "epochs": "RMSE against epochs",
+    "tokens": "{} against tokens",
+    "epochs": "{} against epochs",
     "exponents": "Exponent against curvature",
     "differences": "Paired differences",
     "residuals": "Residuals of the fits",
@@ -40,7 +43,9 @@ class Sweep:
         record = store.record(sweep_id)
         self._store, self._definition, self.status = store, definition_of(record), record.status()
         self.id = sweep_id
-        self._series: dict[Selection, list[Series]] = {}
+        self._metrics = sweep_metrics(self._definition.variants)
+        self._series: LRUCache[Selection, list[Series]] = LRUCache(16)
+        self._series_lock = threading.Lock()
 
     def __repr__(self) -> str:
         counts = self.status.trials
@@ -68,18 +73,18 @@ class Sweep:
 
     def fit(
         self,
-        metric: Metric = "test_rmse",
+        metric: str | None = None,
         *,
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
     ) -> pd.DataFrame:
-        """Like `fits`, for another metric, an earlier epoch or a range of t."""
+        """Fit every curve, as in `fits`, for any metric, epoch or range of t. The default metric is the task's own."""
         series = self.series(Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
         return fits_table([one.curve.fit for one in series], list(self.spec["vary"])).to_pandas()
 
-    def compare(self, by: str = "curvature", metric: Metric = "test_rmse") -> pd.DataFrame:
-        """Each curve minus the first along the axis `by`, paired by seed."""
+    def compare(self, by: str = "curvature", metric: str | None = None) -> pd.DataFrame:
+        """Return each curve minus the first along the axis `by`, paired by seed."""
         rows = [dataclasses.asdict(found) for found in compare(self.series(Selection(metric=metric)), by)]
         return pd.json_normalize(rows, sep="_").drop(columns=["points", "exponent", "alpha"], errors="ignore")
 
@@ -89,35 +94,36 @@ class Sweep:
         *,
         band: Literal["interval", "sd"] = "interval",
         compare_by: str = "curvature",
-        metric: Metric | None = None,
+        metric: str | None = None,
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
     ) -> "Figure":
-        """By default against tokens; against epochs, at the largest t, if the sweep has just one token count."""
+        """Draw a figure: by default against tokens, or against epochs if the sweep has just one token count."""
         from hyt_core.analysis.reports import figures
 
         if kind is None:
             kind = "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
         if kind not in _CAPTIONS:
             raise InputError(f"{quoted(kind)} is not known; {suggest(kind, _CAPTIONS)}", "kind")
-        metric = metric or ("test_rmse" if kind == "epochs" or epoch else self.headline_metric)
+        by_epoch = kind == "epochs" or epoch is not None
+        plotted = self._metrics.named(metric or (self._metrics.default if by_epoch else self.headline_metric))
         title = self.status.name
-        series = self.series(Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
+        series = self.series(Selection(metric=plotted.name, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
         curves = [one.curve for one in series]
         with figures.drawing:
             if kind == "epochs":
-                if metric == "excess_rmse":
-                    raise InputError("excess_rmse is measured only at the end of a trial", "metric")
-                return figures.epochs_figure(self._histories(max_tokens), metric, title, band)
+                if not plotted.per_epoch:
+                    raise InputError(f"{plotted.name} is measured only at the end of a trial", "metric")
+                return figures.epochs_figure(self._histories(max_tokens), plotted, title, band)
             if kind == "differences":
-                return figures.differences_figure(compare(series, compare_by), title)
+                return figures.differences_figure(compare(series, compare_by), plotted, title)
             if kind == "tokens":
-                return figures.tokens_figure(curves, title, band)
+                return figures.tokens_figure(curves, plotted, title, band)
             return (figures.exponents_figure if kind == "exponents" else figures.residuals_figure)(curves, title)
 
-    def report(self, metric: Metric | None = None) -> str:
-        """One HTML file with the figures, the tables, the spec and the provenance."""
+    def report(self, metric: str | None = None) -> str:
+        """Return one HTML page with the figures, the tables, the spec and the provenance."""
         from hyt_core.analysis.reports.figures import render
 
         metric = metric or self.headline_metric
@@ -130,49 +136,47 @@ class Sweep:
         }
         for column in ("data_fingerprint", "factory_digest", "engine", "device", "numerics_version", "versions"):
             provenance[column] = "; ".join(map(str, trials[column].dropna().unique())) or "none"
+        chosen, figures = self._metrics.named(metric), {}
+        for kind, caption in _CAPTIONS.items():
+            shown = self._metrics.named(None) if kind == "epochs" and not chosen.per_epoch else chosen
+            figures[caption.format(shown.label)] = render(self.plot(kind, metric=shown.name), "svg")
         return html_report(
             title=self.status.name or f"Sweep {self.id}",
             warnings=[*filter(None, [self.status.error]), *self.status.warnings],
             curves=[one.curve for one in series],
             comparisons=compare(series),
-            figures={
-                caption: render(self.plot(kind, metric=None if kind == "epochs" else metric), "svg")
-                for kind, caption in _CAPTIONS.items()
-            },
+            figures=figures,
             spec=self.spec,
             provenance=provenance | {"Training time": f"{trials.trial_seconds.sum():,.0f} s, summed over trials"},
         )
 
     def load_model(self, trial_id: str) -> "TrainedModel":
-        """The model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
+        """Load the model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
         from hyt_core.training.trained import TrainedModel
 
         rows = self.trials[self.trials.trial_id == trial_id]
-        content = self._store.files.read(f"weights/{trial_id}/model.safetensors") if len(rows) else None
+        content = self._store.read_weights(trial_id) if len(rows) else None
         if content is None:
             raise InputError(f"this sweep has no weights for {quoted(trial_id)}; run it with train.keep_weights: true")
         variant = self._definition.variants[rows.variant.iloc[0]]
-        source = variant.factory_digest and self._store.files.read(f"inputs/{variant.factory_digest}")
+        source = variant.factory_digest and self._store.read_input(variant.factory_digest)
         return TrainedModel(
             content, variant.settings, float(rows.curvature.iloc[0]), source.decode() if source else None
         )
 
     @property
-    def headline_metric(self) -> Metric:
-        """The excess error on the tasks that exist to measure it, and otherwise the test error."""
-        known_rate = all(variant.settings.task.kind in ("teacher", "holder") for variant in self._definition.variants)
-        return "excess_rmse" if known_rate else "test_rmse"
+    def headline_metric(self) -> str:
+        """The excess error on the tasks that exist to measure it, and otherwise the task's loss on the test set."""
+        return self._metrics.headline
 
     def series(self, selection: Selection) -> list[Series]:
-        """The numbers behind each curve."""
-        if selection not in self._series:
-            if len(self._series) > 16:
-                self._series.clear()
-            history, definition = None if selection.epoch is None else self.history, self._definition
-            self._series[selection] = sweep_series(
-                self.trials, definition.variants, definition.seeds, selection, history
-            )
-        return self._series[selection]
+        """Return the numbers behind each curve."""
+        with self._series_lock:
+            if selection not in self._series:
+                history, definition = None if selection.epoch is None else self.history, self._definition
+                series = sweep_series(self.trials, definition.variants, definition.seeds, selection, history)
+                self._series[selection] = series
+            return self._series[selection]
 
     def _histories(self, max_tokens: float | None) -> list[tuple[str, pd.DataFrame]]:
         histories = []
@@ -185,5 +189,5 @@ class Sweep:
 
 
 def load_sweep(sweep_id: str, store: str | os.PathLike[str] | None = None) -> Sweep:
-    """The store is by default `$HYT_STORE`, else `~/hyt-results`."""
+    """Open a sweep's results. The store is by default `$HYT_STORE`, else `~/hyt-results`."""
     return Sweep(Store(store), sweep_id)

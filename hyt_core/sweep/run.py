@@ -1,4 +1,4 @@
-"""`run_sweep`: submits a sweep, starts its driver and follows it to the end."""
+"""`run_sweep`: submit a sweep, start its driver and follow it to the end."""
 
 import os
 import socket
@@ -30,12 +30,12 @@ SpecSource = Mapping[str, Any] | str | os.PathLike[str]
 
 
 def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, progress: bool = True) -> Sweep:
-    """Trains the cells of `spec`, a mapping or a YAML or JSON file, that are not in the store yet.
+    """Train the cells of `spec`, a mapping or a YAML or JSON file, that are not in the store yet.
 
     It runs on `$RAY_ADDRESS`, or else on a Ray of its own. A bad spec raises `InputError`. Failed trials do not raise:
     check the result's `state`. After a `KeyboardInterrupt`, the same call carries on.
     """
-    opened, plan = _plan(spec, store)
+    opened, plan = plan_sweep(spec, store)
     address = given_address()
 
     def admit() -> None:
@@ -49,18 +49,18 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
 
 
 def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None) -> DryRun:
-    opened, plan = _plan(spec, store)
+    opened, plan = plan_sweep(spec, store)
     return estimate(opened, plan, _capacity(plan, given_address()))
 
 
-def _plan(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
+def plan_sweep(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
     parsed = parse_spec(read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else spec)
     opened = Store(store)
     return opened, make_plan(parsed, opened, Access())
 
 
 def _capacity(plan: Plan, address: str | None) -> Capacity | None:
-    """None for a cluster without a dashboard; its driver will check the resources."""
+    """Return the cluster's resources, or None if it has no dashboard; the driver then checks them."""
     if address is None:
         return local_capacity(plan.definition)
     host, _, port = address.rpartition(":")
@@ -89,7 +89,7 @@ def _start_driver(store: Store, sweep_id: str, address: str | None) -> ChildProc
 
 
 def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
-    """Another process may already be driving this sweep. A driver is started whenever none is."""
+    """Show progress until the sweep ends, starting a driver whenever no process is driving it."""
     driver: ChildProcess | DriverJob | None = None
     attempts, last_beat = RestartLimit(), time.monotonic()
     try:
@@ -122,9 +122,9 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
 
 
 def _raise_if_refused(record: SweepRecord) -> None:
-    field, _, reason = (record.status().error or "").partition(": ")
-    if field.startswith("resources."):
-        raise InputError(reason, field)
+    """Raise the driver's own `InputError` if the cluster could not give the resources that the spec asks for."""
+    if (progress := record.current) and progress.error and (field := progress.error_field):
+        raise InputError(progress.error.removeprefix(f"{field}: "), field)
 
 
 class _Bar:

@@ -1,102 +1,70 @@
-"""The five kinds of task. Targets never depend on the curvature, so neither does the baseline."""
+"""The registry of task kinds, through which all other code learns of tasks and their metrics.
 
-from dataclasses import replace
-from functools import lru_cache, partial
+It holds every module of `hyt_core.tasks.kinds`, and the modules that `$HYT_TASKS` lists.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+import inspect
+import os
+import pkgutil
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
-from hyt_core.data.corpus import Corpus
-from hyt_core.data.random_streams import stream
-from hyt_core.settings import Settings
-from hyt_core.tasks.splits import split_corpus, training_subset
-from hyt_core.tasks.targets import Targets
-from hyt_core.tasks.task import Task
-
-
-def build_task(settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
-    """`settings` have been through `resolve_task`. Without a corpus, inputs are drawn afresh for the seed."""
-    task = _sampled(settings, tokens, seed) if corpus is None else _from_corpus(settings, corpus, tokens, seed)
-    if settings.task.kind == "teacher":
-        from hyt_core.tasks.kinds.teacher import with_teacher_targets
-
-        return with_teacher_targets(task, settings)
-    return task
+from hyt_core.settings import InputError
+from hyt_core.settings.digest import digest
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.tasks import kinds
+from hyt_core.tasks.kind import TaskKind
+from hyt_core.tasks.metrics import Metric
 
 
-def holder_function(x: NDArray[np.float32], beta: float) -> NDArray[np.float64]:
-    """Σ_p g(x_p)/√D over the last axis: g(x) = x at β = 1, and below that a Takagi function, rough everywhere."""
-    wide = x.astype(np.float64)
-    if beta < 1:
-        wide = sum((2 ** (1 - k * beta) * np.abs(2**k * wide - np.round(2**k * wide)) for k in range(24)), wide * 0)
-    return np.asarray(wide.sum(-1) / np.sqrt(x.shape[-1]))
+def task_kinds() -> dict[str, TaskKind]:
+    """Return every kind, by name."""
+    return _discover(os.environ.get("HYT_TASKS", ""))
 
 
-def held_out_samples(settings: Settings) -> int:
-    """Size of the test set, and of the validation set if there is one, for a task without a source."""
-    return min(20_000, 80_000 // settings.task.n)
+def task_kind(name: str | None) -> TaskKind:
+    known = task_kinds()
+    if name not in known:
+        raise InputError(f"{quoted(name)} is not known; {suggest(name, known)}", "task.kind")
+    return known[name]
 
 
-def _from_corpus(settings: Settings, corpus: Corpus, tokens: int, seed: int) -> Task:
-    split, kind, noise = split_corpus(corpus, settings), settings.task.kind, settings.task.noise or 0.0
-    train = training_subset(split.pool, corpus.offsets, tokens, seed)
-    targets = partial(Targets, noise=noise, seed=settings.task.seed)
-    task = partial(
-        Task,
-        inputs=corpus.ids,
-        offsets=corpus.offsets,
-        vocab_size=corpus.vocab_size,
-        train=train,
-        validation=split.validation,
-        test=split.test,
-    )
-    if kind == "regress":
-        center, unit = float(corpus.targets[train].mean()), float(corpus.targets[train].std()) or 1.0
-        standard = targets(table=((corpus.targets - center) / unit).astype(np.float32)[:, None], noise=noise / unit)
-        return task(targets=standard, readout=True, pooled=True, center=center, unit=unit)
-    if kind == "answer" and corpus.report.answers == "yes_no":
-        return task(targets=targets(table=corpus.labels[:, None]), readout=True, pooled=True)
-    if kind == "answer":
-        return task(targets=targets(table=np.array([[0], [1]], np.float32), index=corpus.marks), readout=True)
-    codes = _codes(corpus.vocab_size, settings.model.dim, settings.task.seed)
-    return task(targets=targets(table=codes, index=corpus.ids), truth_known=True)
+def all_metrics() -> dict[str, Metric]:
+    """Return the metrics of every kind, by column."""
+    return {metric.name: metric for kind in task_kinds().values() for metric in kind.metrics()}
 
 
-@lru_cache(maxsize=1)
-def _codes(vocab_size: int, dim: int, seed: int) -> NDArray[np.float32]:
-    return np.asarray(stream("codes", seed).standard_normal((vocab_size, dim)) / np.sqrt(dim), np.float32)
+def source_digest(kind: TaskKind) -> str | None:
+    """Hash the module of a kind from `$HYT_TASKS`, so that editing it gives new trial ids. None for a built-in one."""
+    module = import_module(type(kind).__module__)
+    return None if module.__package__ == kinds.__name__ else digest(inspect.getsource(module))
 
 
-def _sampled(settings: Settings, tokens: int, seed: int) -> Task:
-    """Uniform samples of n tokens, in the order test, validation, train."""
-    spec, holder = settings.task, settings.task.kind == "holder"
-    width, held_out = spec.d if holder else settings.model.dim, held_out_samples(settings)
-    sizes = (held_out, held_out if settings.train.patience else 0, tokens // spec.n)
-    streams = (
-        stream("test inputs", spec.seed),
-        stream("validation inputs", spec.seed),
-        stream("inputs", spec.seed, seed),
-    )
-    draws = [
-        random.randint(0, 2**24, (size, spec.n * width), np.int32) for random, size in zip(streams, sizes, strict=True)
-    ]
-    samples = np.concatenate(draws).astype(np.float32) / np.float32(2**24)
-    test, validation, train = np.split(np.arange(len(samples)), np.cumsum(sizes[:2]))
-    each = 1 if holder else spec.n  # targets in a sample
-    keys = [np.arange(size * each) + (part << 30) for size, part in zip(sizes, (0, 1, 2 + seed), strict=True)]
-    task = Task(
-        inputs=samples.reshape(-1, width),
-        offsets=np.arange(len(samples) + 1) * spec.n,
-        vocab_size=0,
-        targets=Targets(
-            table=holder_function(samples if holder else samples[:0], spec.beta).astype(np.float32)[:, None],
-            noise=spec.noise or 0.0,
-            seed=spec.seed,
-            keys=np.concatenate(keys),
-        ),
-        train=train,
-        validation=validation,
-        test=test,
-        truth_known=True,
-    )
-    return replace(task, readout=holder, pooled=holder)
+@cache
+def _discover(extra_modules: str) -> dict[str, TaskKind]:
+    modules = [import_module(f"{kinds.__name__}.{found.name}") for found in pkgutil.iter_modules(kinds.__path__)]
+    modules += [_import_extra(name) for name in extra_modules.replace(",", " ").split()]
+    found: dict[str, TaskKind] = {}
+    for kind in (kind for module in dict.fromkeys(modules) for kind in _kinds_in(module)):
+        if found.setdefault(kind.name, kind) is not kind:
+            raise InputError(f"two tasks are named {quoted(kind.name)}", "HYT_TASKS")
+    measures = {measure for kind in found.values() for measure in kind.objective.measures}
+    if len({measure.name for measure in measures}) < len(measures):
+        raise InputError("two different measures have one name, and would share a column", "HYT_TASKS")
+    return found
+
+
+def _import_extra(name: str) -> ModuleType:
+    try:
+        module = import_module(name)
+    except ImportError as error:
+        raise InputError(f"cannot import {quoted(name)}: {error}", "HYT_TASKS") from error
+    if not _kinds_in(module):
+        raise InputError(f"{quoted(name)} defines no TaskKind with a name", "HYT_TASKS")
+    return module
+
+
+def _kinds_in(module: ModuleType) -> list[TaskKind]:
+    defined = (cls for _, cls in inspect.getmembers(module, inspect.isclass) if cls.__module__ == module.__name__)
+    return [cls() for cls in defined if issubclass(cls, TaskKind) and "name" in vars(cls)]

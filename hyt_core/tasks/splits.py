@@ -1,11 +1,11 @@
-"""Who trains and who tests.
+"""Split a corpus into training, validation and test rows.
 
 Splits are by passage, since a split by row would put most test passages into training. A seed then shuffles the pool,
 and a token count takes a prefix of that shuffle: subsets are nested in t, independent across seeds, and the same for
 every curvature.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,44 +25,15 @@ class Split:
     leaked: int  # rows left out of the pool because `data.test_source` has their passage
 
 
-def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
-    """Fills in the task's kind and noise, and refuses a task that the data cannot serve."""
-    kind, data = settings.task.kind, settings.data
-    if corpus is not None:
-        report = corpus.report
-        kind = kind or ("regress" if data.columns.target else "answer" if report.labelled else "denoise")
-        if kind == "answer" and not report.labelled:
-            raise InputError("answer needs labelled rows, and the source has none; try denoise", "task.kind")
-        if kind == "answer" and report.answers == "text" and not corpus.marks.any():
-            raise InputError(
-                "no answer occurs in its passage, so every target would be 0. Write labels as yes/no or 1/0, or use "
-                "the denoise or regress task",
-                "data.columns.answer",
-            )
-        if kind == "regress" and not report.with_target:
-            field, _, reason = (report.target_problem or "the target column is empty").partition(": ")
-            if not field.startswith(("data.", "task.")):
-                field, reason = "data.columns.target", f"{field}: {reason}".rstrip(": ")
-            raise InputError(reason, field)
-    noise = settings.task.noise
-    if noise is None:
-        noise = 0.0 if kind in ("answer", "regress") else 0.1
-    return replace(settings, task=replace(settings.task, kind=kind, noise=noise))
-
-
-def split_corpus(corpus: Corpus, settings: Settings) -> Split:
+def split_corpus(corpus: Corpus, settings: Settings, usable: NDArray[np.bool_]) -> Split:
+    """Divide the `usable` rows into a training pool, a validation set (if training needs one) and a test set."""
     data, kind = settings.data, settings.task.kind
-    usable = np.isfinite(
-        corpus.labels if kind == "answer" else corpus.targets if kind == "regress" else corpus.passages
-    )
     leaked = 0
     if data.test_source is None:
         pool, test = _hold_out(np.flatnonzero(usable), corpus, data.test_fraction, stream("test", data.split_seed))
     else:
-        test, seen = (
-            np.flatnonzero(usable & corpus.held_out),
-            np.isin(corpus.passages, corpus.passages[corpus.held_out]),
-        )
+        test = np.flatnonzero(usable & corpus.held_out)
+        seen = np.isin(corpus.passages, corpus.passages[corpus.held_out])
         pool, leaked = np.flatnonzero(usable & ~seen), int((usable & seen & ~corpus.held_out).sum())
         if not len(test):
             raise InputError(f"has no row that the {kind} task can score", "data.test_source")
@@ -76,7 +47,7 @@ def split_corpus(corpus: Corpus, settings: Settings) -> Split:
 
 
 def training_subset(pool: Rows, offsets: Rows, tokens: int, seed: int) -> Rows:
-    """The longest prefix of the seed's shuffle that fits in `tokens`."""
+    """Return the longest prefix of the seed's shuffle that fits in `tokens`."""
     shuffled: Rows = stream("subset", seed).permutation(pool)
     return shuffled[: np.searchsorted(np.cumsum(lengths_of(shuffled, offsets)), tokens, side="right")]
 
@@ -86,14 +57,14 @@ def lengths_of(rows: Rows, offsets: Rows) -> Rows:
 
 
 def tokens_of(rows: Rows, offsets: Rows) -> Rows:
-    """The index of every token of `rows`, in order."""
+    """Return the index of every token of `rows`, in order."""
     lengths = lengths_of(rows, offsets)
     ends = np.cumsum(lengths)
     return np.repeat(offsets[rows + 1] - ends, lengths) + np.arange(ends[-1])
 
 
 def _hold_out(rows: Rows, corpus: Corpus, fraction: float, random: np.random.RandomState) -> tuple[Rows, Rows]:
-    """Holds out whole passages, at least one, until they cover the fraction of the rows."""
+    """Hold out whole passages, at least one, until they cover the fraction of the rows."""
     _, passage, sizes = np.unique(corpus.passages[rows], return_inverse=True, return_counts=True)
     order = random.permutation(len(sizes))
     count = min(int(np.searchsorted(np.cumsum(sizes[order]), fraction * len(rows))) + 1, max(len(sizes) - 1, 1))

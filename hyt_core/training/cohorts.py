@@ -1,4 +1,4 @@
-"""Running cells in cohorts: how many fit, and keeping each member's own epochs while they step together."""
+"""Train cells in cohorts: choose how many fit, and keep each member's own epochs while they step together."""
 
 import gc
 import time
@@ -10,16 +10,15 @@ import numpy as np
 import torch
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.predictor import build_predictor
 from hyt_core.settings import Cell
-from hyt_core.tasks.registry import build_task
+from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.splits import Rows
 from hyt_core.training.engines.cohort.engine import Cohort, Member
 from hyt_core.training.engines.interface import steps_until_diverged
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.result import Result
-from hyt_core.training.trial import shape_of, task_facts
+from hyt_core.training.trial import TaskFacts, build_model
 
 _CPU_BYTES = 2**29
 
@@ -35,7 +34,7 @@ class _Runner:
 def run_cohorts(
     cells: Sequence[Cell], corpus: Corpus | None, *, device: str = "cpu", threads: int = 1, gpu_share: float = 1.0
 ) -> list[Result]:
-    """`cells` share their settings. A cohort that runs out of memory starts again as two."""
+    """Train cells that share their settings. A cohort that runs out of memory starts again as two."""
     size, results = members_that_fit(cells[0], corpus, device, gpu_share), list[Result]()
     while waiting := cells[len(results) :]:
         try:
@@ -65,10 +64,7 @@ def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Resu
     started, settings = time.perf_counter(), cells[0].settings
     shared = {key: build_task(settings, corpus, *key) for key in {(cell.tokens, cell.seed) for cell in cells}}
     tasks = [shared[cell.tokens, cell.seed] for cell in cells]
-    shape = shape_of(tasks[0], settings)
-    cohort = Cohort(
-        [build_predictor(settings.model, c.curvature, shape, c.seed) for c in cells], tasks, settings, device
-    )
+    cohort = Cohort(list(map(build_model, cells, tasks)), tasks, settings, device)
     runners = [_Runner(loop, loop.next_epoch()) for loop in map(TrainingLoop, cells, tasks)]
 
     # Seeds differ a little in their steps an epoch. All step together until the next member's epoch ends.
@@ -83,10 +79,10 @@ def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Resu
                 runner.loop.record(steps_until_diverged(runner.errors), Member(cohort, number))
                 runner.waiting, runner.errors = runner.loop.next_epoch(), []
 
-    facts = {task: task_facts(task) for task in shared.values()}
+    facts = {task: TaskFacts(task, settings) for task in shared.values()}
     seconds = (time.perf_counter() - started) / len(cells)
     common: dict[str, Any] = {"trial_seconds": seconds, "device": device, "engine": "cohort", "note": cohort.note}
     return [
-        replace(runner.loop.result(), train_seconds=runner.seconds, **common | facts[task])
+        replace(facts[task].added_to(runner.loop.result()), train_seconds=runner.seconds, **common)
         for runner, task in zip(runners, tasks, strict=True)
     ]

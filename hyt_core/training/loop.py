@@ -1,31 +1,37 @@
-"""The loop of one trial: its batches, its evaluations, when it stops and what it reports."""
+"""The training loop of one trial: its batches, its evaluations, when it stops and what it reports."""
 
-import json
 import math
 from dataclasses import replace
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
 from hyt_core.data.random_streams import stream
 from hyt_core.models.hyt import HyT
 from hyt_core.settings import Cell
-from hyt_core.tasks.splits import Rows, tokens_of
+from hyt_core.tasks.metrics import Part
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.interface import Engine
-from hyt_core.training.result import Epoch, Result
+from hyt_core.training.result import Epoch, Result, Scores
+from hyt_core.training.trained import serialise_model
 
 _MOST_EVALUATIONS = 50  # with fixed steps, a small subset has thousands of epochs
 _RADIUS_ROWS = 64
 
 
 class TrainingLoop:
-    """Call `next_epoch`, train on what it gives, pass the errors to `record`, and repeat until it gives nothing."""
+    """Decides what an engine trains on and when it is evaluated. The caller steps it, so a cohort can run many.
+
+    Call `next_epoch`, train on its batches, pass their losses to `record`, and repeat until there are no batches.
+    """
 
     def __init__(self, cell: Cell, task: Task) -> None:
         self._cell, self._task, self._train = cell, task, cell.settings.train
+        self._kind = task_kind(cell.settings.task.kind)
+        self._loss = self._kind.objective.measures[0]
         self._order = stream("batches", cell.seed)
         per_epoch = math.ceil(len(task.train) / self._train.batch_size)
         self._last_step = self._train.steps or self._train.epochs * per_epoch
@@ -38,6 +44,7 @@ class TrainingLoop:
         self._outcome = Result(status="ok")
 
     def next_epoch(self) -> list[Rows]:
+        """Return the next epoch's batches, or none if the trial has ended."""
         if self._stopped:
             return []
         rows, size = self._order.permutation(self._task.train), self._train.batch_size
@@ -45,33 +52,45 @@ class TrainingLoop:
         self._epoch += 1
         return self._batches
 
-    def record(self, errors: NDArray[np.float64], engine: Engine) -> None:
-        task, patience = self._task, self._train.patience
-        self._step += len(errors)
+    def record(self, losses: NDArray[np.float64], engine: Engine) -> None:
+        """Take the summed loss of each of the epoch's steps, evaluate if it is due, and decide whether to stop."""
+        self._step += len(losses)
         self._stopped = self._step == self._last_step
-        train_rmse = self._rmse(errors.sum(), np.concatenate(self._batches))
-        if not math.isfinite(train_rmse):
+        trained = self._scores("train", {self._loss.name: losses.sum()}, np.concatenate(self._batches))
+        if not _all_finite(trained):
             return self._diverge("training loss")
         if self._epoch % self._evaluate_every and not self._stopped:
             return None
-        test_rmse = self._rmse(engine.squared_error(task.test), task.test)
-        validation_rmse = self._rmse(engine.squared_error(task.validation), task.validation) if patience else None
-        if not math.isfinite(test_rmse + (validation_rmse or 0)):
+        held_out = self._evaluate(engine)
+        if not _all_finite(held_out):
             return self._diverge("held-out error")
-        self._history.append(Epoch(self._epoch, self._step, train_rmse, test_rmse, validation_rmse))
-        if validation_rmse is None:
-            self._outcome = self._measure(engine) if self._stopped else self._outcome
-        elif validation_rmse < self._best:
-            self._best, self._outcome = validation_rmse, replace(self._measure(engine), best_epoch=self._epoch)
-        elif self._epoch - (self._outcome.best_epoch or 0) == patience:
-            self._stopped = True
+        self._history.append(Epoch(self._epoch, self._step, trained | held_out))
+        if self._train.patience:
+            self._stop_early(held_out[self._loss.column("validation")], engine)
+        elif self._stopped:
+            self._outcome = self._measure(engine)
         return None
 
     def result(self) -> Result:
         return replace(self._outcome, steps=self._step, history=self._history)
 
-    def _rmse(self, squared_error: float, rows: Rows) -> float:
-        return self._task.unit * math.sqrt(squared_error / self._task.count_targets(rows))
+    def _evaluate(self, engine: Engine) -> Scores:
+        task = self._task
+        scores = self._scores("test", engine.evaluate(task.test), task.test)
+        if len(task.validation):
+            scores |= self._scores("validation", engine.evaluate(task.validation), task.validation)
+        return scores
+
+    def _scores(self, part: Part, sums: dict[str, float], rows: Rows) -> Scores:
+        count = self._task.count_targets(rows)
+        return self._kind.objective.scores(part, {name: total / count for name, total in sums.items()}, self._task)
+
+    def _stop_early(self, validation_loss: float, engine: Engine) -> None:
+        """Keep the result of the best epoch so far, and stop `patience` epochs after it."""
+        if validation_loss < self._best:
+            self._best, self._outcome = validation_loss, replace(self._measure(engine), best_epoch=self._epoch)
+        elif self._epoch - (self._outcome.best_epoch or 0) == self._train.patience:
+            self._stopped = True
 
     def _diverge(self, what: str) -> None:
         self._stopped = True
@@ -79,18 +98,26 @@ class TrainingLoop:
 
     @torch.no_grad()
     def _measure(self, engine: Engine) -> Result:
-        """The result if the trial were to end with the current weights."""
-        task, now, sample = self._task, self._history[-1], self._task.test[:_RADIUS_ROWS]
-        result = Result(status="ok", test_rmse=now.test_rmse, train_rmse=now.train_rmse)
-        if task.truth_known:
-            error = engine.squared_error(task.test, clean=True) if task.targets.noise else None
-            result.excess_rmse = now.test_rmse if error is None else self._rmse(error, task.test)
+        """Return the result that the trial would have if it ended with the current weights."""
+        task, sample = self._task, self._task.test[:_RADIUS_ROWS]
+        result = Result(status="ok", scores=dict(self._history[-1].scores))
+        if self._kind.truth_known:
+            result.scores[self._loss.column("excess")] = self._excess(engine)
         model = engine.model(None if self._train.keep_weights else sample)
         if isinstance(model.body, HyT):
             inputs, mask = (torch.from_numpy(array).to(model.body.positions.device) for array in task.padded(sample))
             result.radius = math.sqrt(self._cell.curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
         if self._train.keep_weights:
-            ids = np.unique(task.inputs[tokens_of(task.train, task.offsets)]) if task.vocab_size else np.zeros(0)
-            state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
-            result.weights = safetensors.torch.save(state, {"shape": json.dumps(vars(model.shape))})
+            result.weights = serialise_model(model, task)
         return result
+
+    def _excess(self, engine: Engine) -> float:
+        """Score the test set against its targets without their noise."""
+        task, column = self._task, self._loss.column("test")
+        if not task.targets.noise:
+            return self._history[-1].scores[column]
+        return self._scores("test", engine.evaluate(task.test, clean=True), task.test)[column]
+
+
+def _all_finite(scores: Scores) -> bool:
+    return all(map(math.isfinite, scores.values()))

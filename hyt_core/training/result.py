@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+Scores = dict[str, float]  # by metric column, such as test_rmse
+
 
 class Epoch(NamedTuple):
+    """One evaluation. The training score is over the epoch's batches, each scored just before its step."""
+
     epoch: int
     step: int
-    train_rmse: float  # over the epoch's batches, each scored just before its step
-    test_rmse: float
-    validation_rmse: float | None
+    scores: Scores
 
 
 @dataclass(kw_only=True)
@@ -17,10 +19,7 @@ class Result:
     """The measured columns of a trial's row. None stands for a value that does not exist."""
 
     status: Literal["ok", "diverged", "failed"]
-    test_rmse: float | None = None
-    train_rmse: float | None = None
-    baseline_rmse: float | None = None
-    excess_rmse: float | None = None
+    scores: Scores = field(default_factory=dict)
     tokens_used: int | None = None
     sequences: int | None = None
     steps: int | None = None

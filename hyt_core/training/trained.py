@@ -1,4 +1,4 @@
-"""A trial's saved weights, as a model that predicts."""
+"""Save a trial's weights, and load them as a model that predicts."""
 
 import json
 from collections.abc import Sequence
@@ -14,10 +14,20 @@ from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
 from hyt_core.geometry import tangent_add
 from hyt_core.geometry.hyperbolicity import MAX_POINTS, four_point_delta
 from hyt_core.models.hyt import HyT
-from hyt_core.models.predictor import Shape, build_predictor
+from hyt_core.models.predictor import Predictor, build_predictor
+from hyt_core.models.shape import Shape
 from hyt_core.settings import InputError, Settings
+from hyt_core.tasks.splits import tokens_of
+from hyt_core.tasks.task import Task
 
 _SAMPLED_IDS = 128
+
+
+def serialise_model(model: Predictor, task: Task) -> bytes:
+    """Return the weights as safetensors, with all that `TrainedModel` needs to rebuild the model."""
+    ids = np.unique(task.inputs[tokens_of(task.train, task.offsets)]) if task.vocab_size else np.zeros(0)
+    state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
+    return safetensors.torch.save(state, {"shape": json.dumps(vars(model.shape))})
 
 
 class TrainedModel:

@@ -8,6 +8,7 @@ from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.stats.forecasting import tokens_needed
 from hyt_core.analysis.stats.sample import complete_sample
+from hyt_core.tasks.metrics import RMSE
 from tests.analysis.test_fit import T, Y, noisy
 
 
@@ -43,7 +44,12 @@ def test_tokens_needed_inverts_the_forecast_and_says_never_only_below_a_proven_f
 
 def series(curvature, values, **vary):
     return Series(
-        curvature=curvature, vary=vary, metric="test_rmse", tokens=T, seeds=list(range(len(values))), values=values
+        curvature=curvature,
+        vary=vary,
+        metric=RMSE.metric("test"),
+        tokens=T,
+        seeds=list(range(len(values))),
+        values=values,
     )
 
 

@@ -59,7 +59,7 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
         ("tokens;rmse\n10;1.000\n20;900\n", "may be 1 or 1000"),
         ("tokens,0,1,0.001\n10,0.5,0.5,0.5\n", "would not be named '0.001'"),
         ("c,tokens,rmse\n1,10,0.5\n,20,0.4\n", "line 3: the curvature '' is not a number"),
-        ("tokens,seed,rmse\0\n1,2,3\n3,4,5\n", "holds NUL bytes"),
+        ("tokens,seed,rmse\n1,2,0.\0\n3,4,5\n", "is not a number|is not text"),
         ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
     ],
 )
@@ -87,7 +87,11 @@ def test_nearly_equal_counts_merge_and_that_is_disclosed(tmp_path):
 def test_counts_may_mix_bare_and_grouped_numbers(tmp_path):
     (path := tmp_path / "table.csv").write_text("tokens;accuracy\n512;0,5\n1.024;0,75\n")
     (found,) = read_series(path, TableOptions(value="accuracy", complement=True))
-    assert (found.tokens.tolist(), found.values.tolist(), found.metric) == ([512, 1024], [[0.5, 0.25]], "1 − accuracy")
+    assert (found.tokens.tolist(), found.values.tolist(), found.metric.name) == (
+        [512, 1024],
+        [[0.5, 0.25]],
+        "1 − accuracy",
+    )
 
 
 def test_pooling_unlike_seeds_is_disclosed(tmp_path):

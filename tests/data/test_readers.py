@@ -1,5 +1,6 @@
 """A file as people really save it reads like a clean one, or is refused with the setting that settles it."""
 
+import bz2
 import csv
 import gzip
 import json
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,6 +24,7 @@ from hyt_core.readers import files
 from hyt_core.settings import Columns, DataSettings
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec_file import read_spec_file
+from hyt_service.cli import main
 from tests.support import SHARED, needs_shared
 
 WORDS = st.sampled_from(["why", "café", "it's", "a,b", 'say "no" now', "x;y", "1|2", "€5", "two\nlines", "NA", "=1+1"])
@@ -59,7 +62,9 @@ def test_a_text_table_in_any_ordinary_form(rows, data):
     quoting = choose(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
     text = frame.to_csv(sep=separator, index=choose(False, True), quoting=quoting, lineterminator="\n")
     text = choose("", f"sep={separator}\n", "Exported rows\n\n") + text + choose("", "\n\n", separator * 2 + "\n")
-    content = text.replace("\n", choose("\n", "\r\n", "\r")).encode(choose("utf-8", "utf-8-sig", "utf-16", "cp1252"))
+    line_end = choose("\n", "\r\n", "\r")
+    legacy = "mac-roman" if line_end == "\r" else "cp1252"  # Excel's on a Mac, and on Windows
+    content = text.replace("\n", line_end).encode(choose("utf-8", "utf-8-sig", "utf-16", legacy))
     assert_reads_back(rows, choose("a.csv", "a.TSV", "a.txt"), content, choose(False, True))
 
 
@@ -101,13 +106,13 @@ def test_a_folder_and_a_saved_datasets_folder_equal_the_single_file(tmp_path, to
     [
         ("a.csv", b"", "is empty"),
         ("a.csv", b"PK\x03\x04....", "workbook"),
-        ("a.csv.xz", lzma.compress(b"text"), "unpack it"),
+        ("a.csv.xz", lzma.compress(b"text\na\n")[:-9], "cannot be read"),
         ("a.csv", b"foo,bar\n1,2\n", "data.columns.text"),
         ("a.csv", b"question,passage,context\na,b,c\n", "data.columns.passage"),
         ("a.csv", b"text,text\na,b\n", "two columns named"),
         ("a.csv", b"question,passage\na,b\nc,d,e\n", "line 3 has 3 cells"),
         ("a.csv", b'question,passage\na,"b\nc,d\n', "line 2 has a misplaced or unclosed quote"),
-        ("a.csv", "text\nпривет мир\n".encode("cp1251"), "data.encoding"),
+        ("a.csv", bytes(range(256)) * 9, "damaged or is not text"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
         ("a.json", b'[{"text": "a", "text": "b"}]', "appears twice"),
         ("a.json", b"[" * 100_000, "nested deeper"),
@@ -136,6 +141,81 @@ def test_a_bad_or_ambiguous_file_is_refused_with_its_cause(name, content, messag
 def test_data_is_not_taken_for_a_header(name, text, passages, tmp_path):
     (path := tmp_path / name).write_text(text)
     assert [example.passage for example in read(path)] == passages
+
+
+LEGACY = {
+    "cp1250": "Film był świetny, gorąco polecam każdemu. Zażółć gęślą jaźń.",
+    "iso8859-2": "Film był świetny, gorąco polecam każdemu, jeśli się podoba.",
+    "cp1251": "Фильм был отличный, всем советую посмотреть.",
+    "koi8-r": "Фильм был отличный, всем советую посмотреть.",
+    "cp1252": "Le café était déjà froid, mais la “crème brûlée” était très bonne.",
+    "mac-roman": "Le café était déjà froid, mais la crème brûlée était très bonne.",
+    "cp1253": "Η ταινία ήταν πολύ καλή, την προτείνω σε όλους.",
+    "cp1254": "Film çok güzeldi, oyuncular harikaydı ve herkese şiddetle tavsiye ediyorum, değil mi?",
+    "cp1255": "הסרט היה מצוין, אני ממליץ לכולם",
+    "cp1256": "كان الفيلم رائعا وأنصح الجميع بمشاهدته",
+    "cp1257": "Filmas buvo puikus, rekomenduoju žiūrėti visiems, ačiū už šį vakarą.",
+    "cp932": "この映画はとても面白かったです。皆さんにお勧めします。①",
+    "gbk": "这部电影非常好看，我推荐给大家。",
+    "big5": "這部電影非常好看，我推薦給大家。",
+    "cp949": "이 영화는 정말 재미있었어요. 모두에게 추천합니다.",
+    "utf-16-le": "No byte-order mark.",
+    "utf-8": "Escapes ~{<:Ky2;S{#,NpJ)l6HK!#~} and +AGE- are only text.",
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_legacy_encoding_reads_as_written(encoding, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(f'text,stars\n"{LEGACY[encoding]}",5\n'.encode(encoding))
+    assert [example.passage for example in read(path)] == [LEGACY[encoding]]
+
+
+def test_inspect_shows_a_guessed_encoding_with_a_sample_and_the_setting_overrides_it(tmp_path, tokenizer, capsys):
+    (path := tmp_path / "a.txt").write_bytes(LEGACY["cp1250"].encode("cp1250"))
+    assert main(["data", "inspect", str(path), "--tokenizer", tokenizer]) == 0
+    out, err = capsys.readouterr()
+    assert ["encoding", "cp1250"] in [line.split() for line in out.splitlines()]
+    assert "read as cp1250, a guess, which gives 'Film był świetny" in err
+    assert main(["data", "inspect", str(path), "--tokenizer", tokenizer, "--encoding", "cp1252", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["encoding"], found["notes"]) == ("cp1252", [])
+    assert read(path, encoding="cp1252")[0].passage.startswith("Film by³ œwietny")
+
+
+def test_utf8_whose_only_accent_comes_late_is_utf8(tmp_path):
+    (path := tmp_path / "a.txt").write_text("plain words\n" * 50_000 + "café\n")
+    assert read(path)[-1].passage == "café"
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("a.jsonl.bz2", bz2.compress),
+        ("a.jsonl.xz", lzma.compress),
+        ("a.jsonl.zst", lambda content: pa.compress(content, "zstd", asbytes=True)),
+        ("a.jsonl", gzip.compress),
+        ("unpacked-by-the-browser.jsonl.gz", bytes),
+    ],
+)
+def test_compression_is_told_from_the_content(name, pack, tmp_path):
+    (path := tmp_path / name).write_bytes(pack(b'{"text": "one"}\n{"text": "two"}\n'))
+    assert [example.passage for example in read(path)] == ["one", "two"]
+
+
+def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
+    def save(**sheets):
+        with pd.ExcelWriter(path := tmp_path / "a.xlsx") as file:
+            for title, rows in sheets.items():
+                pd.DataFrame(rows).to_excel(file, sheet_name=title, header=False, index=False)
+        return path
+
+    rows = [["Text", None, None], [None] * 3, ["Text", "Tokens", "RMSE"], ["NA", 1000, 0.125], [7, 2000, None]]
+    path = save(notes=[["Made in May"]], runs=rows)
+    assert [example.passage for example in read(path)] == ["NA", "7"]
+    (series,) = read_series(path, TableOptions())
+    assert (series.tokens.tolist(), series.values[0, 0]) == ([1000, 2000], 0.125)
+    with pytest.raises(InputError, match=r"a table on each of \['first', 'second'"):
+        read(save(first=rows, second=rows))
 
 
 def test_a_small_gzip_cannot_unpack_past_the_limit(tmp_path, monkeypatch):

@@ -77,9 +77,7 @@ def test_a_new_user_submits_watches_reads_the_exponent_and_downloads(page, tmp_p
 def test_signing_in_and_managing_sweeps_while_ray_is_away(page, tmp_path):
     def badly(cell, _):
         result = by_a_known_law(cell)
-        return (
-            result if cell.seed == 0 else replace(result, status="diverged", test_rmse=None) if cell.curvature else None
-        )
+        return result if cell.seed == 0 else replace(result, status="diverged", scores={}) if cell.curvature else None
 
     store = Store(tmp_path)
     whole = fill(store, SPEC | {"name": HOSTILE})

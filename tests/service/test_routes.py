@@ -71,9 +71,10 @@ def test_fits_recover_the_law_for_any_metric_epoch_range_and_axis(http, store):
 
 def test_missing_and_diverged_seeds_are_disclosed_and_bad_signs_are_warned_of(http, store):
     def train(cell, _):
-        result = replace(by_a_known_law(cell), baseline_rmse=0.5, radius=5 * cell.curvature)
+        result = replace(by_a_known_law(cell), radius=5 * cell.curvature)
+        result.scores["baseline_rmse"] = 0.5
         if cell.seed == 2 and cell.tokens == 1000:
-            return replace(result, status="diverged", test_rmse=None)
+            return replace(result, status="diverged", scores={})
         return result
 
     sweep = fill(store, train=train)

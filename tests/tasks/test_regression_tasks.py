@@ -11,9 +11,9 @@ from hyt_core import InputError
 from hyt_core.data import loading
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import DataSettings, ModelSettings, Settings, TaskSettings, TrainSettings
-from hyt_core.tasks.inspection import inspect_corpus
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import lengths_of, resolve_task, split_corpus
+from hyt_core.tasks.prepare import build_task, inspect_source, resolve_task
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.splits import lengths_of
 
 CLS, SEP, A, B, C = 2, 3, 4, 5, 6
 
@@ -86,13 +86,13 @@ def test_a_source_is_tokenised_once_and_its_fingerprint_follows_its_content(tmp_
 
 
 def test_no_passage_is_in_two_parts_of_the_split(questions):
-    split = split_corpus(questions, resolve_task(Settings(train=TrainSettings(patience=1)), questions))
+    split = task_kind("answer").split(Settings(train=TrainSettings(patience=1)), questions)
     parts = [set(questions.passages[rows]) for rows in (split.pool, split.validation, split.test)]
     assert list(map(len, parts)) == [72, 8, 20]
     assert len(set.union(*parts)) == 100
 
 
-def test_subsets_are_nested_in_t_and_independent_across_seeds(questions):
+def test_subsets_are_nested_in_t_and_independent_across_seeds(questions, tmp_path, tokenizer):
     settings = resolve_task(Settings(), questions)
     small, large, other = (build_task(settings, questions, t, seed) for t, seed in ((300, 0), (900, 0), (300, 1)))
     count = len(small.train)
@@ -100,7 +100,9 @@ def test_subsets_are_nested_in_t_and_independent_across_seeds(questions):
     assert small.count_tokens(small.train) <= 300 < lengths_of(large.train[: count + 1], questions.offsets).sum()
     assert len(set(small.train) & set(other.train)) < count / 2
     assert small.test.tolist() == other.test.tolist()
-    most = inspect_corpus(questions, Settings()).max_tokens
+    most = inspect_source(
+        Settings(data=DataSettings(source=str(tmp_path / "rows.json"), tokenizer=tokenizer))
+    ).max_tokens
     assert len(build_task(settings, questions, most, 0).train) == 240
 
 
@@ -108,14 +110,15 @@ def test_a_separate_test_file_is_the_test_set_and_its_passages_are_not_trained_o
     (tmp_path / "train.txt").write_text("a\nb\nc\n")
     (tmp_path / "test.txt").write_text("c\nd\n")
     data = DataSettings(source=str(tmp_path / "train.txt"), test_source=str(tmp_path / "test.txt"), tokenizer=tokenizer)
-    split = split_corpus(load_corpus(data), Settings(data=data))
+    split = task_kind("denoise").split(Settings(data=data), load_corpus(data))
     assert (split.pool.tolist(), split.test.tolist(), split.leaked) == ([0, 1], [3, 4], 1)
 
 
 def test_the_regress_baseline_is_the_training_mean_in_the_user_s_units(questions):
     task = build_task(resolve_task(Settings(task=TaskSettings(kind="regress")), questions), questions, 900, 0)
     scores = pd.Series(range(300))
-    assert task.baseline_rmse() == pytest.approx(((scores[task.test] - scores[task.train].mean()) ** 2).mean() ** 0.5)
+    baseline = task_kind("regress").objective.baseline_means(task)["rmse"] ** 0.5 * task.unit
+    assert baseline == pytest.approx(((scores[task.test] - scores[task.train].mean()) ** 2).mean() ** 0.5)
 
 
 @pytest.mark.parametrize("kind", ["denoise", "teacher", "holder"])

@@ -10,7 +10,7 @@ from hyt_core.training import cohorts
 from hyt_core.training.engines.cohort import acceleration, engine
 from hyt_core.training.isolation import isolated
 from hyt_core.training.trial import run_trial
-from tests.training.test_engines import ON_A_GPU, cell_and_corpus
+from tests.training.test_engines import ON_A_GPU, assert_same_scores, cell_and_corpus
 
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
 
@@ -25,9 +25,8 @@ def assert_like_the_reference(cells, corpus, results):
         settings = replace(cell.settings, train=replace(cell.settings.train, engine="reference"))
         alone = run_trial(replace(cell, settings=settings), corpus)
         assert (result.engine, result.status, result.steps) == ("cohort", alone.status, alone.steps)
-        assert result.baseline_rmse == alone.baseline_rmse
-        assert result.excess_rmse == (alone.excess_rmse and pytest.approx(alone.excess_rmse, rel=1e-3))
-        assert [epoch[:4] for epoch in result.history] == [pytest.approx(e[:4], rel=1e-3) for e in alone.history]
+        assert result.scores["baseline_rmse"] == alone.scores["baseline_rmse"]
+        assert_same_scores(result, alone, rel=1e-3)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -50,17 +49,19 @@ def test_each_member_gets_what_it_would_get_alone(kind, train, device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     cells, corpus = cohort_of(curvatures=(1,))
-    healthy, build = cohorts.run_cohorts(cells, corpus, device=device), cohorts.build_predictor
+    healthy, build = cohorts.run_cohorts(cells, corpus, device=device), cohorts.build_model
 
-    def poisoned(settings, curvature, shape, seed):
-        model = build(settings, curvature, shape, seed)
-        model.body.blocks[0].qkv.weight.data *= torch.nan if seed == 1 else 1
+    def poisoned(cell, task):
+        model = build(cell, task)
+        model.body.blocks[0].qkv.weight.data *= torch.nan if cell.seed == 1 else 1
         return model
 
-    monkeypatch.setattr(cohorts, "build_predictor", poisoned)
+    monkeypatch.setattr(cohorts, "build_model", poisoned)
     results = cohorts.run_cohorts(cells, corpus, device=device)
     assert [(result.status, result.steps) for result in results][1] == ("diverged", 1)
-    assert [r.test_rmse for r in results[::2]] == pytest.approx([r.test_rmse for r in healthy[::2]], rel=1e-5)
+    assert [r.scores["test_rmse"] for r in results[::2]] == pytest.approx(
+        [r.scores["test_rmse"] for r in healthy[::2]], rel=1e-5
+    )
 
 
 def test_a_cohort_is_halved_when_memory_runs_out(monkeypatch):

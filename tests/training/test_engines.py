@@ -8,8 +8,7 @@ import torch
 
 from hyt_core.data.loading import zipf_corpus
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
-from hyt_core.tasks.registry import build_task
-from hyt_core.tasks.splits import resolve_task
+from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.training.trial import build_engine, run_trial
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -40,6 +39,11 @@ def cell_and_corpus(kind, c=1.0, shape="paper", tokens=1500, seed=3, **train):
     task = TaskSettings(kind=kind, noise=0.1, n=5 if corpus is None else 2, d=2)
     settings = Settings(task=task, model=ModelSettings(**SHAPES[shape]), train=TrainSettings(**train))
     return Cell(settings=resolve_task(settings, corpus), curvature=c, tokens=tokens, seed=seed), corpus
+
+
+def assert_same_scores(ours, reference, rel):
+    assert ours.scores == pytest.approx(reference.scores, rel=rel)
+    assert ours.history == [(epoch, step, pytest.approx(scores, rel=rel)) for epoch, step, scores in reference.history]
 
 
 def weights(engine):
@@ -101,15 +105,13 @@ def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
         for engine, where in ((name, device), ("reference", "cpu"))
     )
     assert (ours.engine, ours.device, reference.engine) == (name, device, "reference")
-    for column in ("test_rmse", "train_rmse", "excess_rmse", "radius", "baseline_rmse", "steps"):
-        expected = getattr(reference, column)
-        assert getattr(ours, column) == (expected and pytest.approx(expected, rel=5e-4)), column
-    assert [epoch[:4] for epoch in ours.history] == [pytest.approx(epoch[:4], rel=5e-4) for epoch in reference.history]
+    assert (ours.steps, ours.radius) == pytest.approx((reference.steps, reference.radius), rel=5e-4)
+    assert_same_scores(ours, reference, rel=5e-4)
 
 
 @pytest.mark.parametrize(("name", "device"), [*ENGINES, ("reference", "cpu")])
 def test_a_non_finite_loss_is_a_result(name, device):
     result = run_trial(*cell_and_corpus("denoise", lr=1e30, engine=name), device=device)
-    assert (result.status, result.test_rmse) == ("diverged", None)
+    assert (result.status, result.scores.get("test_rmse")) == ("diverged", None)
     assert result.steps <= 3
     assert f"step {result.steps}" in result.error

@@ -1,4 +1,4 @@
-"""Which column of someone's own table of curves plays which part."""
+"""Decide which column of an imported table of curves plays which part."""
 
 import math
 import re
@@ -12,6 +12,8 @@ from hyt_core.readers.records import Record, plain_name
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.trial import declared
+from hyt_core.tasks.metrics import RMSE, Metric
+from hyt_core.tasks.registry import all_metrics
 
 _TOKENS = (
     "tokens",
@@ -80,7 +82,7 @@ class TableColumns:
         self.groups = list(dict.fromkeys(name for name in groups if name != self.curvature))
         self.groups += [self.curvature] if self.curvature else []
         self.value_name = self._value or "rmse"
-        self.metric = f"1 − {self.value_name}" if options.complement else self.value_name
+        self._complement = options.complement
         self._wide: list[str] = []
         if self.tokens is None:
             self._wide = [name for name in self.free() if parse_number(name) or parse_number(name, ",")]
@@ -94,6 +96,14 @@ class TableColumns:
             if odd := [name for name in self.free() if parse_number(name) is not None]:
                 raise InputError(f"a column for each seed would not be named {odd[0]!r}; make the table long", "value")
 
+    def metric(self) -> Metric:
+        """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
+        name = f"1 − {self.value_name}" if self._complement else self.value_name
+        ours = all_metrics().get(name)
+        if ours and ("trial_id" in self._names or ours.noun == RMSE.noun):
+            return ours
+        return Metric(name=name, label=name, noun=RMSE.noun if name.lower() == RMSE.name else name)
+
     def named(self, name: str, option: str) -> str:
         if plain_name(name) not in self._names:
             raise InputError(f"the table has no column {quoted(name)}; {suggest(name, self._names.values())}", option)
@@ -103,7 +113,7 @@ class TableColumns:
         return f", among {', '.join(map(repr, free[:15]))}" if (free := self.free()) else ""
 
     def is_summary(self, record: Record) -> bool:
-        """Whether it is a spreadsheet's row of means or deviations."""
+        """Tell whether a row is a spreadsheet's row of means or deviations."""
         names = self._seeds or (self.free() if self.tokens is None else [])
         return any(_SUMMARIES.fullmatch(plain_name(str(record.get(name))[:20])) for name in names)
 
@@ -130,7 +140,7 @@ class TableColumns:
 
 
 def label_of(cell: object) -> object:
-    """A group's or seed's name, so that 1, 1.0 and " 1" agree."""
+    """Normalise a group's or seed's name, so that 1, 1.0 and " 1" agree."""
     text = "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip()
     number = parse_number(text, "," if "," in text else ".") if re.fullmatch(r"[\d.,eE+-]+", text) else None
     if number is None or not math.isfinite(number):

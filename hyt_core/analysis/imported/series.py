@@ -1,4 +1,4 @@
-"""Anyone's table of learning curves, long or wide, as series."""
+"""Read a user's table of learning curves, long or wide, as series."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ from hyt_core.analysis.curves import Series
 from hyt_core.analysis.imported.columns import USUAL, Entry, TableColumns, TableOptions, label_of
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.numbers import parse_column
-from hyt_core.readers.records import Record, plain_name, read_records
+from hyt_core.readers.records import Record, plain_name, read_table
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -29,15 +29,16 @@ def read_series(path: Path, options: TableOptions) -> list[Series]:
     named = (options.tokens, options.value, *options.seed, *options.group)
     known = USUAL | {plain_name(name) for name in named if name}
     try:
-        records = read_records(
+        table = read_table(
             path, lambda cell: plain_name(cell[:200]) in known, encoding=options.encoding, separator=options.separator
         )
-        return _series(list(islice((row for row in records if row[1]), MAX_ROWS + 1)), options)
+        rows = list(islice((row for row in table.records if row[1]), MAX_ROWS + 1))
+        return _series(rows, options, [table.encoding_notice] if table.encoding_notice else [])
     except InputError as error:
         raise InputError(error.reason, error.field and error.field.removeprefix("data.")) from error
 
 
-def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Series]:
+def _series(rows: list[tuple[str, Record]], options: TableOptions, notes: list[str]) -> list[Series]:
     if not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows")
     columns = TableColumns(rows, options)
@@ -50,7 +51,8 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions) -> list[Serie
             raise InputError(f"no row has {quoted(condition)}", "where")
 
     runs = [row for row in rows if not columns.is_summary(row[1])]
-    notes = [f"{len(rows) - len(runs)} rows of means or deviations were left out."] if len(runs) < len(rows) else []
+    if len(runs) < len(rows):
+        notes = [*notes, f"{len(rows) - len(runs)} rows of means or deviations were left out."]
     entries = [entry for where, record in runs for entry in columns.entries(where, record)]
     tokens = parse_column(
         [(e.where, e.tokens) for e in entries], columns.tokens or "header", options.decimal, "decimal", whole=True
@@ -124,7 +126,7 @@ def _one_series(
     return Series(
         curvature=curvature,
         vary=vary,
-        metric=columns.metric,
+        metric=columns.metric(),
         tokens=tokens,
         seeds=names,
         values=grid,
@@ -134,7 +136,7 @@ def _one_series(
 
 
 def _pooled_columns(points: Points, seeds: int, columns: TableColumns) -> Iterator[str]:
-    """A column that is fixed within each seed and differs between them may name curves that should not be pooled."""
+    """Warn of a column that is fixed within each seed and differs between them: it may tell curves apart."""
     for name in columns.free() if 1 < seeds < len(points) else ():
         pairs = {(entry.seed, str(entry.record.get(name))) for entry, _, _ in points}
         if len(pairs) == seeds and len({value for _, value in pairs}) > 1:
@@ -142,7 +144,7 @@ def _pooled_columns(points: Points, seeds: int, columns: TableColumns) -> Iterat
 
 
 def _merge_close(points: Sequence[tuple[float, Any]]) -> dict[float, float]:
-    """Maps each t to the mean of its cluster: values within 1%, no two of which belong to one seed."""
+    """Map each t to the mean of its cluster: values within 1%, no two of which belong to one seed."""
     seeds_at: dict[float, set[Any]] = defaultdict(set)
     for t, seed in points:
         seeds_at[t].add(seed)

@@ -16,6 +16,7 @@ from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Curve, curve_label, reference_lines
 from hyt_core.analysis.stats.fit import with_interval
 from hyt_core.analysis.stats.sample import quantile
+from hyt_core.tasks.metrics import Metric
 
 Band = Literal["interval", "sd"]
 Format = Literal["png", "svg", "pdf"]
@@ -25,21 +26,20 @@ _MARKERS = "os^DvP"
 _GREY = "#666666"
 _MOST_IN_LEGEND = 24
 _BANDS = {"sd": "Bands: ±1 s.d. over seeds.", "interval": "Bands: 95% intervals of the mean."}
-_METRICS = {"test_rmse": "Test RMSE", "train_rmse": "Training RMSE", "excess_rmse": "Excess RMSE"}
 
 drawing = threading.RLock()  # matplotlib is not thread-safe
 
 
 def render(figure: Figure, kind: Format) -> bytes:
-    """Without a date, so the same results give the same bytes, and with fonts that publishers accept."""
+    """Encode a figure with fonts that publishers accept, and no date, so the same results give the same bytes."""
     metadata: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
     with drawing, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "hyt"}):
         figure.savefig(file := io.BytesIO(), format=kind, dpi=160, metadata=metadata[kind])
     return file.getvalue()
 
 
-def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band = "interval") -> Figure:
-    axes = _axes(title, "Training tokens t", _metric_name(curves))
+def tokens_figure(curves: Sequence[Curve], metric: Metric, title: str | None = None, band: Band = "interval") -> Figure:
+    axes = _axes(title, "Training tokens t", metric.label)
     for i, curve in enumerate(curves):
         t, mean, sd, low, high, fitted = _columns(curve.points, "tokens", "mean", "sd", "low", "high", "fitted")
         low, high = (mean - sd, mean + sd) if band == "sd" else (low, high)
@@ -53,7 +53,7 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
         axes.plot(t[thinned], mean[thinned], linestyle="none", markerfacecolor="white", **style)
     firsts = {repr(curve.vary): curve for curve in reversed(curves) if any(point.baseline for point in curve.points)}
     for i, curve in enumerate(firsts.values()):
-        named = None if i else "Baseline: the training mean"
+        named = None if i else f"Baseline: {metric.baseline}"
         axes.plot(*_columns(curve.points, "tokens", "baseline"), ":", color=_GREY, label=named)
     lines = reference_lines(curves)
     for i, line in enumerate(lines):
@@ -65,11 +65,13 @@ def tokens_figure(curves: Sequence[Curve], title: str | None = None, band: Band 
     return _finish(axes, drawn, f"{_BANDS[band]} Lines: fits.", log_x=True, log_y=True)
 
 
-def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: str, title: str | None, band: Band) -> Figure:
-    """Each history is a label and the rows of one curvature at one token count."""
-    axes, seeds = _axes(title, "Epoch", _METRICS[metric]), 0
+def epochs_figure(
+    histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric, title: str | None, band: Band
+) -> Figure:
+    """Plot a metric against epochs. Each history is a label and the rows of one curvature at one token count."""
+    axes, seeds = _axes(title, "Epoch", metric.label), 0
     for i, (label, rows) in enumerate(histories):
-        epochs, style = rows.groupby("epoch")[metric].agg(["mean", "std", "sem", "count"]), _style(i)
+        epochs, style = rows.groupby("epoch")[metric.name].agg(["mean", "std", "sem", "count"]), _style(i)
         half = epochs["std"] if band == "sd" else epochs["sem"] * epochs["count"].map(quantile)
         axes.fill_between(
             epochs.index, epochs["mean"] - half, epochs["mean"] + half, color=style["color"], alpha=0.18, linewidth=0
@@ -101,8 +103,9 @@ def exponents_figure(curves: Sequence[Curve], title: str | None = None) -> Figur
     return _finish(axes, any(curve.fit.exponent is not None for curve in curves), "Bars: 95% intervals.")
 
 
-def differences_figure(comparisons: Sequence[Comparison], title: str | None = None) -> Figure:
-    axes = _axes(title, "Training tokens t", "Difference in RMSE, paired by seed")
+def differences_figure(comparisons: Sequence[Comparison], metric: Metric, title: str | None = None) -> Figure:
+    unit = f" ({metric.unit})" if metric.unit else ""
+    axes = _axes(title, "Training tokens t", f"Difference in {metric.noun}{unit}, paired by seed")
     axes.axhline(0, color=_GREY, linewidth=1)
     for i, comparison in enumerate(comparisons):
         value, low, high = _columns([point.rmse for point in comparison.points], "estimate", "low", "high")
@@ -119,10 +122,6 @@ def residuals_figure(curves: Sequence[Curve], title: str | None = None) -> Figur
         _error_bars(axes, t, value, low, high, curve.label, i)
     drawn = any(point.fitted for curve in curves for point in curve.points)
     return _finish(axes, drawn, "Bars: 95% intervals of the mean.", log_x=True)
-
-
-def _metric_name(curves: Sequence[Curve]) -> str:
-    return _METRICS.get(curves[0].metric, curves[0].metric) if curves else "RMSE"
 
 
 def _columns(items: Sequence[object], *names: str) -> list[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hyt_core.analysis.stats.power_law import HIGHEST, PowerLaw
 from hyt_core.analysis.stats.sample import Sample, complete_sample, mean_interval, quantile
+from hyt_core.tasks.metrics import RMSE, Metric
 
 Verdict = Literal[
     "insufficient_data",
@@ -46,7 +47,7 @@ class Fit:
 
 
 def fit_decay(tokens: ArrayLike, rmse: ArrayLike) -> Fit:
-    """Fits `rmse`, shaped [seeds, len(tokens)], with NaN for a missing run.
+    """Fit `rmse`, shaped [seeds, len(tokens)], with NaN for a missing run.
 
     The exponent needs two token counts, α needs four, and intervals need two seeds that differ.
     """
@@ -54,7 +55,8 @@ def fit_decay(tokens: ArrayLike, rmse: ArrayLike) -> Fit:
 
 
 @np.errstate(all="ignore")
-def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
+def fit_sample(sample: Sample, metric: Metric | None = None) -> tuple[Fit, PowerLaw | None]:
+    """Fit a complete sample. `metric` gives the noun and the unit for its sentences."""
     seeds, points = sample.values.shape
     fit = Fit(n_seeds=seeds if points else 0, n_points=points, notes=sample.notes)
     if points < 2 or not seeds:
@@ -89,11 +91,11 @@ def fit_sample(sample: Sample) -> tuple[Fit, PowerLaw | None]:
     elif verdict in ("no_decay_detected", "not_identifiable") and low > -_FLAT and high < _FLAT:
         verdict = "flat"
     fit = replace(fit, verdict=verdict)
-    return replace(fit, summary=_summary(fit), advice=_advice(fit, sample)), law
+    return replace(fit, summary=_summary(fit, metric), advice=_advice(fit, sample)), law
 
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    """Such as `0.196 [0.191, 0.200]`, with enough digits to show the interval's width."""
+    """Format a value such as `0.196 [0.191, 0.200]`, with enough digits to show the interval's width."""
     if value is None:
         return "–"
     if low is None or high is None:
@@ -102,18 +104,20 @@ def with_interval(value: float | None, low: float | None, high: float | None) ->
     return f"{value:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
-def _summary(fit: Fit) -> str:
+def _summary(fit: Fit, metric: Metric | None) -> str:
+    noun = metric.noun if metric and metric.noun != RMSE.noun else "error"
+    unit = f" {metric.unit}" if metric and metric.unit else ""
     exponent = f"exponent {with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)}"
     alpha = f"α = {with_interval(fit.alpha, fit.alpha_low, fit.alpha_high)}"
-    floor = f"towards a floor of {fit.floor:.4g}" if fit.floor else "and no floor is established"
+    floor = f"towards a floor of {fit.floor:.4g}{unit}" if fit.floor else "and no floor is established"
     return {
-        "rising": f"The error grows with more data ({exponent}).",
-        "exponent_only": f"The error falls with {exponent}; there are too few token counts to look for a floor.",
-        "poor_fit": f"The error falls with {exponent} on average, but not as a power law plus a floor, so ignore α.",
-        "identified": f"The error falls with {exponent} over this range; it fits a power law with {alpha}, {floor}.",
-        "flat": f"The error barely changes with more data ({exponent}).",
-        "no_decay_detected": f"These seeds do not show that the error falls ({exponent}).",
-        "not_identifiable": f"The error falls with {exponent}, but these data cannot separate its rate from a floor.",
+        "rising": f"The {noun} grows with more data ({exponent}).",
+        "exponent_only": f"The {noun} falls with {exponent}; there are too few token counts to look for a floor.",
+        "poor_fit": f"The {noun} falls with {exponent} on average, but not as a power law plus a floor, so ignore α.",
+        "identified": f"The {noun} falls with {exponent} over this range; it fits a power law with {alpha}, {floor}.",
+        "flat": f"The {noun} barely changes with more data ({exponent}).",
+        "no_decay_detected": f"These seeds do not show that the {noun} falls ({exponent}).",
+        "not_identifiable": f"The {noun} falls with {exponent}, but these data cannot separate its rate from a floor.",
     }[fit.verdict]
 
 
@@ -137,7 +141,7 @@ def _advice(fit: Fit, sample: Sample) -> str | None:
 
 
 def _seeds_needed(seeds: int, low: float | None, high: float | None, half_width: float) -> int | None:
-    """How many would shrink the interval to that half-width, at the present spread."""
+    """Count the seeds that would shrink the interval to that half-width, at the present spread."""
     if low is None or high is None:
         return None
     spread = (high - low) / 2 * math.sqrt(seeds) / quantile(seeds)

@@ -46,7 +46,7 @@ class TokensNeeded:
 
 
 def forecast(tokens: ArrayLike, rmse: ArrayLike, at: ArrayLike) -> Forecast:
-    """`rmse` is [seeds, len(tokens)], or one row; it needs three token counts. Meant for `at` beyond the data."""
+    """Forecast the error at `at`, beyond the data. `rmse` is [seeds, len(tokens)] or one row, with 3 or more t."""
     return forecast_sample(complete_sample(tokens, rmse), at)
 
 
@@ -75,7 +75,8 @@ def forecast_sample(sample: Sample, at: ArrayLike) -> Forecast:
     return Forecast(ahead, *np.exp([centre, centre - np.sqrt(variance), centre + np.sqrt(variance)]))
 
 
-def tokens_needed(sample: Sample, rmse: float) -> TokensNeeded:
+def tokens_needed(sample: Sample, rmse: float, unit: str = "") -> TokensNeeded:
+    """Forecast the token count at which the curve reaches `rmse`, which is in `unit`."""
     if not 0 < rmse < math.inf:
         raise InputError("must be positive and finite", "rmse")
     mean, largest = sample.values.mean(0) if sample.values.size else np.ones(0), sample.tokens[-1:]
@@ -93,7 +94,8 @@ def tokens_needed(sample: Sample, rmse: float) -> TokensNeeded:
         and fit.alpha_high
         and rmse < law.floor([fit.alpha_low, fit.alpha_high]).min()
     ):
-        return TokensNeeded(rmse=rmse, outcome="never", summary=f"Never: it is below the floor of {fit.floor:.4g}.")
+        floor = f"{fit.floor:.4g} {unit}".rstrip()
+        return TokensNeeded(rmse=rmse, outcome="never", summary=f"Never: it is below the floor of {floor}.")
     low, value, high = (
         float(band.at[(edge <= rmse).argmax()]) if (edge <= rmse).any() else None
         for edge in (band.low, band.value, band.high)
@@ -110,7 +112,7 @@ def tokens_needed(sample: Sample, rmse: float) -> TokensNeeded:
 def ensemble(
     x: Floats, y: Floats, target: Floats, tails: tuple[float, ...] = TAILS, fades: tuple[float, ...] = FADES
 ) -> tuple[Floats, Floats, float]:
-    """ln y at `target`, the models' standard deviation there, and their RMS residual. x is ln t, and 0 at the end."""
+    """Return ln y at `target`, the models' s.d. there, and their RMS residual. x is ln t, and 0 at the end."""
     both, predictions, shares, misfits = np.concatenate([x, target]), [], [], []
     for tail in tails:
         weights = np.exp(tail * x) + 1e-9
@@ -126,7 +128,7 @@ def ensemble(
 
 
 def _floored(x: Floats, y: Floats, weights: Floats, at: Floats) -> Floats:
-    """ln(E + A·t^(−α)) with E and A at least 0, by relative least squares."""
+    """Fit ln(E + A·t^(−α)) with E and A at least 0, by relative least squares."""
     weights = weights / y**2 / (weights / y**2).sum()
     decay = np.exp(-_ALPHAS * x)
     centred = decay - (decay @ weights)[:, None]
@@ -138,7 +140,7 @@ def _floored(x: Floats, y: Floats, weights: Floats, at: Floats) -> Floats:
 
 
 def _fading(x: Floats, y: Floats, weights: Floats, at: Floats, fade: float) -> Floats:
-    """ln y = a + b·t^(−fade)."""
+    """Fit ln y = a + b·t^(−fade)."""
     decay, log_y = np.exp(-fade * x), np.log(y)
     centred = decay - decay @ weights
     return np.asarray(

@@ -30,7 +30,7 @@ class Sample:
         return np.asarray(np.log(self.tokens / self.tokens[0]))
 
     def slopes(self) -> Floats:
-        """Each seed's exponent: minus the least-squares slope of ln y on ln t."""
+        """Return each seed's exponent: minus the least-squares slope of ln y on ln t."""
         centred = self.x - self.x.mean()
         return np.asarray(-np.log(self.values) @ centred / (centred @ centred))
 
@@ -40,7 +40,7 @@ def quantile(seeds: int) -> float:
 
 
 def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
-    """The mean and, given two values or more, its 95% interval."""
+    """Return the mean and, given two values or more, its 95% interval."""
     mean = float(values.mean())
     if len(values) < 2:
         return mean, None, None
@@ -49,7 +49,7 @@ def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
 
 
 def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None) -> Sample:
-    """NaN marks a missing run. Whole seeds or token counts go, those with the largest share missing first."""
+    """Drop seeds or token counts until no run is missing (NaN), those with the largest share missing first."""
     t, y = _checked(tokens, values)
     names = list(range(len(y)) if seeds is None else seeds)
     rows, columns, missing = np.ones(len(y), bool), np.ones(len(t), bool), np.isnan(y)
@@ -69,7 +69,7 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
 
 
 def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
-    """Sorted by t, with exact repeats of a column merged."""
+    """Check the arrays, sort them by t, and merge exact repeats of a column."""
     try:
         t, y = _floats(tokens), np.atleast_2d(_floats(values))
     except (TypeError, ValueError) as error:
@@ -89,7 +89,7 @@ def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def _floats(values: ArrayLike) -> Floats:
-    """A masked entry, None and pandas' NA are all missing."""
+    """Convert to floats. A masked entry, None and pandas' NA all become NaN."""
     array: np.ma.MaskedArray = np.ma.asarray(values)
     return np.where(np.ma.getmaskarray(array) | pd.isna(array.data), np.nan, array.data).astype(np.float64)
 

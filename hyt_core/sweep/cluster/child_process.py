@@ -20,7 +20,7 @@ _GRACE_SECONDS = 20
 
 
 class ChildProcess:
-    """`prepare` gets a scratch folder, and gives the command and its environment."""
+    """Runs a command. `prepare` gets a scratch folder, and returns the command and its environment."""
 
     def __init__(self, prepare: Callable[[Path], tuple[Sequence[str], Mapping[str, str]]]) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="hyt-", dir=_short_temporary_folder()))
@@ -37,7 +37,7 @@ class ChildProcess:
         self.pid = self._guard.pid
 
     def exit_code(self) -> int | None:
-        """None while it runs; 128 + n if signal n ended it."""
+        """Return None while it runs, and 128 + n if signal n ended it."""
         code = self._guard.poll()
         return 128 - code if code is not None and code < 0 else code
 
@@ -53,7 +53,7 @@ class ChildProcess:
 
 
 def _short_temporary_folder() -> str:
-    """Ray puts sockets in it, and their paths may not exceed 107 bytes."""
+    """Return a temporary folder short enough for Ray's sockets, whose paths may not exceed 107 bytes."""
     return tempfile.gettempdir() if len(tempfile.gettempdir()) <= 20 else "/tmp"
 
 

@@ -39,12 +39,12 @@ class Jobs:
         return Capacity(alive, autoscales())
 
     def check(self) -> None:
-        """Raises `ClusterError` unless the cluster could run a trial."""
+        """Raise `ClusterError` unless the cluster could run a trial."""
         if not self.capacity().has_workers:
             raise ClusterError(f"Ray at {self.address} has no live node with a CPU")
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        """The answer's JSON, or None if there is no such job."""
+        """Call the API. Returns the answer's JSON, or None if there is no such job."""
         try:
             headers = {"Authorization": f"Bearer {token}"} if (token := read_token()) else {}
             with requests.Session() as session:
@@ -70,7 +70,7 @@ class Jobs:
 
 
 def autoscales() -> bool:
-    """Ray does not tell clients what its autoscaler could add, so the operator says so."""
+    """Tell whether the operator says that the cluster autoscales; Ray does not tell its clients."""
     return os.environ.get("HYT_AUTOSCALING", "").lower() in ("1", "true", "yes")
 
 
@@ -95,7 +95,7 @@ class DriverJob:
         jobs.call("POST", "/api/jobs/", {"entrypoint": entrypoint, "submission_id": self._path.rpartition("/")[2]})
 
     def exit_code(self) -> int | None:
-        """None while it runs; 128 or more if it was killed."""
+        """Return None while it runs, and 128 or more if it was killed."""
         job = self._jobs.call("GET", self._path)
         if job and job["status"] in ("PENDING", "RUNNING"):
             return None

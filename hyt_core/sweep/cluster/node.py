@@ -67,13 +67,13 @@ class Node:
         raise ClusterError(f"Ray did not start: {output}")
 
     def client_settings(self) -> str:
-        """A shell line that points other programs at this head. It names the token's file, never the token."""
+        """Return a shell line that points programs at this head. It names the token's file, never the token."""
         path = token_variables().get("RAY_AUTH_TOKEN_PATH")
         token = f" RAY_AUTH_TOKEN_PATH={shlex.quote(path)}" if path else ""
         return f"export RAY_API_SERVER_ADDRESS={self.jobs_url}{token}"
 
     def restart(self) -> None:
-        """On the same ports."""
+        """Start the node again, on the same ports."""
         self.process.stop()
         self.process = ChildProcess(self._prepare)
 
@@ -93,7 +93,7 @@ class Node:
 
 
 def listen(host: str, port: int, flag: str) -> socket.socket:
-    """A listening socket, or an `InputError` that blames `flag`."""
+    """Open a listening socket, or raise an `InputError` that blames `flag`."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
@@ -101,7 +101,7 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 def _facing(address: str) -> str:
-    """This machine's address on the way to `host:port`. A UDP connect sends nothing."""
+    """Return this machine's address on the way to `host:port`. A UDP connect sends nothing."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((address.rpartition(":")[0], 9))
         return str(probe.getsockname()[0])

@@ -18,7 +18,7 @@ ADDRESS_VARIABLES = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
 
 
 def offline_environment(home: Path, *, loopback: bool = True) -> dict[str, str]:
-    """This process' environment, for a Ray with `home`, an existing folder, as its home."""
+    """Return this process' environment, changed for a Ray whose home is the existing folder `home`."""
     (home / "ray_bootstrap_config.yaml").write_text("provider:\n  type: local\n")
     real = Path.home()
     found_through_home = {
@@ -49,13 +49,13 @@ def offline_environment(home: Path, *, loopback: bool = True) -> dict[str, str]:
 
 
 def client_variables(address: str) -> dict[str, str]:
-    """For a process that joins the head at `host:port`. Ray would turn loopback into the outward-facing address."""
+    """Return the variables for joining the head at `host:port`, which keep a loopback address on loopback."""
     local = address.rpartition(":")[0] in ("127.0.0.1", "localhost")
     return token_variables() | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if local else {})
 
 
 def token_variables(*, create: bool = False) -> dict[str, str]:
-    """The variable that gives Ray its token: the user's own if they have one, else ours, kept in the cache."""
+    """Return the variable that gives Ray its token: the user's own if they have one, else ours from the cache."""
     for name in ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"):
         if os.environ.get(name):
             return {name: os.environ[name]}

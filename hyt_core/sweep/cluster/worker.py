@@ -29,7 +29,7 @@ class TrialInputs:
 
 @dataclass
 class WorkerResults:
-    """Tune keeps every report for ever. The driver takes the contents out of this one."""
+    """A worker's report. Tune keeps every report for ever, so the driver empties this one."""
 
     results: dict[int, Result]  # by the cell's place in the inputs
 
@@ -42,7 +42,7 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         return True
 
     def step(self) -> dict[str, Any]:
-        """An exception becomes failed rows. Only a worker's death reaches Tune, which then tries again."""
+        """Train one group. An exception becomes failed rows; only a worker's death makes Tune try again."""
         with suppress(OSError):
             Path(self.logdir).rmdir()  # Tune would leave one on this node for every trial
         inputs = self._inputs
@@ -69,7 +69,7 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         return [run_trial(cell, corpus, device=device, threads=threads, factory_source=source) for cell in cells]
 
     def _device(self, cell: Cell) -> str:
-        """From torch, since a node can claim a GPU that it does not have."""
+        """Choose the device by asking torch, since a node can claim a GPU that it does not have."""
         import torch
 
         placement, settings = self._inputs.placement, cell.settings

@@ -1,6 +1,5 @@
-"""How long trials take: a rough model of the work, scaled by what this store's sweeps have really taken."""
+"""Estimate how long trials take: a rough model of the work, scaled by what this store's sweeps have really taken."""
 
-import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.settings import Cell
 from hyt_core.store import Store, StoreError
 from hyt_core.sweep.planning.grid import Trial
-from hyt_core.tasks.registry import held_out_samples
+from hyt_core.tasks.samples import held_out_samples
 from hyt_core.training.engines.interface import choose_engine
 
 _REFERENCE_SLOWER = 25  # than the compiled engine, on a CPU
@@ -25,7 +24,7 @@ def steps(cell: Cell, corpus: Corpus | None) -> int:
 
 
 def work(cell: Cell, corpus: Corpus | None) -> float:
-    """Seconds on one core of the machine in docs/performance.md."""
+    """Estimate the seconds that a trial takes on one core of the machine in docs/performance.md."""
     settings, length, taken = cell.settings, _row_length(cell, corpus), steps(cell, corpus)
     model, train = settings.model, settings.train
     basis = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden + 1)
@@ -42,18 +41,11 @@ def work(cell: Cell, corpus: Corpus | None) -> float:
     )
 
 
-def read_pace(store: Store, device: str) -> float:
-    """Seconds really taken for each second of `work`."""
-    with suppress(ValueError, KeyError, TypeError):
-        return float(json.loads(store.files.read(f"pace-{device}.json") or b"")["pace"])
-    return 1.0
-
-
 class Clock:
-    """Time remaining, from the pace of the trials that have finished so far."""
+    """Estimates the time remaining, from the pace of the trials that have finished so far."""
 
     def __init__(self, store: Store, trials: Sequence[Trial], corpora: Sequence[Corpus | None], device: str) -> None:
-        self._store, self._device, self._pace = store, device, read_pace(store, device)
+        self._store, self._device, self._pace = store, device, store.read_pace(device)
         self._left = {trial.id: work(trial.cell, corpora[trial.variant]) for trial in trials}
         self._work_left, self._work_done, self._seconds = sum(self._left.values()), 0.0, 0.0
 
@@ -69,7 +61,7 @@ class Clock:
     def remember(self) -> None:
         if self._work_done > 10:
             with suppress(StoreError):
-                self._store.files.write(f"pace-{self._device}.json", json.dumps({"pace": self._pace}).encode())
+                self._store.write_pace(self._device, self._pace)
 
 
 def _row_length(cell: Cell, corpus: Corpus | None) -> float:

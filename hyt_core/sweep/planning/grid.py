@@ -1,4 +1,4 @@
-"""A sweep's cells, and their ids."""
+"""List a sweep's trials, and group them for the workers."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyt_core.analysis.curves import Variant
-from hyt_core.settings import Cell, Settings
-from hyt_core.settings.digest import digest
+from hyt_core.settings import Cell
 from hyt_core.store.records import Definition
-from hyt_core.training.engines.interface import NUMERICS_VERSION, choose_engine
+from hyt_core.sweep.planning.ids import trial_id, variant_id
+from hyt_core.training.engines.interface import choose_engine
 
 MAX_COHORT = 64  # a killed worker loses its whole cohort
-
-# The corpus' fingerprint stands for every other data setting, so a moved or re-saved file keeps its trials.
-_DATA_IN_THE_ID = ("data.max_length", "data.test_fraction", "data.split_seed")
 
 
 @dataclass(frozen=True)
@@ -26,22 +22,28 @@ class Trial:
 
 
 def trials_of(definition: Definition) -> list[Trial]:
-    """In the order of training: seed by seed, so that whole curves appear early, and within a seed the longest first,
-    so that the last worker does not finish alone."""
-    bases = [variant_id(variant) for variant in definition.variants]
+    """List the trials in the order of training.
+
+    They go seed by seed, so that whole curves appear early. Within a seed the longest go first, so that the last worker
+    does not finish alone.
+    """
+    bases = [variant_id(variant, definition.numerics_version) for variant in definition.variants]
     trials = []
     for seed in definition.seeds:
         for number, variant in enumerate(definition.variants):
             for tokens in reversed(variant.token_counts):
                 for c in variant.curvatures:
                     cell = Cell(settings=variant.settings, curvature=c, tokens=tokens, seed=seed)
-                    trials.append(Trial(digest([bases[number], c, tokens, seed]), number, cell))
+                    trials.append(Trial(trial_id(bases[number], c, tokens, seed), number, cell))
     return trials
 
 
 def groups_of(trials: Sequence[Trial], device: str, workers: int) -> list[list[int]]:
-    """Places in `trials`, a list for each Tune trial. Cells for the cohort engine go together if they share a variant
-    and a token count, in groups small enough that every worker gets one."""
+    """Group positions in `trials`, one list for each Tune trial.
+
+    Cells for the cohort engine go together if they share a variant and a token count, in groups small enough that every
+    worker gets one.
+    """
     alike: dict[object, list[int]] = {}
     for place, trial in enumerate(trials):
         settings = trial.cell.settings
@@ -50,14 +52,3 @@ def groups_of(trials: Sequence[Trial], device: str, workers: int) -> list[list[i
     most = min(MAX_COHORT, math.ceil(len(trials) / max(workers, 1)))
     parts = (np.array_split(places, math.ceil(len(places) / most)) for places in alike.values())
     return [part.tolist() for split in parts for part in split]
-
-
-def variant_id(variant: Variant) -> str:
-    """Settings at their default are left out, so that a release that adds one keeps the old ids."""
-    defaults = Settings().flat()
-    chosen = {
-        name: value
-        for name, value in variant.settings.flat().items()
-        if value != defaults[name] and (not name.startswith("data.") or name in _DATA_IN_THE_ID)
-    }
-    return digest([chosen, variant.fingerprint, variant.factory_digest, NUMERICS_VERSION], 64)

@@ -1,12 +1,12 @@
-"""What each trial asks the cluster for, and whether any node can give it."""
+"""Choose what each trial asks the cluster for, and check that some node can give it."""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hyt_core.settings import InputError
+from hyt_core.settings.sweep import Resources
 from hyt_core.store.records import Definition
-from hyt_core.sweep.planning.spec import Resources
 
 _GPU_SHARE = 0.25
 
@@ -18,7 +18,7 @@ class Capacity:
 
     @property
     def has_workers(self) -> bool:
-        """Not so for a head that trains nothing, until its workers have joined."""
+        """Whether any node has a CPU for trials. A head that trains nothing has none until its workers join."""
         return any(self.autoscales or node.get("CPU") for node in self.nodes)
 
 
@@ -37,7 +37,7 @@ class Placement:
         return f"{self.cpus:g} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
 
     def slots(self, capacity: Capacity) -> int:
-        """Trials that can run at once."""
+        """Count the trials that can run at once."""
         wanted = {name: amount for name, amount in (("CPU", self.cpus), ("GPU", self.gpus)) if amount}
         fit = sum(
             min(int(node.get(name, 0) / amount + 1e-9) for name, amount in wanted.items()) for node in capacity.nodes
@@ -46,7 +46,7 @@ class Placement:
 
 
 def place(definition: Definition, capacity: Capacity) -> Placement:
-    """Refuses a request that no node can meet, unless the cluster autoscales: Ray would wait on it for ever."""
+    """Choose each trial's resources. Raises if no node has them and none can be added, as Ray would wait for ever."""
     asked = Resources(**definition.spec["resources"])
     if (asked.device == "cpu" and asked.gpus) or (asked.device == "cuda" and asked.gpus == 0):
         raise InputError(f"{asked.gpus:g} contradicts device: {asked.device}", "resources.gpus")
@@ -65,7 +65,7 @@ def place(definition: Definition, capacity: Capacity) -> Placement:
 
 
 def local_capacity(definition: Definition) -> Capacity:
-    """What a Ray started on this machine would find. torch is slow to import, so it is asked only if it matters."""
+    """Return what a Ray on this machine would find. torch is slow to import, so it is asked only if it matters."""
     asked, gpus = definition.spec["resources"], 0
     if asked["device"] == "cuda" or asked["gpus"]:
         import torch

@@ -1,4 +1,4 @@
-"""Planning: a spec meets its data and becomes a sweep's definition, or is refused."""
+"""Check a spec against its data, and turn it into a sweep's definition."""
 
 import dataclasses
 import itertools
@@ -10,23 +10,26 @@ from typing import Any
 
 from hyt_core.analysis.curves import Variant
 from hyt_core.data.corpus import Corpus
-from hyt_core.data.loading import load_corpus
+from hyt_core.data.loading import reading_settings
+from hyt_core.data.sources import SourceAccess
 from hyt_core.models.custom import read_factory_source
 from hyt_core.models.kst.regressor import MAX_INPUTS
-from hyt_core.settings import DataSettings, InputError, Settings
+from hyt_core.settings import InputError, Settings
 from hyt_core.settings.digest import digest
+from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
-from hyt_core.sweep.planning.grid import variant_id
-from hyt_core.sweep.planning.spec import Spec, with_values
-from hyt_core.tasks.registry import held_out_samples
-from hyt_core.tasks.splits import lengths_of, resolve_task, split_corpus
+from hyt_core.sweep.planning.ids import sweep_id, variant_id
+from hyt_core.sweep.planning.spec import with_values
+from hyt_core.tasks.prepare import corpus_loader, corpus_notices, resolve_task
+from hyt_core.tasks.registry import source_digest, task_kind
+from hyt_core.tasks.splits import Split, lengths_of
+from hyt_core.training import numerics
 from hyt_core.training.engines.interface import choose_engine
 
 MAX_PARAMETERS = 100_000_000
 MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
-MAX_GENERATED = 2**27  # numbers in the inputs or targets that a task generates
 MAX_HISTORY_ROWS = 4_000_000
 MAX_CORPORA = 16
 
@@ -47,24 +50,30 @@ class Plan:
 
 
 def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
+    """Read the spec's data and build the sweep's definition. Raises `InputError` for a sweep that could not run."""
     base = Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train)
     if spec.model.factory and "custom" not in spec.vary.get("model.kind", [spec.model.kind]):
         raise InputError("is used only with model.kind: custom", "model.factory")
-    loaded: dict[DataSettings, Corpus] = {}
+    corpora = _Corpora(SourceAccess(confined=access.confined, uploads=with_uploads(store)))
+    version = numerics.NUMERICS_VERSION
     sources: dict[str, str] = {}
     variants: dict[str, Variant] = {}
     notices: dict[str, None] = {}
     for values in itertools.product(*spec.vary.values()):
         vary = dict(zip(spec.vary, values, strict=True))
-        settings, source = _with_model(with_values(base, vary), spec, access)
-        corpus = _corpus(settings, store, access, loaded)
+        settings, source = _with_model(with_values(base, vary), access)
+        corpus = corpora.load(settings)
         settings = resolve_task(settings, corpus)
-        token_counts, leaked = _token_counts(spec, settings, corpus)
-        _check_size(settings, corpus, token_counts[-1])
+        choose_engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
+        kind = task_kind(settings.task.kind)
+        split = kind.split(settings, corpus) if corpus else None
+        token_counts = _token_counts(spec, settings, corpus, split)
+        _check_size(settings, corpus)
+        kind.check_size(settings, corpus, token_counts[-1])
         if source is not None:
             sources[digest(source)] = source
-        if corpus:
-            notices.update(dict.fromkeys(_notices(settings, corpus, leaked)))
+        if corpus and split:
+            notices.update(dict.fromkeys(corpus_notices(settings, corpus, split)))
         variant = Variant(
             vary=json.loads(json.dumps(vary)),
             settings=settings,
@@ -72,27 +81,62 @@ def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
             token_counts=token_counts,
             fingerprint=corpus.fingerprint if corpus else None,
             factory_digest=None if source is None else digest(source),
+            task_digest=source_digest(kind),
         )
-        if (twin := variants.setdefault(variant_id(variant), variant)) is not variant and twin.settings != settings:
+        twin = variants.setdefault(variant_id(variant, version), variant)
+        if twin.settings != settings:
             raise InputError(f"{twin.vary} and {vary} read the same data, so they would be the same trials", "vary")
 
-    every = [variant.settings for variant in variants.values()]
-    resolved = _resolved(spec, every)
-    contents = [(variant.fingerprint, variant.factory_digest) for variant in variants.values()]
+    every = list(variants.values())
+    resolved = _resolved(spec, [variant.settings for variant in every])
     definition = Definition(
-        id=digest([resolved, contents]),
+        id=sweep_id(resolved, every, version),
         created=time.time(),
         spec=resolved,
-        variants=list(variants.values()),
+        variants=every,
         notices=list(notices),
+        numerics_version=version,
     )
-    if definition.total * max(settings.train.epochs for settings in every) > MAX_HISTORY_ROWS:
+    if definition.total * max(variant.settings.train.epochs for variant in every) > MAX_HISTORY_ROWS:
         raise InputError(f"cells × epochs is over the limit of {MAX_HISTORY_ROWS:,}", "train.epochs")
-    return Plan(definition=definition, corpora={c.fingerprint: c for c in loaded.values()}, factory_sources=sources)
+    return Plan(definition=definition, corpora=corpora.by_fingerprint(), factory_sources=sources)
+
+
+def check_trainable(definition: Definition) -> None:
+    """Raise `InputError` if cells trained now would not be comparable with those that the sweep already has."""
+    if definition.numerics_version != numerics.NUMERICS_VERSION:
+        change = f"numerics version {definition.numerics_version}, and this release has {numerics.NUMERICS_VERSION}"
+    elif any(v.task_digest != source_digest(task_kind(v.settings.task.kind)) for v in definition.variants):
+        change = "another version of its task's module"
+    else:
+        return
+    raise InputError(
+        f"sweep {definition.id} cannot be continued: it was planned with {change}. Its results are kept. "
+        "Submit its spec again to train it afresh, as a new sweep"
+    )
+
+
+class _Corpora:
+    """Reads each corpus of a sweep once, however many variants share it."""
+
+    def __init__(self, access: SourceAccess) -> None:
+        self._access = access
+        self._loaded: dict[object, Corpus | None] = {}
+
+    def load(self, settings: Settings) -> Corpus | None:
+        load, data = corpus_loader(settings), reading_settings(settings.data)
+        if (load, data) not in self._loaded:
+            if len(self._loaded) == MAX_CORPORA:
+                raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
+            self._loaded[load, data] = load(data, self._access)
+        return self._loaded[load, data]
+
+    def by_fingerprint(self) -> dict[str, Corpus]:
+        return {corpus.fingerprint: corpus for corpus in self._loaded.values() if corpus}
 
 
 def _resolved(spec: Spec, variants: list[Settings]) -> dict[str, Any]:
-    """The spec with every default written out. It is itself a spec, of the same sweep."""
+    """Return the spec with every default written out. It is itself a spec, of the same sweep."""
     resolved: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(spec)))
     for key in ("kind", "noise"):
         if len(values := {getattr(settings.task, key) for settings in variants}) == 1:
@@ -100,11 +144,10 @@ def _resolved(spec: Spec, variants: list[Settings]) -> dict[str, Any]:
     return {"name": spec.name} | resolved
 
 
-def _with_model(settings: Settings, spec: Spec, access: Access) -> tuple[Settings, str | None]:
-    """Checks the model and its engine, and reads a custom model's source."""
+def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | None]:
+    """Check the model's settings. Returns them, and a custom model's source."""
     model = settings.model
-    choose_engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
-    if model.kind == "kst" and settings.task.kind != "holder":
+    if model.kind == "kst" and not (settings.task.kind and "cells" in task_kind(settings.task.kind).engines):
         raise InputError("the kst model needs the holder task", "task.kind")
     if model.kind == "kst" and (inputs := settings.task.d * settings.task.n) > MAX_INPUTS:
         raise InputError(f"d·n = {inputs} would make 2^{inputs} cells; the kst model's limit is {MAX_INPUTS}", "task.n")
@@ -121,30 +164,16 @@ def _with_model(settings: Settings, spec: Spec, access: Access) -> tuple[Setting
     return settings, read_factory_source(model.factory)
 
 
-def _corpus(settings: Settings, store: Store, access: Access, loaded: dict[DataSettings, Corpus]) -> Corpus | None:
-    data, kind = replace(settings.data, test_fraction=0.5, split_seed=0), settings.task.kind
-    if kind == "holder" or (kind == "teacher" and data.source is None):
-        if data.source not in (None, "synthetic"):
-            raise InputError("the holder task draws its own samples; leave the source out", "data.source")
-        return None
-    if data not in loaded:
-        if len(loaded) == MAX_CORPORA:
-            raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
-        loaded[data] = load_corpus(data, confined=access.confined, uploads=with_uploads(store))
-    return loaded[data]
-
-
-def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None) -> tuple[list[int], int]:
-    """The counts, and the number of rows that the test file took from the pool."""
-    pool, longest, leaked = None, settings.task.n, 0
-    if corpus:
-        split = split_corpus(corpus, settings)
+def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None, split: Split | None) -> list[int]:
+    """Return the token counts, checked against the training pool and its longest row."""
+    pool, longest = None, settings.task.n
+    if corpus and split:
         lengths = lengths_of(split.pool, corpus.offsets)
-        pool, longest, leaked = int(lengths.sum()), int(lengths.max()), split.leaked
+        pool, longest = int(lengths.sum()), int(lengths.max())
     if not isinstance(spec.token_counts, list):
         if pool is None:
             raise InputError("all needs a data source, since generated samples never run out", "token_counts")
-        return [pool], leaked
+        return [pool]
     if pool is not None and spec.token_counts[-1] > pool:
         raise InputError(
             f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens", "token_counts"
@@ -153,10 +182,10 @@ def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None) -> tupl
         raise InputError(
             f"{spec.token_counts[0]} would not hold the longest sequence, of {longest} tokens", "token_counts"
         )
-    return spec.token_counts, leaked
+    return spec.token_counts
 
 
-def _check_size(settings: Settings, corpus: Corpus | None, tokens: int) -> None:
+def _check_size(settings: Settings, corpus: Corpus | None) -> None:
     model, task = settings.model, settings.task
     per_token = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)
     if (parameters := model.dim * (per_token + (corpus.vocab_size if corpus else 0))) > MAX_PARAMETERS:
@@ -164,28 +193,3 @@ def _check_size(settings: Settings, corpus: Corpus | None, tokens: int) -> None:
     length = int((corpus.offsets[1:] - corpus.offsets[:-1]).max()) if corpus else task.n
     if settings.train.batch_size * length * (per_token + 8 * model.dim * model.depth) > MAX_ACTIVATIONS:
         raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")
-    if task.kind in ("teacher", "holder"):
-        held_out = len(corpus.ids) * settings.data.test_fraction if corpus else held_out_samples(settings) * task.n
-        if (tokens + held_out) * max(model.dim if task.kind == "teacher" else task.d, 8) > MAX_GENERATED:
-            raise InputError(
-                f"{task.kind} would generate over {MAX_GENERATED:,} numbers for {tokens} tokens", "token_counts"
-            )
-
-
-def _notices(settings: Settings, corpus: Corpus, leaked: int) -> list[str]:
-    report, kind = corpus.report, settings.task.kind
-    examples = len(corpus.passages)
-    unusable = examples - {"answer": report.labelled, "regress": report.with_target}.get(kind or "", examples)
-    reasons = ", ".join(f"{count} with {reason}" for reason, count in report.skipped_reasons.items())
-    counted = (
-        (report.skipped, f"were skipped ({reasons}), the first at {report.first_skipped}"),
-        (unusable, f"have no {'label' if kind == 'answer' else 'target'} and are not used"),
-        (report.repeated_headers, "repeat the header and are not used"),
-        (report.truncated, f"were cut to data.max_length = {settings.data.max_length} tokens"),
-        (report.unmatched if kind == "answer" else 0, "have no token of the answer in the passage, so targets of 0"),
-        (leaked, "share a passage with the test set and are not trained on"),
-    )
-    notices = [f"{count} of {report.rows + report.skipped} rows {what}." for count, what in counted if count]
-    if kind == "denoise" and not report.labelled and (target := report.columns.get("target")):
-        notices.append(f"The denoise task ignores the column {target!r}. If it holds numbers, regress predicts them.")
-    return notices

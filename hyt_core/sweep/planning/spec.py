@@ -1,9 +1,8 @@
-"""The spec: one schema for YAML files, JSON bodies and Python."""
+"""Parse and check a spec. One schema serves YAML files, JSON bodies and Python dicts."""
 
 import dataclasses
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, get_args
 
@@ -13,50 +12,19 @@ from pydantic import TypeAdapter, ValidationError
 from hyt_core.readers.numbers import parse_number
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted, suggest
-from hyt_core.settings.fields import Checked, choices, setting
+from hyt_core.settings.fields import choices
+from hyt_core.settings.sweep import MAX_CELLS, MAX_TOKENS, PAPER_CURVATURES, Spec, TokenRange
 from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, declared
+from hyt_core.tasks.registry import task_kind
 
-MAX_CELLS = 20_000
 MAX_VARIANTS = 256
-MAX_TOKENS = 10**9
 MAX_TEXT = 4096
 
-_PAPER_CURVATURES = (0.0, 1e-4, 1.0, 10.0)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Resources(Checked):
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto takes a share of a GPU where the cluster has one.")
-    cpus: float = setting(1.0, "CPUs reserved for each trial.", ge=0.1, le=1024)
-    gpus: float | None = setting(None, "Share of a GPU reserved for each trial.", ge=0, le=1)
-    max_concurrent: int | None = setting(None, "The most trials to run at once.", ge=1, le=10**5)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TokenRange(Checked):
-    """Evenly spaced with `step`, or log-spaced with `num`. `stop` is included."""
-
-    start: int | None = setting(None, "The smallest count.", ge=1, le=MAX_TOKENS)
-    stop: int | None = setting(None, "The largest count.", ge=1, le=MAX_TOKENS)
-    step: int | None = setting(None, "Even spacing.", ge=1)
-    num: int | None = setting(None, "Number of log-spaced counts.", ge=2, le=MAX_CELLS)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Spec(Settings):
-    """A sweep. After `parse_spec`, every axis is a sorted list without repeats, apart from `token_counts: all`."""
-
-    name: str | None = None
-    curvatures: list[float] = field(default_factory=lambda: list(_PAPER_CURVATURES))
-    token_counts: list[int] | TokenRange | Literal["all"]
-    seeds: int | list[int] = 5
-    vary: dict[str, list[Any]] = field(default_factory=dict)
-    resources: Resources = field(default_factory=Resources)
-
-
 def parse_spec(raw: object) -> Spec:
-    """Checks all that can be checked without the data. Sizes are checked before any axis is expanded."""
+    """Check all of a spec that can be checked without the data. Sizes are checked before any axis is expanded."""
     given = _mapping(Spec, raw, "")
     sections = {
         item.name: parse_section(item.type, given.get(item.name), item.name)
@@ -68,9 +36,12 @@ def parse_spec(raw: object) -> Spec:
     if name is not None and (len(name) > 200 or any(ord(letter) < 32 for letter in name)):
         raise InputError("must be one line of at most 200 characters", "name")
     vary = _vary(given.get("vary"))
+    for kind in (sections["task"].kind, *vary.get("task.kind", ())):
+        if kind is not None:
+            task_kind(kind)
     only_kst = vary.get("model.kind", [sections["model"].kind]) == ["kst"]
     curvatures = _axis(
-        float, given.get("curvatures", [0] if only_kst else _PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE
+        float, given.get("curvatures", [0] if only_kst else PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE
     )
     if only_kst and curvatures != [0]:
         raise InputError("the kst model is Euclidean, so its only curvature is 0", "curvatures")
@@ -89,7 +60,7 @@ def parse_spec(raw: object) -> Spec:
 
 
 def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
-    """A copy of a settings dataclass with some dotted names changed."""
+    """Return a copy of a settings dataclass with some dotted names changed."""
     changes: dict[str, Any] = {}
     for name, value in values.items():
         head, _, rest = name.partition(".")
@@ -110,7 +81,7 @@ def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
 
 
 def parse_section(cls: Any, raw: object, path: str = "") -> Any:
-    """A settings dataclass from a mapping. `path` is its place in the spec, for messages."""
+    """Build a settings dataclass from a mapping. `path` is its place in the spec, for messages."""
     given, values = _mapping(cls, {} if raw is None else raw, path), {}
     for item in dataclasses.fields(cls):
         if item.name in given:
@@ -123,7 +94,7 @@ def parse_section(cls: Any, raw: object, path: str = "") -> Any:
 
 
 def _value(annotation: Any, raw: Any, path: str) -> Any:
-    """One setting, as its annotation has it. Numbers may be written as text; choices are left to the dataclass."""
+    """Convert one setting to its annotated type. Numbers may be written as text; the dataclass checks choices."""
     kinds = {annotation, *get_args(annotation)}
     kind = next((kind for kind in _KINDS if kind in kinds), str)
     value = raw.item() if isinstance(raw, np.generic) else tuple(raw) if isinstance(raw, list) else raw

@@ -1,4 +1,4 @@
-"""Reading a spec from YAML or JSON."""
+"""Read a spec from YAML or JSON."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from hyt_core.readers.files import find_encoding, open_text
+from hyt_core.readers.files import TextFile, read_bytes
 from hyt_core.readers.json_records import parse_json
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
@@ -47,7 +47,7 @@ for _tag in ("int", "float", "timestamp"):
 def read_spec_file(path: Path) -> object:
     if not path.exists():
         raise InputError(f"there is no spec file {path}")
-    with open_text(path, find_encoding(path)) as file:
+    with TextFile.detect(path, read_bytes(path)).open() as file:
         return parse_spec_text(file.read(MAX_SPEC_BYTES + 1), path.name)
 
 
@@ -68,7 +68,7 @@ def parse_spec_text(text: str, name: str) -> object:
 
 
 def _count_nodes(root: yaml.Node | None, name: str) -> None:
-    """Aliases let a small file stand for an enormous value."""
+    """Refuse a document with too many values: aliases let a small file stand for an enormous value."""
     waiting, seen = [root], 0
     while waiting:
         node, seen = waiting.pop(), seen + 1

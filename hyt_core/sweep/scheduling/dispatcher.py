@@ -1,10 +1,11 @@
-"""The service's side of the queue: starts a driver job for the oldest waiting sweep, and again if it dies."""
+"""The service's side of the queue: start a driver job for the oldest waiting sweep, and again if it dies."""
 
 import logging
 import threading
 import time
 from contextlib import suppress
 
+from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, Heartbeat
 from hyt_core.sweep.cluster.jobs import ClusterError, DriverJob, Jobs
@@ -18,7 +19,7 @@ _IDLE_SECONDS = 10  # requests wake it, so it looks only for drivers that died e
 
 
 class Dispatcher:
-    """It keeps nothing that matters: after a restart, the store says what to do. `head` is restarted if it dies."""
+    """Polls the store in a thread. It keeps no state that a restart would lose. `head` is restarted if it dies."""
 
     def __init__(self, store: Store, jobs: Jobs, head: Node | None = None) -> None:
         self._store, self.jobs, self._head = store, jobs, head
@@ -36,7 +37,7 @@ class Dispatcher:
         self._woken.set()
 
     def stop(self) -> None:
-        """A driver on someone else's cluster carries on."""
+        """Stop polling, and stop our own head. A driver on someone else's cluster carries on."""
         self._stopping = True
         self.wake()
         self._thread.join()
@@ -82,7 +83,7 @@ class Dispatcher:
         return None
 
     def _beat(self) -> None:
-        """Only after an answer from Ray: a service that can start nothing should hold nobody up."""
+        """Write the service's heartbeat. Call it only once Ray has answered, or sweeps would wait for us in vain."""
         if not self.refusal and time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
             with suppress(StoreError):
@@ -91,8 +92,11 @@ class Dispatcher:
     def _start(self, sweep_id: str) -> None:
         self._store.check()  # a driver could not even say why it failed
         with lifecycle.changing:
-            wanted = self._store.record(sweep_id).awaits_the_service
-            queued = wanted and lifecycle.resume(self._store, sweep_id, None).state == "queued"
+            record = self._store.record(sweep_id)
+            try:
+                queued = record.awaits_the_service and lifecycle.resume(self._store, sweep_id, None).state == "queued"
+            except InputError as error:  # it was queued before an upgrade, and cannot be continued
+                return lifecycle.fail(self._store, record, str(error))
         if queued:
             try:
                 self._active = sweep_id, DriverJob(self.jobs, sweep_id, self._store.uri, for_service=True)
@@ -101,6 +105,7 @@ class Dispatcher:
                 raise
             self.refusal = None
             log.info("sweep %s: driver submitted", sweep_id)
+        return None
 
     def _ended(self, sweep_id: str, job: DriverJob, code: int) -> None:
         record = self._store.record(sweep_id)

@@ -27,11 +27,12 @@ from hyt_core.sweep.cluster.worker import TrialInputs
 from hyt_core.sweep.planning.cost import Clock
 from hyt_core.sweep.planning.grid import Trial, groups_of
 from hyt_core.sweep.planning.placement import Capacity, Placement, place
+from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling import queue
 from hyt_core.sweep.scheduling.failure_budget import FailureBudget
 from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.sweep.scheduling.lifecycle import ENDED, definition_of
-from hyt_core.sweep.scheduling.lock import turn
+from hyt_core.sweep.scheduling.lock import store_lock
 from hyt_core.sweep.scheduling.reporter import Reporter
 from hyt_core.training.result import Result
 
@@ -62,7 +63,7 @@ class Driver:
         try:
             while not self._for_service and queue.must_yield(self._store, self._id):
                 self._wait(1)
-            with turn(self._store, self._connect, self._wait):
+            with store_lock(self._store, self._connect, self._wait):
                 self._wait(0)
                 return self._serve()
         except (_Stop, NoSuchSweep):
@@ -97,9 +98,12 @@ class Driver:
         except _Stop as stop:
             self._reporter.finish(stop.state, stop.error)
             return int(stop.state == "failed")
-        except (InputError, StoreError) as error:
+        except InputError as error:
+            self._reporter.finish("failed", str(error), error.field)
+            return REFUSED
+        except StoreError as error:
             self._reporter.finish("failed", str(error))
-            return REFUSED if isinstance(error, InputError) else 1
+            return 1
 
     def _outcome(self) -> _Stop:
         counts = self._ledger.counts()
@@ -108,6 +112,7 @@ class Driver:
         return _Stop("interrupted" if counts.pending else "succeeded")
 
     def _train(self, definition: Definition) -> None:
+        check_trainable(definition)
         missing, variants = self._ledger.missing, definition.variants
         loaded = {name: self._corpus(name) for name in {variant.fingerprint for variant in variants} if name}
         corpora = [loaded.get(variant.fingerprint or "") for variant in variants]
@@ -129,7 +134,7 @@ class Driver:
         self._clock.remember()
 
     def _place(self, definition: Definition) -> tuple[Placement, Capacity]:
-        """A person is refused at once. The service's sweeps wait, since nodes rejoin a restarted head one by one."""
+        """Choose each trial's resources. Raises if no node has them; the service's sweeps wait for one instead."""
         deadline = time.monotonic() + (_STARVED_SECONDS if self._for_service else 0)
         while True:
             try:
@@ -142,13 +147,13 @@ class Driver:
             time.sleep(1)
 
     def _corpus(self, fingerprint: str) -> Corpus:
-        corpus = Corpus.from_bytes(self._store.files.read(f"inputs/{fingerprint}"))
+        corpus = Corpus.from_bytes(self._store.read_input(fingerprint))
         if corpus is None or corpus.fingerprint != fingerprint:
             raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
         return corpus
 
     def _factory_source(self, name: str) -> str:
-        source = (self._store.files.read(f"inputs/{name}") or b"").decode(errors="replace")
+        source = (self._store.read_input(name) or b"").decode(errors="replace")
         if digest(source) != name:
             raise StoreError(f"inputs/{name} is missing or damaged. Submit the same spec again to restore it")
         return source
@@ -157,7 +162,9 @@ class Driver:
         trial = self._ledger.missing[number]
         self._keep(trial, result)
         self._clock.finished(trial, result.trial_seconds)
-        cell, outcome = trial.cell, result.error or f"test RMSE {result.test_rmse:.6g} in {result.trial_seconds:.1f} s"
+        cell = trial.cell
+        tested = ", ".join(f"{name} {score:.6g}" for name, score in result.scores.items() if name.startswith("test_"))
+        outcome = result.error or f"{tested} in {result.trial_seconds:.1f} s"
         log.info(
             "trial %s c=%g t=%d seed=%d %s: %s",
             trial.id,
@@ -173,7 +180,7 @@ class Driver:
             raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
 
     def _keep(self, trial: Trial, result: Result) -> None:
-        """Sits out an outage of the store. Meanwhile the other workers' results wait in Ray."""
+        """Store a result, retrying through an outage. Meanwhile the other workers' results wait in Ray."""
         deadline = time.monotonic() + _OUTAGE_SECONDS
         while True:
             try:
@@ -218,10 +225,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Trains the missing cells of a sweep that is already in a store.")
     parser.add_argument("sweep_id")
     parser.add_argument("store")
-    parser.add_argument("--local-ray", type=Path, help="start a Ray in this folder, the home of a quiet environment")
+    parser.add_argument("--local-ray", type=Path, help="start a Ray in this folder, the home of an offline environment")
     parser.add_argument("--for-service", action="store_true", help="the service has picked this sweep to go next")
     arguments = parser.parse_args()
-    if arguments.local_ray != Path.home() if arguments.local_ray else not os.environ.get("RAY_ADDRESS"):
+    offline = arguments.local_ray == Path.home()  # as `offline_environment` sets it
+    joins_a_cluster = arguments.local_ray is None and os.environ.get("RAY_ADDRESS")
+    if not offline and not joins_a_cluster:
         parser.error("this would start a Ray with its default settings; use `hyt run`")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hyt_core").setLevel(logging.INFO)

@@ -1,4 +1,4 @@
-"""When to give up on a sweep in which nothing works."""
+"""Decide when to give up on a sweep in which nothing works."""
 
 import re
 from collections import Counter

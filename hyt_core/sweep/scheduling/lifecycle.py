@@ -1,4 +1,4 @@
-"""Submitting, resuming, cancelling and deleting. The queue is the store: nothing here starts a process."""
+"""Submit, resume, cancel and delete sweeps. The queue is the store: nothing here starts a process."""
 
 import dataclasses
 import threading
@@ -7,10 +7,11 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
+from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord
-from hyt_core.sweep.planning.plan import Plan
+from hyt_core.sweep.planning.plan import Plan, check_trainable
 from hyt_core.sweep.scheduling.ledger import Ledger
 
 ACTIVE = ("queued", "running")
@@ -24,14 +25,15 @@ changing = threading.RLock()  # among this process' threads, so that two like re
 def submit(
     store: Store, plan: Plan, owner: Heartbeat | None, admit: Callable[[], object] = lambda: None
 ) -> SweepRecord:
-    """Creates the sweep, or resumes it if it exists.
+    """Create the sweep, or resume it if it exists.
 
     `admit` is called if that would queue any cell. It may raise to refuse, and then nothing has been written.
     """
     with changing:
         known = None
         with suppress(NoSuchSweep):
-            known = record if (record := store.record(plan.definition.id)).definition else None
+            record = _changeable(store.record(plan.definition.id))
+            known = record if record.definition else None
         if known and known.state in ACTIVE:
             _store_inputs(store, plan)
             return known
@@ -46,18 +48,21 @@ def submit(
 
 
 def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
-    """Queues whatever is missing. With nothing missing the sweep succeeds at once, its tables rebuilt."""
+    """Queue the cells that are missing. With none missing the sweep succeeds at once, and its tables are rebuilt."""
     with changing:
         record = store.record(sweep_id)
         if record.state not in ACTIVE:
-            _enqueue(store, Ledger(store, definition_of(record)), owner, record)
+            ledger = Ledger(store, definition_of(record))
+            if ledger.missing:
+                check_trainable(ledger.definition)
+            _enqueue(store, ledger, owner, record)
         return store.record(sweep_id)
 
 
 def cancel(store: Store, sweep_id: str) -> SweepRecord:
-    """Returns once the driver has stopped, so the counts are final. A sweep that has ended is left as it is."""
+    """Cancel a sweep and wait for its driver to stop, so the counts are final. One that has ended is left alone."""
     with changing:
-        record = store.record(sweep_id)
+        record = _changeable(store.record(sweep_id))
         if record.request and record.state in (*ACTIVE, "interrupted"):
             store.write_cancel(sweep_id, record.request.token)
     deadline = time.monotonic() + _STOP_SECONDS
@@ -71,7 +76,7 @@ def cancel(store: Store, sweep_id: str) -> SweepRecord:
 
 
 def delete(store: Store, sweep_id: str) -> None:
-    """It works on a full disk too: a driver that could not be cancelled stops when it finds its sweep gone."""
+    """Cancel a sweep and remove it. On a full disk, a driver that cannot be cancelled stops when its sweep is gone."""
     with suppress(NoSuchSweep, StoreError):
         cancel(store, sweep_id)
     with changing:
@@ -79,7 +84,7 @@ def delete(store: Store, sweep_id: str) -> None:
 
 
 def fail(store: Store, record: SweepRecord, error: str) -> None:
-    """Records why no driver could serve the sweep's request."""
+    """Record why no driver could serve the sweep's request."""
     if record.request:
         counts, token = record.status().trials, record.request.token
         store.write_progress(
@@ -88,7 +93,7 @@ def fail(store: Store, record: SweepRecord, error: str) -> None:
 
 
 def keep_place(store: Store, record: SweepRecord, *, leaving: bool = False) -> None:
-    """The heartbeat of a process that owns a queued request."""
+    """Renew the heartbeat of a queued request that this process owns, or with `leaving` end it."""
     me, request = Heartbeat.now(), record.request
     if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
         owner = dataclasses.replace(me, seen=0) if leaving else me
@@ -101,15 +106,26 @@ def definition_of(record: SweepRecord) -> Definition:
     return record.definition
 
 
+def _changeable(record: SweepRecord) -> SweepRecord:
+    """Refuse a sweep that a later release wrote, which must stay as it is."""
+    if record.too_new:
+        raise InputError(f"sweep {record.id}: {record.too_new}")
+    return record
+
+
 def _store_inputs(store: Store, plan: Plan) -> None:
-    inputs = {name: corpus.to_bytes() for name, corpus in plan.corpora.items()}
-    for name, content in (inputs | {name: text.encode() for name, text in plan.factory_sources.items()}).items():
-        if store.files.read(f"inputs/{name}") != content:
-            store.files.write(f"inputs/{name}", content)
+    """Write the corpora and the custom models' source, where the store lacks them or holds them damaged."""
+    for fingerprint, corpus in plan.corpora.items():
+        stored = Corpus.from_bytes(store.read_input(fingerprint))
+        if stored is None or stored.fingerprint != fingerprint:
+            store.write_input(fingerprint, corpus.to_bytes())
+    for name, source in plan.factory_sources.items():
+        if store.read_input(name) != source.encode():
+            store.write_input(name, source.encode())
 
 
 def _enqueue(store: Store, ledger: Ledger, owner: Heartbeat | None, known: SweepRecord | None) -> None:
-    """An interrupted sweep keeps its place in the queue."""
+    """Publish the tables and write a new request. An interrupted sweep keeps its place in the queue."""
     interrupted = known.request if known and known.state == "interrupted" else None
     queued_at = interrupted.queued_at if interrupted else time.time()
     sweep_id, token, counts = ledger.definition.id, uuid.uuid4().hex, ledger.publish()

@@ -1,4 +1,4 @@
-"""Taking turns: one driver works on a store at a time, whichever way it came in.
+"""The lock that lets one driver work on a store at a time, whichever way it came in.
 
 Both locks are released by the death of their holder. A folder has a lock of the operating system's. A bucket has none,
 so there a named Ray actor stands for it within the cluster, and a lock in the cache covers Rays local to this machine.
@@ -13,14 +13,13 @@ from filelock import FileLock, Timeout
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 from hyt_core.store import Store
-from hyt_core.store.files import Folder
 
 
 @contextmanager
-def turn(store: Store, connect: Callable[[], None], wait: Callable[[], None]) -> Iterator[None]:
-    """Calls `wait`, which may raise to give up, between attempts. `connect` joins Ray, as late as possible."""
+def store_lock(store: Store, connect: Callable[[], None], wait: Callable[[], None]) -> Iterator[None]:
+    """Hold the store's lock. `wait` is called between attempts, and may raise to give up; `connect` joins Ray."""
     name = f"turn-{digest(store.uri)}"
-    lock = FileLock(store.files.root / ".turn" if isinstance(store.files, Folder) else cache_dir() / name, mode=0o666)
+    lock = FileLock(store.lock_path or cache_dir() / name, mode=0o666)
     while not lock.is_locked:
         try:
             lock.acquire(blocking=False)
@@ -28,7 +27,7 @@ def turn(store: Store, connect: Callable[[], None], wait: Callable[[], None]) ->
             wait()
     try:
         holder = None
-        if not isinstance(store.files, Folder):
+        if store.lock_path is None:
             connect()
             while holder is None:
                 with suppress(ValueError):  # the name is taken

@@ -1,4 +1,4 @@
-"""The driver's voice in the store: its heartbeat, its log, and the tables."""
+"""Write the driver's heartbeat, log and tables to the store, from background threads."""
 
 import logging
 import math
@@ -49,8 +49,8 @@ class Reporter(logging.Handler):
         for thread in self._threads:
             thread.start()
 
-    def finish(self, state: State, error: str | None) -> None:
-        """The tables go first, so that whoever sees the final state finds them complete."""
+    def finish(self, state: State, error: str | None, error_field: str | None = None) -> None:
+        """Write the final state. The tables go first, so that whoever sees that state finds them complete."""
         self._done.set()
         for thread in self._threads:
             thread.join()
@@ -62,14 +62,14 @@ class Reporter(logging.Handler):
         except StoreError as trouble:
             state, error = "failed", error or str(trouble)
         self._counts = self._ledger.counts()
-        self._store.files.delete(f"sweeps/{self._id}/{_RESERVE}")
+        self._store.delete_file(self._id, _RESERVE)
         log.info("%s%s", state, f": {error}" if error else "")
         with suppress(StoreError):
             self._write_log()
-        return self._write(state, error)
+        return self._write(state, error, error_field)
 
     def _beat(self) -> None:
-        """Apart from `_publish`, so that a slow table never makes the driver look dead."""
+        """Write heartbeats, in a thread of their own so that a slow table never makes the driver look dead."""
         last, shown, refused_since = time.monotonic(), self._counts, math.inf
         while not self._done.wait(_POLL_SECONDS):
             try:
@@ -103,13 +103,14 @@ class Reporter(logging.Handler):
             superseded = record.request is not None and record.request.token != self._token
             self.withdrawn = superseded or record.cancelled_token == self._token
 
-    def _write(self, state: State, error: str | None = None) -> None:
+    def _write(self, state: State, error: str | None = None, error_field: str | None = None) -> None:
         progress = Progress(
             token=self._token,
             state=state,
             counts=self._counts,
             writer=Heartbeat.now(),
             error=error,
+            error_field=error_field,
             waiting_for=self.waiting_for,
             seconds_left=self.seconds_left,
             warnings=self._ledger.warnings,

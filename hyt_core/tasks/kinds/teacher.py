@@ -1,38 +1,67 @@
-"""Targets from a frozen random HyT."""
+"""`teacher`: imitate a frozen random HyT, on a source's tokens or, without a source, on random vectors."""
 
 from dataclasses import replace
 
 import numpy as np
-import torch
 
+from hyt_core.data.corpus import Corpus
 from hyt_core.data.random_streams import stream
-from hyt_core.models.predictor import Shape, build_predictor
-from hyt_core.settings import ModelSettings, Settings
-from hyt_core.tasks.splits import lengths_of, tokens_of
+from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.settings import DataSettings, ModelSettings, Settings
+from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
+from hyt_core.tasks.objectives import SquaredError
+from hyt_core.tasks.samples import check_generated, held_out_samples, uniform_samples
+from hyt_core.tasks.splits import tokens_of
+from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
 
 
-@torch.no_grad()
-def with_teacher_targets(task: Task, settings: Settings) -> Task:
-    """The teacher is the default model at the student's width, whatever else the student is.
+class Teacher(TaskKind):
+    name = "teacher"
+    objective = SquaredError()
+    engines = ALL_ENGINES
+    default_noise = 0.1
+    truth_known = True
+    headline = "excess"
 
-    Sinusoidal positions are not trained, so a teacher with any other `init_scale` would be beyond a default student.
+    def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus | None:
+        return None if data.source is None else super().load(data, access)
+
+    def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
+        if corpus is None:
+            task = uniform_samples(settings, tokens, seed, width=settings.model.dim, pooled=False)
+        else:
+            task = self.corpus_task(settings, corpus, tokens, seed)
+        return replace(task, targets=_teacher_outputs(task, settings))
+
+    def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:
+        if corpus is None:
+            held_out: float = held_out_samples(settings) * settings.task.n
+        else:
+            held_out = len(corpus.ids) * settings.data.test_fraction
+        check_generated(settings, tokens, held_out, settings.model.dim)
+
+
+def _teacher_outputs(task: Task, settings: Settings) -> Targets:
+    """Run the teacher on every row that the trial uses.
+
+    The teacher is the default model at the student's width, whatever else the student is. Sinusoidal positions are
+    not trained, so a teacher with any other `init_scale` would be beyond a default student.
     """
-    shape = Shape(
-        vocab_size=task.vocab_size,
-        input_dim=0 if task.vocab_size else task.inputs.shape[1],
-        max_length=int(np.diff(task.offsets).max()),
-        outputs=0,
-        pooled=False,
-    )
+    import torch
+
+    from hyt_core.models.predictor import build_predictor
+
+    shape = task.shape(max_length=int(np.diff(task.offsets).max()))
     seed = int(stream("teacher", settings.task.seed).randint(2**32, 2**62, dtype=np.int64))
     teacher = build_predictor(ModelSettings(dim=settings.model.dim), settings.task.curvature, shape, seed)
     rows = np.concatenate([task.test, task.validation, task.train])
-    table = np.empty((lengths_of(rows, task.offsets).sum(), settings.model.dim), np.float32)
+    table = np.empty((task.count_tokens(rows), settings.model.dim), np.float32)
     index, filled = np.zeros(len(task.inputs), np.int32), 0
-    for piece in task.in_chunks(rows, 4096):
-        outputs = teacher(*map(torch.from_numpy, task.padded(piece))).numpy()
+    for chunk in task.in_chunks(rows, 4096):
+        with torch.no_grad():
+            outputs = teacher(*map(torch.from_numpy, task.padded(chunk))).numpy()
         table[filled : filled + len(outputs)] = outputs
-        index[tokens_of(piece, task.offsets)] = np.arange(filled, filled + len(outputs))
+        index[tokens_of(chunk, task.offsets)] = np.arange(filled, filled + len(outputs))
         filled += len(outputs)
-    return replace(task, targets=replace(task.targets, table=table, index=index))
+    return replace(task.targets, table=table, index=index)

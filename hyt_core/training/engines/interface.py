@@ -1,4 +1,4 @@
-"""What a trial asks of an engine, and which engine it gets."""
+"""What the training loop asks of an engine, and which engine a trial gets."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,46 +8,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyt_core.settings import InputError, Settings
+from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 
 if TYPE_CHECKING:
     from hyt_core.models.predictor import Predictor
 
-BETAS, EPSILON = (0.9, 0.999), 1e-8  # torch's defaults for Adam
-
-# Part of every trial's id. Raise it when the same settings and data would give different numbers.
-NUMERICS_VERSION = 1
-
 
 class Engine(Protocol):
     def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
-        """One step a batch. Gives each batch's summed squared error before its step, up to the first non-finite one."""
+        """Take one step a batch. Returns each batch's summed loss before its step, up to the first non-finite one."""
 
-    def squared_error(self, rows: Rows, *, clean: bool = False) -> float:
-        """Summed over the targets of `rows`; `clean` leaves out their noise."""
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+        """Return each measure of the objective, summed over the targets of `rows`. `clean` leaves out their noise."""
 
     def model(self, rows: Rows | None = None) -> "Predictor":
-        """The torch model with the current weights. Given `rows`, it need be right only for their tokens."""
+        """Return the torch model with the current weights. Given `rows`, it need be right only for their tokens."""
 
 
-def steps_until_diverged(errors: Iterable[float]) -> NDArray[np.float64]:
+def steps_until_diverged(losses: Iterable[float]) -> NDArray[np.float64]:
+    """Collect losses up to and including the first that is not finite."""
     taken = []
-    for error in errors:
-        taken.append(error)
-        if not math.isfinite(error):
+    for loss in losses:
+        taken.append(loss)
+        if not math.isfinite(loss):
             break
     return np.array(taken)
 
 
 def choose_engine(settings: Settings, device: str) -> str:
-    """The engine that will run, or an error if the one asked for cannot."""
-    asked, model = settings.train.engine, settings.model
-    if model.kind == "kst":
+    """Return the engine that will train these settings. Raises `InputError` if the one asked for cannot."""
+    asked = settings.train.engine
+    if settings.model.kind == "kst":
         return "cells"
     if asked == "auto":
-        return "reference" if model.kind == "custom" else "compiled" if device == "cpu" else "cohort"
-    if asked != "reference" and model.kind == "custom":
-        raise InputError(f"{asked} cannot train a custom model; use auto or reference", "train.engine")
+        fastest = "compiled" if device == "cpu" else "cohort"
+        return "reference" if _unsupported(fastest, settings) else fastest
+    if what := _unsupported(asked, settings):
+        raise InputError(f"{asked} cannot train {what}; use auto or reference", "train.engine")
     if asked == "compiled" and device != "cpu":
         raise InputError("compiled runs on the CPU only; use auto for a GPU", "train.engine")
     return asked
+
+
+def _unsupported(engine: str, settings: Settings) -> str | None:
+    """Name the part of the settings that the engine cannot train, if any."""
+    if engine not in task_kind(settings.task.kind).engines:
+        return f"the {settings.task.kind} task"
+    if engine != "reference" and settings.model.kind == "custom":
+        return "a custom model"
+    return None

@@ -1,5 +1,6 @@
 """The reference engine: the torch model, autograd and torch's optimiser, on any device."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,14 +10,17 @@ from torch import Tensor
 
 from hyt_core.models.predictor import Predictor
 from hyt_core.settings import Settings
+from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
-from hyt_core.training.engines.interface import BETAS, EPSILON, steps_until_diverged
+from hyt_core.training.engines.interface import steps_until_diverged
+from hyt_core.training.numerics import BETAS, EPSILON
 
 
 class ReferenceEngine:
     def __init__(self, model: Predictor, task: Task, settings: Settings, device: str = "cpu") -> None:
         self._model, self._task, self._device = model.to(device), task, device
+        self._objective = task_kind(settings.task.kind).objective
         train = settings.train
         optimizer = torch.optim.Adam if train.optimizer == "adam" else torch.optim.AdamW
         self._optimizer = optimizer(model.parameters(), train.lr, BETAS, EPSILON, train.weight_decay, fused=True)
@@ -26,24 +30,27 @@ class ReferenceEngine:
         return steps_until_diverged(map(self._step, batches))
 
     @torch.no_grad()
-    def squared_error(self, rows: Rows, *, clean: bool = False) -> float:
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
         self._model.eval()
         by_length = rows[np.argsort(lengths_of(rows, self._task.offsets), kind="stable")]
-        pieces = self._task.in_chunks(by_length, 2048 if self._device == "cpu" else 32768)
-        return sum(self._error(piece, clean).item() for piece in pieces)
+        totals: dict[str, float] = defaultdict(float)
+        for chunk in self._task.in_chunks(by_length, 2048 if self._device == "cpu" else 32768):
+            for name, total in self._objective.sums(*self._forward(chunk, clean)).items():
+                totals[name] += total.item()
+        return totals
 
     def model(self, rows: Rows | None = None) -> Predictor:
         return self._model
 
     def _step(self, rows: Rows) -> float:
-        error = self._error(rows, clean=False)
+        loss = self._objective.loss(*self._forward(rows, clean=False))
         self._optimizer.zero_grad()
-        (error / self._task.count_targets(rows)).backward()
+        (loss / self._task.count_targets(rows)).backward()
         self._optimizer.step()
-        return error.item()
+        return loss.item()
 
-    def _error(self, rows: Rows, clean: bool) -> Tensor:
+    def _forward(self, rows: Rows, clean: bool) -> tuple[Tensor, Tensor]:
+        """Return the model's outputs for `rows`, and their targets."""
         arrays = (*self._task.padded(rows), self._task.targets.values(self._task.targets_at(rows), clean=clean))
         inputs, mask, targets = (torch.from_numpy(array).to(self._device) for array in arrays)
-        error: Tensor = (self._model(inputs, mask) - targets).square().sum()
-        return error
+        return self._model(inputs, mask), targets

@@ -15,10 +15,11 @@ from pydantic import TypeAdapter
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import suggest
+from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
-from hyt_core.sweep.planning.spec import Spec
 from hyt_core.sweep.scheduling.dispatcher import Dispatcher
+from hyt_core.tasks.registry import all_metrics, task_kinds
 from hyt_service.api import operations, problems, results, sweeps, tools
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
@@ -81,12 +82,17 @@ def _presets() -> Response:
 
 
 def _complete(document: dict[str, Any], *, needs_token: bool) -> None:
-    """Adds what FastAPI cannot see: the bodies that the routes parse themselves, and the guard."""
+    """Add what FastAPI cannot see: the bodies that the routes parse themselves, the registry, and the guard."""
     components = document["components"]
     for cls in (Spec, problems.Problem):
         schema = TypeAdapter(cls).json_schema(ref_template="#/components/schemas/{model}")
         for name, part in (schema.pop("$defs", {}) | {cls.__name__: schema}).items():
             components["schemas"][name] = part | {"additionalProperties": False}
+    components["schemas"]["TaskSettings"]["properties"]["kind"]["anyOf"][0]["enum"] = list(task_kinds())
+    for operations_of_path in document["paths"].values():
+        for parameter in operations_of_path.get("get", {}).get("parameters", ()):
+            if parameter["name"] == "metric":
+                parameter["schema"]["anyOf"][0]["enum"] = list(all_metrics())
     if needs_token:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]

@@ -1,10 +1,10 @@
 """What the routes share, and how they get it."""
 
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
+from cachetools import LRUCache
 from fastapi import Depends, Path, Request, Response
 from pydantic import BeforeValidator, Field
 
@@ -23,18 +23,16 @@ class Context:
     store: Store
     dispatcher: Dispatcher
     access: Access
-    _sweeps: OrderedDict[str, tuple[object, Sweep]] = field(default_factory=OrderedDict)
+    _sweeps: LRUCache[str, tuple[object, Sweep]] = field(default_factory=lambda: LRUCache(_SWEEPS_KEPT))
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def sweep(self, sweep_id: str) -> Sweep:
-        """The same object, with the fits that it has already made, for as long as its results stay the same."""
+        """Open a sweep. While its results stay the same, so does the object, with the fits that it has made."""
         current = Sweep(self.store, sweep_id)
         version = current.status.state, current.status.created, self.store.read(sweep_id, "trials.parquet")
         with self._lock:
-            known = self._sweeps.pop(sweep_id, None)
-            self._sweeps[sweep_id] = known if known and known[0] == version else (version, current)
-            if len(self._sweeps) > _SWEEPS_KEPT:
-                self._sweeps.popitem(last=False)
+            if sweep_id not in self._sweeps or self._sweeps[sweep_id][0] != version:
+                self._sweeps[sweep_id] = version, current
             return self._sweeps[sweep_id][1]
 
 

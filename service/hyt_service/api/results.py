@@ -7,12 +7,16 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
-from hyt_core.analysis.curves import Metric, Selection
+from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.reports.figures import Band, Format, render
 from hyt_core.analysis.reports.tables import latex_table
+from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.store.store import parquet_bytes
+from hyt_core.store.tables import TableName
 from hyt_core.sweep.results import PlotKind
+from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_service.api.context import Positive, Results, Service, json_response
 from hyt_service.api.sweeps import Existing
 from hyt_service.serialise import csv_bytes
@@ -51,8 +55,11 @@ class _TableQuery:
     columns: Annotated[str | None, Query(description="For JSON and CSV: names, with commas between them.")] = None
 
 
+MetricName = Annotated[str | None, Query(description="One of the sweep's /metrics; by default, its task's own.")]
+
+
 async def _selection(
-    metric: Metric = "test_rmse",
+    metric: MetricName = None,
     epoch: Annotated[int | None, Query(ge=1, le=10**9, description="By default, each trial's last.")] = None,
     min_tokens: Positive | None = None,
     max_tokens: Positive | None = None,
@@ -64,7 +71,13 @@ Selected = Annotated[Selection, Depends(_selection)]
 TableQuery = Annotated[_TableQuery, Depends()]
 CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
 At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
-Target = Annotated[Positive | None, Query(description="An RMSE: how many tokens would reach it?")]
+Target = Annotated[Positive | None, Query(description="A value of the metric: how many tokens would reach it?")]
+
+
+@router.get("/metrics", response_model=SweepMetrics)
+def get_sweep_metrics(record: Existing) -> Response:
+    """What `metric` may be for this sweep, with each one's label, unit and baseline."""
+    return json_response(sweep_metrics(definition_of(record).variants))
 
 
 @router.get("/curves", response_model=documents.Curves)
@@ -119,16 +132,16 @@ def get_plot(
 
 
 @router.get("/report", response_class=HTMLResponse)
-def get_report(sweep: Results, metric: Metric | None = None) -> str:
+def get_report(sweep: Results, metric: MetricName = None) -> str:
     """One HTML file with the figures, tables, spec and provenance."""
     return sweep.report(metric)
 
 
-def _table(name: str, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:
+def _table(name: TableName, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:
     table = service.store.read_table(sweep_id, name)
     attachment = {"Content-Disposition": f'attachment; filename="{sweep_id}-{name}.{query.format}"'}
     if query.format == "parquet":
-        return Response(service.store.read(sweep_id, f"{name}.parquet"), 200, attachment, _FILES["parquet"])
+        return Response(parquet_bytes(table), 200, attachment, _FILES["parquet"])
     if query.columns:
         for column in (columns := list(dict.fromkeys(query.columns.split(",")))):
             if column not in table.column_names:

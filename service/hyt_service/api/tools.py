@@ -13,13 +13,13 @@ from hyt_core import theory
 from hyt_core.analysis.documents import TableFits, table_document
 from hyt_core.analysis.imported.columns import TableOptions
 from hyt_core.analysis.imported.series import read_series
-from hyt_core.data.loading import load_corpus
+from hyt_core.data.sources import SourceAccess
 from hyt_core.readers.records import SUFFIXES, suffix
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.trial import declared
 from hyt_core.store.uploads import save_upload
 from hyt_core.sweep.planning.spec import parse_section
-from hyt_core.tasks.inspection import Inspection, inspect_corpus
+from hyt_core.tasks.prepare import Inspection, inspect_source
 from hyt_service.api.context import Positive, Service, json_response
 from hyt_service.api.results import At, CompareBy, Target
 
@@ -73,7 +73,7 @@ def upload_dataset(service: Service, file: File, tokenizer: str = DataSettings()
     settings = Settings(data=parse_section(DataSettings, {"source": "dataset:new", "tokenizer": tokenizer}, "data"))
     inspection, problem = None, None
     try:
-        inspection = inspect_corpus(load_corpus(settings.data, confined=True, uploads=lambda _: file), settings)
+        inspection = inspect_source(settings, SourceAccess(confined=True, uploads=lambda _: file))
     except InputError as error:
         if error.field == "data.source":
             raise InputError(error.reason, "file") from None
@@ -100,7 +100,7 @@ def fit_table(
     at: At = None,
     rmse: Target = None,
 ) -> Response:
-    """Fits a long or wide table in CSV, Parquet or JSON. `seed` and `group` name columns; `where` is COLUMN=VALUE."""
+    """Fits a long or wide table. `seed` and `group` name columns; `where` is COLUMN=VALUE."""
     options = TableOptions(
         tokens=tokens,
         value=value,

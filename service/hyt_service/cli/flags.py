@@ -29,7 +29,7 @@ def add_common(parser: argparse.ArgumentParser, handler: Handler, *, store: bool
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--metric", choices=["test_rmse", "train_rmse", "excess_rmse"], help="what to fit")
+    parser.add_argument("--metric", help="the column to fit, such as test_rmse; the default follows the task")
 
 
 def add_analysis(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def add_analysis(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-tokens", type=positive, metavar="T", help="fit only up to this t")
     parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired comparisons")
     parser.add_argument("--at", type=positive, nargs="+", default=[], metavar="T", help="forecast at these t")
-    parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this error")
+    parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this value of the metric")
 
 
 def add_settings(parser: argparse.ArgumentParser, cls: type, leave_out: tuple[str, ...] = ()) -> None:

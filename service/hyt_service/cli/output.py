@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from hyt_core.analysis.curves import Curve
     from hyt_core.analysis.documents import CurveForecast, Fits
+    from hyt_core.tasks.metrics import Metric
 
 
 def tell(message: str) -> None:
@@ -28,10 +29,16 @@ def print_json(document: object) -> None:
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[_harmless(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    """Print aligned columns. A row is never wrapped, so that it can be searched and copied whole."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    for row in rows:
+        table.add_row(*(_harmless(str(cell)) for cell in row))
+    console = Console(width=2**20, markup=False, emoji=False, highlight=False)
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def print_sentences(sentences: Iterable[str]) -> None:
@@ -60,7 +67,7 @@ def print_points(curves: Sequence["Curve"]) -> None:
     print_table(rows)
 
 
-def print_forecasts(forecasts: Sequence["CurveForecast"]) -> None:
+def print_forecasts(forecasts: Sequence["CurveForecast"], metric: "Metric") -> None:
     from hyt_core.analysis.stats.fit import with_interval
 
     points = [
@@ -68,11 +75,11 @@ def print_forecasts(forecasts: Sequence["CurveForecast"]) -> None:
     ]
     if points:
         print()
-        print_table([["Curve", "Tokens", "Forecast [95%]"], *points])
+        print_table([["Curve", "Tokens", f"Forecast of {metric.label} [95%]"], *points])
     print_sentences(f"{one.label}: {one.note}" for one in forecasts if one.note)
-    print_sentences(
-        f"{one.label}, to reach {need.rmse:g}: {need.summary}" for one in forecasts if (need := one.tokens_needed)
-    )
+    for one in forecasts:
+        if need := one.tokens_needed:
+            print_sentences([f"{one.label}, to reach {metric.with_unit(f'{need.rmse:g}')}: {need.summary}"])
 
 
 def write_file(path: Path, content: bytes, flag: str) -> None:

@@ -4,16 +4,19 @@ import { count, h, interval, number, row, table } from "./elements.js";
 
 const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]; // Okabe and Ito's
 const MARKERS = ["circle", "rect", "triangle", "rectRot", "star", "crossRot"];
-const METRICS = { test_rmse: "Test RMSE", train_rmse: "Training RMSE", excess_rmse: "Excess RMSE" };
 const LAYERS = { band: "95% bands", fit: "Fits", baseline: "Baseline", reference: "Paper's reference" };
 const GREY = "#666666";
 
-/** `controls` holds the toggles, `element` the chart. `onMetric` is called when other numbers are wanted. */
-export function curveChart(specs, signal, onMetric) {
-  const kinds = specs.flatMap((spec) => spec.vary["task.kind"] ?? spec.task.kind);
-  const names = Object.keys(METRICS).slice(0, kinds.some((kind) => kind === "answer" || kind === "regress") ? 2 : 3);
-  const metric = h("select", { ariaLabel: "Metric", onchange: onMetric }, names.map((value) => h("option", { value }, METRICS[value])));
-  metric.value = kinds.every((kind) => kind === "teacher" || kind === "holder") ? "excess_rmse" : "test_rmse";
+/**
+ * `offers` is each sweep's answer to /metrics. `controls` holds the toggles, `element` the chart.
+ * `onMetric` is called when other numbers are wanted.
+ */
+export function curveChart(offers, signal, onMetric) {
+  const shared = offers[0].metrics.filter(({ name }) => offers.every(({ metrics }) => metrics.some((m) => m.name === name)));
+  if (!shared.length) throw new Error("These sweeps have no metric in common.");
+  const metric = h("select", { ariaLabel: "Metric", onchange: onMetric }, shared.map(({ name, label }) => h("option", { value: name }, label)));
+  if (offers.every(({ headline }) => headline === offers[0].headline)) metric.value = offers[0].headline;
+  const chosen = () => shared.find(({ name }) => name === metric.value);
 
   const toggles = {};
   const toggle = ([key, label]) =>
@@ -48,7 +51,7 @@ export function curveChart(specs, signal, onMetric) {
   signal.addEventListener("abort", () => chart.destroy());
 
   function draw() {
-    const sets = datasets(shown).filter((set) => !set.layer || toggles[set.layer].checked);
+    const sets = datasets(shown, chosen()).filter((set) => !set.layer || toggles[set.layer].checked);
     const axis = (log, text, callback) => ({
       type: log.checked ? "logarithmic" : "linear",
       title: { display: true, text },
@@ -56,7 +59,7 @@ export function curveChart(specs, signal, onMetric) {
       ticks: { callback, maxRotation: 0, autoSkipPadding: 16 },
     });
     chart.data.datasets = sets.map((set) => ({ ...set, hidden: hidden.has(set.group) }));
-    chart.options.scales = { x: axis(toggles.logX, "Training tokens t", (t) => count(t)), y: axis(toggles.logY, METRICS[metric.value], number) };
+    chart.options.scales = { x: axis(toggles.logX, "Training tokens t", (t) => count(t)), y: axis(toggles.logY, chosen().label, number) };
     const counts = [...new Set(shown.curves.flatMap((curve) => curve.points.map((point) => point.tokens)))].sort((a, b) => a - b);
     chart.options.scales.x.afterBuildTicks = (scale) => (scale.ticks = spacedOut(counts, toggles.logX.checked ? Math.log : Number));
     chart.options.scales.y.afterBuildTicks = evenIfNarrow;
@@ -69,7 +72,7 @@ export function curveChart(specs, signal, onMetric) {
     draw();
   }
 
-  return { controls, element: [waiting, frame], show, metric: () => metric.value };
+  return { controls, element: [waiting, frame], show, metric: () => metric.value, chosen };
 }
 
 /** Ticks at as many of the token counts as have room for a label. */
@@ -91,7 +94,7 @@ function evenIfNarrow(scale) {
 
 const tooltipTitle = (items) => items.slice(0, 1).map(({ raw }) => `t = ${raw.x.toLocaleString("en")}`);
 
-function datasets({ curves, reference }) {
+function datasets({ curves, reference }, metric) {
   const sets = curves.flatMap((curve, i) => {
     const colour = COLOURS[i % COLOURS.length];
     const common = { group: curve.label, label: "", borderColor: colour, backgroundColor: colour };
@@ -116,7 +119,7 @@ function datasets({ curves, reference }) {
   const references = reference.map((line) => line.tokens.map((t, j) => [t, line.values[j]]));
   return [
     ...sets,
-    ...baselines.filter((data) => data.length).map(grey("baseline", "Predicting the training mean", [2, 3])),
+    ...baselines.filter((data) => data.length).map(grey("baseline", `Baseline: ${metric.baseline}`, [2, 3])),
     ...references.map(grey("reference", "t^(−1/(2d+1))", [8, 4])),
   ];
 }

@@ -81,7 +81,7 @@ export async function formPage(signal) {
 }
 
 function uploadField(source, check) {
-  const said = h("small", { role: "status" }, "CSV, TSV, JSON, JSON Lines, Parquet or text, gzipped or not.");
+  const said = h("small", { role: "status" }, "CSV, TSV, JSON, JSON Lines, Excel, Parquet or text, compressed or not.");
   const input = h("input", { type: "file", id: "upload" });
   input.onchange = async () => {
     const [file] = input.files;

@@ -2,11 +2,11 @@
 
 import { count, h, number, row } from "./elements.js";
 
-export const GRID_COLUMNS = "variant,curvature,tokens,seed,status,test_rmse,error";
+export const GRID_COLUMNS = "variant,curvature,tokens,seed,status,error";
 
 const mark = (status, title = "") => h("span", { className: `cell ${status}`, title });
 
-export function cellGrid(spec, curves, trials) {
+export function cellGrid(spec, curves, trials, metric) {
   const variants = [...new Set(curves.map((curve) => JSON.stringify(curve.vary)))];
   const counts = Array.isArray(spec.token_counts) ? spec.token_counts : [spec.token_counts];
   const key = (...parts) => parts.join(" ");
@@ -15,7 +15,7 @@ export function cellGrid(spec, curves, trials) {
   const seeds = (curve, tokens) =>
     spec.seeds.map((seed) => {
       const trial = found.get(key(variants.indexOf(JSON.stringify(curve.vary)), curve.curvature, tokens, seed));
-      const about = trial ? (trial.error ?? `test RMSE ${number(trial.test_rmse)}`) : "pending";
+      const about = trial ? (trial.error ?? `${metric.label} ${number(trial[metric.name])}`) : "pending";
       return mark(trial?.status ?? "pending", `Seed ${seed}: ${about}`);
     });
   const line = (curve) =>

@@ -10,7 +10,8 @@ export async function overlayPage(signal, ...ids) {
   const name = (sweep) => (alike ? `${title(sweep)} (${sweep.id.slice(0, 6)})` : title(sweep));
   const trouble = troubleSpot();
   const fits = h("section");
-  const chart = curveChart(sweeps.map((sweep) => sweep.spec), signal, () => refresh().catch(trouble.show));
+  const offers = await Promise.all(ids.map((id) => json(`sweeps/${id}/metrics`, { signal })));
+  const chart = curveChart(offers, signal, () => refresh().catch(trouble.show));
 
   let shown;
   async function refresh() {

@@ -17,9 +17,10 @@ export async function sweepPage(signal, id) {
   const attempt = (action) => () => action().then(() => refusal.show(null), refusal.show);
   const button = (label, action) => h("button", { onclick: attempt(action) }, label);
   const [state, notices, fits, grid] = [row(), h("div", { className: "stack" }), h("div"), h("div")];
-  const chart = curveChart([sweep.spec], signal, attempt(showResults));
+  const offer = await json(`${path}/metrics`, { signal });
+  const chart = curveChart([offer], signal, attempt(showResults));
   const byEpoch = !Array.isArray(sweep.spec.token_counts) || sweep.spec.token_counts.length === 1;
-  const epochs = h("img", { alt: "Test RMSE against epochs", style: "max-width: 100%" });
+  const epochs = h("img", { alt: "Error against epochs", style: "max-width: 100%" });
   const log = h("pre");
   const logs = h("details", { ontoggle: attempt(showLog) }, h("summary", {}, "Driver log"), log);
 
@@ -46,11 +47,12 @@ export async function sweepPage(signal, id) {
   }
 
   async function showResults() {
-    const query = `metric=${chart.metric()}`;
-    const routes = [`curves?${query}`, `fits?${query}`, `trials?limit=20000&columns=${GRID_COLUMNS}`];
+    const metric = chart.chosen();
+    const query = `metric=${metric.name}`;
+    const routes = [`curves?${query}`, `fits?${query}`, `trials?limit=20000&columns=${GRID_COLUMNS},${metric.name}`];
     const [curves, fitted, { trials }] = await Promise.all(routes.map((route) => json(`${path}/${route}`, { signal })));
     chart.show(curves);
-    fill(grid, cellGrid(sweep.spec, curves.curves, trials));
+    fill(grid, cellGrid(sweep.spec, curves.curves, trials, metric));
     const sentences = [
       ...curves.curves.map(({ label, fit }) => [`${label}:`, fit.summary, fit.advice, ...fit.notes].filter(Boolean).join(" ")),
       ...fitted.comparisons.map((comparison) => comparison.summary),
@@ -62,7 +64,7 @@ export async function sweepPage(signal, id) {
     fill(fits, fitsTable(curves.curves), curves.curves.some(({ fit }) => fit.n_points) && explained);
     if (byEpoch) {
       URL.revokeObjectURL(epochs.src);
-      epochs.src = URL.createObjectURL(await (await request(`${path}/plot.svg?kind=epochs`, { signal })).blob());
+      epochs.src = URL.createObjectURL(await (await request(`${path}/plot.svg?kind=epochs&${metric.per_epoch ? query : ""}`, { signal })).blob());
     }
   }
 

@@ -13,12 +13,14 @@ from torch import Tensor
 from hyt_core.geometry.tangent import tangent_add_each
 from hyt_core.models.predictor import Predictor
 from hyt_core.settings import Settings
+from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.cohort.acceleration import GraphedStep, fused_add
 from hyt_core.training.engines.cohort.data import EMPTY, Batch, DeviceData
 from hyt_core.training.engines.cohort.model import squared_errors
-from hyt_core.training.engines.interface import BETAS, EPSILON, steps_until_diverged
+from hyt_core.training.engines.interface import steps_until_diverged
+from hyt_core.training.numerics import BETAS, EPSILON
 
 _BUCKET = 16  # lengths are rounded up to a multiple of this, so that a few graphs serve every batch
 _TABLE, _POSITIONS = "body.embedding.weight", "body.positions"
@@ -123,8 +125,8 @@ class Member:
         """For a cohort of one."""
         return steps_until_diverged(self.cohort.train([batches])[0])
 
-    def squared_error(self, rows: Rows, *, clean: bool = False) -> float:
-        return self.cohort.squared_error(self.number, rows, clean)
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+        return {RMSE.name: self.cohort.squared_error(self.number, rows, clean)}
 
     def model(self, rows: Rows | None = None) -> Predictor:
         return self.cohort.model(self.number)

@@ -24,7 +24,7 @@ from hyt_core.training.engines.compiled.lanes import (
 )
 from hyt_core.training.engines.compiled.residual import Matrix
 from hyt_core.training.engines.compiled.tokens import Index
-from hyt_core.training.engines.interface import BETAS, EPSILON
+from hyt_core.training.numerics import BETAS, EPSILON
 
 _SETTLED = 20_000  # from this step on, the bias corrections are 1 in single precision
 _NOT_ZERO = 1e-36  # keeps the second moment in the domain of `inverse_sqrt`, and is lost beside ε²

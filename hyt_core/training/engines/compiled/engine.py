@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hyt_core.models.hyt import Block, HyT
 from hyt_core.models.predictor import Predictor
 from hyt_core.settings import Settings
+from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.compiled import tokens
@@ -57,9 +58,10 @@ class CompiledEngine:
         with np.errstate(all="ignore"):
             return steps_until_diverged(self._run(rows, learn=True) for rows in batches)
 
-    def squared_error(self, rows: Rows, *, clean: bool = False) -> float:
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
         with np.errstate(all="ignore"):
-            return sum(self._run(piece, clean=clean) for piece in self._task.in_chunks(rows, _EVALUATION_TOKENS))
+            chunks = self._task.in_chunks(rows, _EVALUATION_TOKENS)
+            return {RMSE.name: sum(self._run(chunk, clean=clean) for chunk in chunks)}
 
     @torch.no_grad()
     def model(self, rows: Rows | None = None) -> Predictor:
@@ -92,11 +94,11 @@ class CompiledEngine:
             weights["positions"].read(positions) if "positions" in weights else self._positions[positions]
         )
 
-        y = NOTHING if task.readout else self._vector_targets(at, clean)
+        y = NOTHING if task.outputs else self._vector_targets(at, clean)
         batch, biases = Batch(starts, len(positions), vectors, slots, places + embedded, y), weights["biases"].read()
         forward = self._pass(self._settings, self._c, weights["basis"].read(), biases, batch)
         last, targets = forward.last[:count], len(rows) if task.pooled else count
-        if task.readout:
+        if task.outputs:
             pooled = np.add.reduceat(last, starts[:-1]) / lengths if task.pooled else last
             miss = pooled + biases[-1, 0] - task.targets.values(rows if task.pooled else at, clean=clean)[:, 0]
             error, d_miss, d_norm = float(miss @ miss), miss * (2 / targets), 0.0

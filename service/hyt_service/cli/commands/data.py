@@ -19,17 +19,17 @@ def inspect(arguments: argparse.Namespace) -> int:
 
     Each flag is a spec's setting: --question is data.columns.question, and --encoding is data.encoding.
     """
-    from hyt_core.data.loading import load_corpus
+    from hyt_core.data.sources import SourceAccess
     from hyt_core.store import Store
     from hyt_core.store.uploads import with_uploads
     from hyt_core.sweep.planning.spec import parse_section
-    from hyt_core.tasks.inspection import inspect_corpus
+    from hyt_core.tasks.prepare import inspect_source
 
     source = arguments.source if len(arguments.source) > 1 else arguments.source[0]
     data = parse_section(DataSettings, flags.given_settings(arguments) | {"source": source}, "data")
     settings = Settings(data=data, task=parse_section(TaskSettings, {"kind": arguments.task}, "task"))
     try:
-        found = inspect_corpus(load_corpus(data, uploads=with_uploads(Store(arguments.store))), settings)
+        found = inspect_source(settings, SourceAccess(uploads=with_uploads(Store(arguments.store))))
     except InputError as error:
         if f"setting.{(error.field or '').removeprefix('data.')}" not in arguments:
             raise
@@ -50,6 +50,7 @@ def inspect(arguments: argparse.Namespace) -> int:
         "truncated": f"{found.truncated:,} (to {data.max_length} tokens)",
         "passages": f"{found.passages:,}",
         "tokens": f"{found.tokens:,} as t counts them; {found.text_tokens:,} in the text",
+        "encoding": found.encoding or "none",
         "columns": ", ".join(f"{part}: {name!r}" for part, name in found.columns.items()) or "none",
         "task": found.task,
         "split": f"{found.train_rows:,} rows to train on, {found.test_rows:,} to test",
@@ -59,4 +60,6 @@ def inspect(arguments: argparse.Namespace) -> int:
         "fingerprint": found.fingerprint,
     }
     output.print_table(list(rows.items()))
+    for note in found.notes:
+        output.tell(f"Warning: {note}")
     return 0

@@ -10,7 +10,7 @@ from hyt_service.cli import flags, output
 
 def add_commands(commands: flags.Commands) -> None:
     parser = flags.add_command(commands, "fit", fit)
-    parser.add_argument("table", type=Path, help="CSV, Parquet or JSON; long, or wide by seed or by t")
+    parser.add_argument("table", type=Path, help="CSV, Excel, Parquet or JSON; long, or wide by seed or by t")
     parser.add_argument("--tokens", metavar="COLUMN", help="the amount of data")
     parser.add_argument("--value", metavar="COLUMN", help="the error")
     for flag, meaning in (("--seed", "together name a seed"), ("--group", "together name a curve")):
@@ -41,10 +41,10 @@ def fit(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         from hyt_core.analysis.reports.figures import tokens_figure
 
-        output.write_figure(arguments.plot, tokens_figure(document.curves), "--plot")
+        output.write_figure(arguments.plot, tokens_figure(document.curves, series[0].metric), "--plot")
     if arguments.json:
         output.print_json(document)
     else:
         output.print_fits(document)
-        output.print_forecasts(document.forecasts)
+        output.print_forecasts(document.forecasts, series[0].metric)
     return 0

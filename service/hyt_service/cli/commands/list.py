@@ -27,4 +27,7 @@ def list_sweeps(arguments: argparse.Namespace) -> int:
             created = time.strftime("%Y-%m-%d %H:%M", time.localtime(sweep.created))
             rows.append([sweep.id, sweep.state, done, created, sweep.name or ""])
         output.print_table(rows)
+        for sweep in sweeps:
+            if not sweep.spec:
+                output.tell(f"Sweep {sweep.id} cannot be opened: {sweep.error}")
     return 0

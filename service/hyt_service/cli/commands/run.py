@@ -49,10 +49,13 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hyt_core.analysis.reports.figures import render
+    from hyt_core.analysis.sweep_series import sweep_metrics
     from hyt_core.store import Store
-    from hyt_core.sweep.run import estimate_sweep, run_sweep
+    from hyt_core.sweep.run import estimate_sweep, plan_sweep, run_sweep
 
     spec = _spec(arguments)
+    if arguments.metric:  # refuse a wrong one before any training
+        sweep_metrics(plan_sweep(spec, arguments.store)[1].definition.variants).named(arguments.metric)
     if arguments.dry_run:
         plan = estimate_sweep(spec, arguments.store)
         if arguments.json:
@@ -75,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     print_sweep(sweep, arguments)
     figure = sweep.plot(metric=arguments.metric)
     store.write(sweep.id, "plot.png", render(figure, "png"))
-    plot = f"Plot     {store.files.locate(f'sweeps/{sweep.id}/plot.png')}"
+    plot = f"Plot     {store.locate(sweep.id, 'plot.png')}"
     tell(plot) if arguments.json else print(plot)
     return exit_code(sweep)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.curves import Metric, Selection
+    from hyt_core.analysis.curves import Selection
     from hyt_core.sweep.results import Sweep
 
 
@@ -31,7 +31,7 @@ def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
     from hyt_core.analysis.documents import fits_document, requested_forecasts
 
     given, status = vars(arguments), sweep.status
-    series = sweep.series(_selection(arguments, "test_rmse" if arguments.json else sweep.headline_metric))
+    series = sweep.series(_selection(arguments, None if arguments.json else sweep.headline_metric))
     fits = fits_document(series, given.get("compare_by", "curvature"))
     forecasts = requested_forecasts(series, given.get("at", ()), given.get("rmse"))
     for warning in status.warnings:
@@ -44,7 +44,7 @@ def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
         output.print_points([one.curve for one in series])
     else:
         output.print_fits(fits)
-    output.print_forecasts(forecasts)
+    output.print_forecasts(forecasts, series[0].metric)
     counts = ", ".join(f"{count} {kind}" for kind, count in vars(status.trials).items() if count and kind != "total")
     print()
     return output.print_table([["Sweep", f"{sweep.id} {status.state}: {counts}"], ["Parquet", status.results]])
@@ -54,8 +54,8 @@ def exit_code(sweep: "Sweep") -> int:
     return int(sweep.state != "succeeded")
 
 
-def _selection(arguments: argparse.Namespace, default: "Metric") -> "Selection":
+def _selection(arguments: argparse.Namespace, default: str | None) -> "Selection":
     from hyt_core.analysis.curves import Selection
 
     narrowed = {name: vars(arguments).get(name) for name in ("epoch", "min_tokens", "max_tokens")}
-    return Selection(metric=arguments.metric or ("test_rmse" if narrowed["epoch"] else default), **narrowed)
+    return Selection(metric=arguments.metric or (None if narrowed["epoch"] else default), **narrowed)

@@ -1,0 +1,42 @@
+"""Read Parquet and Arrow files."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.settings import InputError
+
+
+def columnar_batches(content: bytearray, name: str) -> Iterator[tuple[list[str], list[dict[str, object]]]]:
+    """Yield (column names, records) a batch at a time. The format is told from the content."""
+    size = 0
+    try:
+        for batch in _batches(content, name):
+            _check_size(size := size + batch.nbytes, name)
+            batch.validate(full=True)
+            yield batch.schema.names, batch.to_pylist()
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is damaged, or is not Parquet or Arrow: {error}") from error
+
+
+def _batches(content: bytearray, name: str) -> Iterator[pa.RecordBatch]:
+    file = pa.BufferReader(content)
+    if content.startswith(b"PAR1"):
+        parquet = pq.ParquetFile(file)
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        _check_size(sum(group.total_byte_size for group in groups), name)
+        yield from parquet.iter_batches(batch_size=256)
+    elif content.startswith(b"ARROW1"):
+        reader = pa.ipc.open_file(file)
+        yield from map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        yield from pa.ipc.open_stream(file)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{name} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")

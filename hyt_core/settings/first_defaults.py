@@ -1,0 +1,75 @@
+"""The default that each setting had when it was introduced. An entry here is never changed or removed.
+
+Ids leave out a setting at this value, and a stored sweep that lacks a setting gets this value. So adding a setting
+keeps every id, and changing a default gives new ids to the trainings that it changes.
+"""
+
+import dataclasses
+from typing import Any
+
+# The first release hashed every key of a spec into the sweep's id, so these keys always count there.
+FIRST_RELEASE: dict[str, Any] = {
+    "data.source": None,
+    "data.tokenizer": "google-bert/bert-base-uncased",
+    "data.max_length": 512,
+    "data.test_fraction": 0.2,
+    "data.split_seed": 0,
+    "data.test_source": None,
+    "data.columns.question": None,
+    "data.columns.passage": None,
+    "data.columns.answer": None,
+    "data.columns.text": None,
+    "data.columns.target": None,
+    "data.answers": "auto",
+    "data.encoding": None,
+    "data.separator": None,
+    "data.decimal": None,
+    "task.kind": None,
+    "task.noise": None,
+    "task.seed": 0,
+    "task.curvature": 1.0,
+    "task.beta": 1.0,
+    "task.d": 1,
+    "task.n": 2,
+    "model.kind": "hyt",
+    "model.dim": 128,
+    "model.heads": 2,
+    "model.head_dim": 1,
+    "model.hidden": 4,
+    "model.depth": 1,
+    "model.positions": "sinusoidal",
+    "model.init_scale": 0.5,
+    "model.truncate": None,
+    "model.factory": None,
+    "train.epochs": 20,
+    "train.batch_size": 16,
+    "train.optimizer": "adam",
+    "train.lr": 0.001,
+    "train.weight_decay": 0.0005,
+    "train.engine": "auto",
+    "train.steps": None,
+    "train.patience": None,
+    "train.validation_fraction": 0.1,
+    "train.keep_weights": False,
+    "name": None,
+    "curvatures": [0.0, 0.0001, 1.0, 10.0],
+    "token_counts": None,
+    "seeds": 5,
+    "vary": {},
+    "resources.device": "auto",
+    "resources.cpus": 1.0,
+    "resources.gpus": None,
+    "resources.max_concurrent": None,
+}
+
+# Settings added since. Each value must give the behaviour from before the setting existed.
+ADDED: dict[str, Any] = {}
+
+
+def first_default(name: str, declaration: dataclasses.Field[Any]) -> Any:
+    """Return the first default of a dotted name. A setting that is not listed yet has its declared default."""
+    for listed in (FIRST_RELEASE, ADDED):
+        if name in listed:
+            return listed[name]
+    factory = declaration.default_factory
+    return declaration.default if factory is dataclasses.MISSING else factory()

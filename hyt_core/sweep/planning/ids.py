@@ -1,0 +1,62 @@
+"""Compute the ids of sweeps and trials. They hash what is trained, so finished work is found and reused."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from hyt_core.analysis.curves import Variant
+from hyt_core.settings.digest import digest
+from hyt_core.settings.fields import is_section
+from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
+from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import declared
+
+# These only say how to read the source. The corpus' fingerprint stands for them, so a re-saved file keeps its trials.
+_IN_THE_FINGERPRINT = (
+    "data.source",
+    "data.test_source",
+    "data.tokenizer",
+    "data.columns.",
+    "data.answers",
+    "data.encoding",
+    "data.separator",
+    "data.decimal",
+)
+
+
+def sweep_id(resolved_spec: dict[str, Any], variants: Sequence[Variant], numerics_version: int) -> str:
+    hashed = [_without_later_defaults(resolved_spec), [_contents(variant) for variant in variants]]
+    return digest(hashed if numerics_version == 1 else [*hashed, numerics_version])
+
+
+def variant_id(variant: Variant, numerics_version: int) -> str:
+    """Hash all that the trials of a variant share. Settings at their first default are left out."""
+    declarations = declared()
+    chosen = {
+        name: value
+        for name, value in variant.settings.flat().items()
+        if value != first_default(name, declarations[name]) and not name.startswith(_IN_THE_FINGERPRINT)
+    }
+    return digest([chosen, *_contents(variant), numerics_version], 64)
+
+
+def trial_id(variant_digest: str, curvature: float, tokens: int, seed: int) -> str:
+    return digest([variant_digest, curvature, tokens, seed])
+
+
+def _contents(variant: Variant) -> list[str | None]:
+    """List the hashes of the data and of the user's own code."""
+    return [variant.fingerprint, variant.factory_digest, *filter(None, [variant.task_digest])]
+
+
+def _without_later_defaults(values: dict[str, Any], section: type = Spec, prefix: str = "") -> dict[str, Any]:
+    """Drop the keys that were added after the first release and are at their first default."""
+    kept = {}
+    for item in dataclasses.fields(section):
+        name, value = prefix + item.name, values[item.name]
+        if is_section(item.type):
+            if inner := _without_later_defaults(value, item.type, f"{name}."):
+                kept[item.name] = inner
+        elif name in FIRST_RELEASE or digest(value) != digest(first_default(name, item)):
+            kept[item.name] = value
+    return kept

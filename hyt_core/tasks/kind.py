@@ -1,0 +1,82 @@
+"""The base class of a task kind: its data, its objective, and the engines that can train it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.data.loading import load_corpus
+from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.settings import DataSettings, Settings
+from hyt_core.tasks.metrics import Metric, Part
+from hyt_core.tasks.objectives import Objective
+from hyt_core.tasks.splits import Split, split_corpus, training_subset
+from hyt_core.tasks.targets import Targets
+from hyt_core.tasks.task import Task
+
+ALL_ENGINES = ("reference", "compiled", "cohort")
+
+
+class TaskKind(ABC):
+    """One value of `task.kind`. A subclass needs a `name`, an `objective` and `build`; the rest has defaults."""
+
+    name: str
+    objective: Objective
+    engines: tuple[str, ...] = ("reference",)
+    default_noise = 0.0
+    truth_known = False  # the targets without their noise are the best predictor, so the excess error can be measured
+    headline: Part = "test"  # what figures and printed tables show by default
+
+    @abstractmethod
+    def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
+        """Build the inputs and targets of one trial."""
+
+    def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus | None:
+        """Read the source. Returns None if the task draws its own samples."""
+        return load_corpus(data, access)
+
+    def check(self, settings: Settings, corpus: Corpus | None) -> None:  # noqa: B027
+        """Raise `InputError` if the data or the settings cannot serve this task."""
+
+    def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:  # noqa: B027
+        """Raise `InputError` if `build` would take too much memory at this token count."""
+
+    def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:
+        """Return a mask of the rows that have what the task needs."""
+        return np.ones(len(corpus.passages), bool)
+
+    def notices(self, settings: Settings, corpus: Corpus) -> list[str]:
+        """Return what the user should know about how the task uses this corpus."""
+        return []
+
+    def minimax_exponent(self, settings: Settings) -> float | None:
+        """Return the best possible decay exponent, where theory gives one."""
+        return None
+
+    def split(self, settings: Settings, corpus: Corpus) -> Split:
+        return split_corpus(corpus, settings, self.usable_rows(corpus))
+
+    def corpus_task(self, settings: Settings, corpus: Corpus, tokens: int, seed: int) -> Task:
+        """Return the corpus' tokens and this trial's rows as a task without targets, for `build` to complete."""
+        split = self.split(settings, corpus)
+        return Task(
+            inputs=corpus.ids,
+            offsets=corpus.offsets,
+            vocab_size=corpus.vocab_size,
+            targets=Targets(
+                table=np.zeros((0, 0), np.float32), noise=settings.task.noise or 0.0, seed=settings.task.seed
+            ),
+            train=training_subset(split.pool, corpus.offsets, tokens, seed),
+            validation=split.validation,
+            test=split.test,
+        )
+
+    def metrics(self) -> list[Metric]:
+        """List every metric that its trials can report. The first is the default."""
+        loss, *others = self.objective.measures
+        tested = [measure.metric("test") for measure in (loss, *others)]
+        excess = [loss.metric("excess")] if self.truth_known else []
+        baselines = [measure.metric("baseline") for measure in (loss, *others)]
+        validated = [measure.metric("validation") for measure in (loss, *others)]
+        return [*tested, loss.metric("train"), *baselines, *excess, *validated]

@@ -1,0 +1,80 @@
+"""Go from settings to a task: choose its kind, read its data, and build it for one trial."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from hyt_core.data.corpus import Corpus, Report
+from hyt_core.data.loading import load_corpus
+from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.settings import DataSettings, InputError, Settings
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.splits import Split, lengths_of
+from hyt_core.tasks.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection(Report):
+    """How a source is read, and which token counts it allows."""
+
+    fingerprint: str
+    task: str | None  # the one asked for, else the default for this source
+    train_rows: int
+    test_rows: int
+    min_tokens: int  # the smallest and the largest t that a sweep may ask for; 0 if the rows cannot be split
+    max_tokens: int
+
+
+def corpus_loader(settings: Settings) -> Callable[[DataSettings, SourceAccess], Corpus | None]:
+    """Return the function that reads the source as the settings' task needs it."""
+    name = _implied_kind(settings)
+    return task_kind(name).load if name else load_corpus
+
+
+def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
+    """Fill in the task's kind and noise. Raises `InputError` if the data cannot serve the task."""
+    kind = task_kind(_implied_kind(settings) or ("answer" if corpus and corpus.report.labelled else "denoise"))
+    noise = kind.default_noise if settings.task.noise is None else settings.task.noise
+    settings = replace(settings, task=replace(settings.task, kind=kind.name, noise=noise))
+    kind.check(settings, corpus)
+    return settings
+
+
+def build_task(settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
+    """Build one trial's task, from settings that have been through `resolve_task`."""
+    return task_kind(settings.task.kind).build(settings, corpus, tokens, seed)
+
+
+def corpus_notices(settings: Settings, corpus: Corpus, split: Split) -> list[str]:
+    """Return what the user should know about how the source was read and how the task uses it."""
+    leaked = corpus.report.rows_that(split.leaked, "share a passage with the test set and are not trained on")
+    return [*corpus.report.notices(settings.data), *task_kind(settings.task.kind).notices(settings, corpus), *leaked]
+
+
+def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspection:
+    corpus = corpus_loader(settings)(settings.data, access)
+    if corpus is None:
+        raise InputError(f"{settings.task.kind} draws its own samples, so there is no source to inspect", "task.kind")
+    settings = resolve_task(settings, corpus)
+    try:
+        split = task_kind(settings.task.kind).split(settings, corpus)
+        lengths, test_rows = lengths_of(split.pool, corpus.offsets), len(split.test)
+    except InputError as error:
+        if error.field != "data.source":
+            raise
+        lengths, test_rows = corpus.offsets[:0], 0
+    return Inspection(
+        **vars(corpus.report),
+        fingerprint=corpus.fingerprint,
+        task=settings.task.kind,
+        train_rows=len(lengths),
+        test_rows=test_rows,
+        min_tokens=int(lengths.max(initial=0)),
+        max_tokens=int(lengths.sum()),
+    )
+
+
+def _implied_kind(settings: Settings) -> str | None:
+    """Return the kind that the settings name or imply, or None if it depends on what the source holds."""
+    if settings.task.kind is not None:
+        return settings.task.kind
+    return "regress" if settings.data.columns.target else None

@@ -1,0 +1,147 @@
+"""Programs written against a release keep working, and what it stored opens whole."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from hyt_core import load_sweep
+from hyt_core.settings.first_defaults import ADDED, FIRST_RELEASE
+from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import declared
+from hyt_core.store import Store
+from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.training.trial import run_trial
+from tests.compatibility.record import INPUTS
+from tests.compatibility.surface import surface
+from tests.filling import fill, plan_of
+from tests.support import ROOT, client_without_ray, contents
+
+PROSE = {"summary", "advice", "notes", "note", "warnings", "reference_note"}  # may be reworded
+
+
+def assert_holds(found, recorded, path=""):
+    """`found` may have further fields."""
+    if isinstance(recorded, dict):
+        for key in recorded.keys() - PROSE:
+            assert_holds(found[key], recorded[key], f"{path}.{key}")
+    elif isinstance(recorded, list):
+        for i, pair in enumerate(zip(found, recorded, strict=True)):
+            assert_holds(*pair, f"{path}[{i}]")
+    else:
+        assert found == (pytest.approx(recorded, rel=1e-4, abs=1e-7) if type(recorded) is float else recorded), path
+
+
+def test_every_released_name_argument_flag_route_field_and_column_is_still_there(release):
+    openapi = client_without_ray(release.store).get("/openapi.json").json()
+    now = surface(openapi, load_sweep(release.sweeps["answer"]["id"], release.root))
+    assert sorted(set((release.folder / "surface.txt").read_text().splitlines()) - set(now)) == []
+
+
+def test_the_store_gives_the_recorded_answers_and_reading_changes_nothing(release):
+    before, http = contents(release.root), client_without_ray(release.store)
+    for sweep in release.sweeps.values():
+        for route, recorded in sweep["answers"].items():
+            assert_holds(http.get(f"/sweeps/{sweep['id']}{route}").json(), recorded, route)
+        assert http.get(f"/sweeps/{sweep['id']}/plot.png").status_code == 200
+    assert http.get("/healthz").json()["store"] == "ok"
+    assert contents(release.root) == before
+
+
+def test_kept_weights_predict_what_they_did(release):
+    predictions = [(one["id"], *item) for one in release.sweeps.values() for item in one["predictions"].items()]
+    assert len(predictions) == 18
+    for sweep_id, trial_id, recorded in predictions:
+        found = load_sweep(sweep_id, release.root).load_model(trial_id).predict(INPUTS)
+        assert_holds([row.tolist() for row in found], recorded)
+
+
+def test_an_old_sweep_has_the_columns_of_a_new_one(release):
+    old, new = load_sweep(release.sweeps["answer"]["id"], release.root), fill(release.store)
+    download = client_without_ray(release.store).get(f"/sweeps/{old.id}/trials?format=parquet").content
+    assert list(old.trials) == list(pd.read_parquet(io.BytesIO(download))) == list(pd.read_parquet(new.status.results))
+    assert (list(old.history), old.trials.validation_rmse.isna().all()) == (list(new.history), True)
+
+
+def test_specs_have_their_pinned_ids(release):
+    definitions = [plan_of(release.store, sweep["spec"]).definition for sweep in release.sweeps.values()]
+    found = {one.id: sorted(trial.id for trial in trials_of(one)) for one in definitions}
+    assert found == {key: sorted(ids) for key, ids in json.loads((release.folder / "ids.json").read_text()).items()}
+
+
+def test_resubmitting_trains_nothing_and_the_trial_files_give_the_same_tables(release):
+    for recorded in release.sweeps.values():
+        old = load_sweep(recorded["id"], release.root)
+        trials, history = old.trials, old.history
+        for name in ("trials", "history"):
+            release.store.delete_file(old.id, f"{name}.parquet")
+        for spec in (recorded["spec"], old.spec):  # as it was written, and as the store resolved it
+            again = fill(release.store, spec, train=pytest.fail)
+            assert (again.id, again.state) == (old.id, "succeeded")
+            assert again.trials.equals(trials)
+            assert again.history.equals(history)
+
+
+def test_enlarging_trains_only_the_new_cells(release):
+    trained = []
+
+    def train(cell, corpus):
+        trained.append(cell.seed)
+        return run_trial(cell, corpus)
+
+    larger = fill(release.store, release.sweeps["answer"]["spec"] | {"seeds": 3}, train)
+    assert (trained, larger.status.trials.reused, len(larger.trials)) == ([2] * 8, 16, 24)
+
+
+@pytest.mark.parametrize("name", ["answer", "teacher", "kst", "diverged"])
+def test_the_same_ids_still_mean_the_same_numbers(name, release, tmp_path):
+    """Another processor may round differently. A larger change needs a new NUMERICS_VERSION."""
+    old = load_sweep(release.sweeps[name]["id"], release.root).trials
+    new = fill(Store(tmp_path / "empty"), release.sweeps[name]["spec"], run_trial).trials
+    columns = ["trial_id", "status", "steps", "test_rmse", "train_rmse", "baseline_rmse", "excess_rmse", "radius"]
+    pd.testing.assert_frame_equal(new[columns], old[columns], rtol=1e-4)
+
+
+def test_every_setting_has_its_first_default_listed():
+    assert sorted(declared(Spec)) == sorted([*FIRST_RELEASE, *ADDED])
+
+
+def dry_runs_after_editing(release, tmp_path, specs, *edits):
+    """Plans the specs with a copy of the code in which each (old, new) is replaced in the settings."""
+    copy = shutil.copytree(ROOT / "hyt_core", tmp_path / "code/hyt_core", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, old, new in edits:
+        path = copy / "settings" / name
+        assert path.read_text().count(old) == 1
+        path.write_text(path.read_text().replace(old, new))
+    script = (
+        "import json, sys, hyt_core; from hyt_core.sweep.run import estimate_sweep; "
+        "assert '/code/' in hyt_core.__file__; "
+        "print(json.dumps([vars(estimate_sweep(spec, sys.argv[1])) for spec in json.loads(sys.argv[2])]))"
+    )
+    command = [sys.executable, "-c", script, release.root, json.dumps(specs)]
+    plans = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(copy.parent)}))
+    return [(plan["id"] == release.sweeps["answer"]["id"], plan["reused"], plan["to_run"]) for plan in plans]
+
+
+def test_adding_settings_keeps_the_ids_until_one_is_used(release, tmp_path):
+    spec, anchors = release.sweeps["answer"]["spec"], {"trial.py": ["split_seed", "depth"], "sweep.py": ["cpus"]}
+    edits = [
+        (file, f"\n    {name}: ", f'\n    novel: int = setting(3, "New.")\n    {name}: ')
+        for file, names in anchors.items()
+        for name in names
+    ]
+    using = [spec | {section: spec[section] | {"novel": 4}} for section in ("data", "model")]
+    found = dry_runs_after_editing(release, tmp_path, [spec, spec | {"seeds": 3}, *using], *edits)
+    assert found == [(True, 16, 0), (False, 16, 8), (False, 0, 16), (False, 0, 16)]
+
+
+def test_changing_a_default_changes_the_ids_of_the_trainings_that_it_changes(release, tmp_path):
+    spec = release.sweeps["answer"]["spec"]
+    as_before = spec | {"train": spec["train"] | {"batch_size": 16}}
+    edit = ("trial.py", "batch_size: int = setting(16", "batch_size: int = setting(32")
+    assert dry_runs_after_editing(release, tmp_path, [spec, as_before], edit) == [(False, 0, 16), (True, 16, 0)]
