@@ -54,7 +54,8 @@ def main() -> None:
 
         name, baseline = "baseline", baseline_engine(cell, tasks[0], device)
     else:
-        name, baseline = "reference engine (geoopt is absent)", build_engine("reference", cell, tasks[0], device)
+        name = "reference engine (geoopt is absent)"
+        baseline = build_engine("reference", build_model(cell, tasks[0]), tasks[0], cell.settings, device)
     pace = steps / seconds(lambda: baseline.train(batches[tasks[0]]))
     card = torch.cuda.get_device_name() if device == "cuda" else "CPU"
     print(f"{card}, torch {torch.__version__}. The {name}: {pace:,.0f} steps a second.")

@@ -18,7 +18,7 @@ from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.tasks.splits import tokens_of
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
-from hyt_core.training.trial import build_engine, compile_kernels
+from hyt_core.training.trial import build_engine, build_model, compile_kernels
 
 CASES = [
     *(("tweetqa", "denoise", tokens, {}) for tokens in (20_000, 100_000, 200_000, 400_000)),
@@ -43,7 +43,7 @@ def measure(source: str, kind: str, tokens: int, model: dict[str, int]) -> tuple
         timed += loop.next_epoch()
     used = np.unique(task.inputs[tokens_of(np.concatenate([task.train, task.test]), task.offsets)]).astype(np.int64)
 
-    ours = build_engine("compiled", cell, task)
+    ours = build_engine("compiled", build_model(cell, task), task, cell.settings)
     ours.train(warm_up)
     ours._weights["embedding"].read(used)
     started = time.perf_counter()

@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from hyt_core.store import Store
+from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.results import Sweep
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.ledger import Ledger
+from hyt_core.tasks.prepare import build_task
 from hyt_core.training.result import Epoch, Result
+from hyt_core.training.trial import run_trial
 
 SPEC = {
     "task": {"kind": "holder"},
@@ -42,3 +46,14 @@ def fill(store, spec=SPEC, train=by_a_known_law):
         if result := train(trial.cell, corpus):
             ledger.add(trial, result)
     return Sweep(store, lifecycle.submit(store, plan, None).id)
+
+
+def first_task(spec):
+    """The task and the cell of a spec's first trial, with its corpus."""
+    plan = plan_of(Store(), {"curvatures": [0], "token_counts": "all", "seeds": 1} | spec)
+    cell, corpus = trials_of(plan.definition)[0].cell, next(iter(plan.corpora.values()), None)
+    return build_task(cell.settings, corpus, cell.tokens, cell.seed), cell, corpus
+
+
+def train_one(spec):
+    return run_trial(*first_task(spec)[1:])

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from hyt_core.analysis.curves import Series, Variant
+from hyt_core.analysis.stats.sample import mean_interval
 
+_CLEAR_GAIN = 0.03  # share of the baseline
 _SWITCHED_OFF = 0.05  # share of a sideways update that survives
 
 
@@ -23,15 +26,34 @@ def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Seq
 
 def _against_baseline(one: Series, largest_tokens: int) -> str | None:
     metric, last = one.metric, one.curve.points[-1] if one.curve.points else None
-    if last is None or last.tokens != largest_tokens or not last.mean or not last.baseline:
-        return None
-    if last.mean < last.baseline:
+    if last is None or last.tokens != largest_tokens or last.mean is None or not last.baseline:
         return None
     score, baseline = (metric.with_unit(f"{number:.4g}") for number in (last.mean, last.baseline))
+    if last.mean >= last.baseline:
+        return (
+            f"{one.label}: at the largest t the {metric.noun} ({score}) is no better than {metric.baseline} "
+            f"({baseline}), so the exponent does not describe learning."
+        )
+    if clearly_beats_baseline(one):
+        return None
+    gain = 1 - last.mean / last.baseline
+    doubt = "" if gain < _CLEAR_GAIN else ", which is within the noise between seeds"
     return (
-        f"{one.label}: at the largest t the {metric.noun} ({score}) is no better than {metric.baseline} "
-        f"({baseline}), so the exponent does not describe learning."
+        f"{one.label}: the {metric.noun} never clearly beats its baseline. At the largest t it is {score}, "
+        f"{gain:.1%} better than {metric.baseline} ({baseline}){doubt}. So the exponent says little about learning."
     )
+
+
+def clearly_beats_baseline(one: Series) -> bool:
+    """Tell whether at some t the gain is at least 3% of the baseline, with an interval above 0 if there are seeds."""
+    if one.baselines is None:
+        return False
+    for values, baselines in zip(one.values.T, one.baselines.T, strict=True):
+        if (present := np.isfinite(values + baselines)).any():
+            gain, low, _ = mean_interval((baselines - values)[present])
+            if gain >= _CLEAR_GAIN * baselines[present].mean() and (low is None or low > 0):
+                return True
+    return False
 
 
 def _branches_switched_off(one: Series, radius: float) -> str | None:

@@ -16,6 +16,12 @@ _USUAL: dict[str, tuple[tuple[str, ...], ...]] = {
     "text": (_TEXT[:1], _TEXT + _PASSAGE),
     "answer": (("answer", "answers"), ("label", "labels")),
     "target": (("target", "y"), ("score", "rating", "stars", "value"), ("label", "labels")),
+    "label": (
+        ("label", "labels"),
+        ("category", "class", "intent", "sentiment"),
+        ("target", "y"),
+        ("answer", "answers"),
+    ),
 }
 _ALL_USUAL = frozenset(name for ranks in _USUAL.values() for names in ranks for name in names)
 _NOT_CONTENT = frozenset({"id", "ids", "idx", "index", "type", "start", "end", "length", "len", "tokens", "count"})
@@ -26,27 +32,30 @@ def is_column_name(cell: str, chosen: Columns) -> bool:
     return _stem(name) in _ALL_USUAL or any(name == plain_name(c) for c in vars(chosen).values() if c)
 
 
-def assign_columns(names: Iterable[str], chosen: Columns, where: str) -> dict[str, list[str]]:
-    """Return the candidates for each part. Only `target` may have several, since most tasks never read it."""
+def assign_columns(names: Iterable[str], chosen: Columns, where: str, *, answers: bool = True) -> dict[str, list[str]]:
+    """Return the candidates for each part. Only `target` and `label`, which few tasks read, may have several.
+
+    Without `answers`, no column is looked for as an answer or a numeric target.
+    """
     available = {plain_name(name): name for name in names}
     found: dict[str, list[str]] = {}
     for part, name in dataclasses.asdict(chosen).items():
         if name is not None:
             if plain_name(name) not in available:
-                raise InputError(
-                    f"{where} has no column {name!r}; {suggest(name, available.values())}", f"data.columns.{part}"
-                )
+                hint = ". If those are data and no header, set data.header to false" if name.isdecimal() else ""
+                reason = f"{where} has no column {name!r}; {suggest(name, available.values())}{hint}"
+                raise InputError(reason, f"data.columns.{part}")
             found[part] = [available[plain_name(name)]]
     free = {plain: name for plain, name in available.items() if [name] not in found.values()}
 
     doubts = {}
-    for part in ("answer", "target") if "text" in found else ("question", "passage", "answer", "target"):
+    texts = () if "text" in found else ("question", "passage")
+    for part in (*texts, "answer", "target") if answers else texts:
         if part == "passage" and "question" not in found and "question" not in doubts:
             part, found = "text", {"text" if key == "passage" else key: value for key, value in found.items()}
         if part in found:
             continue
-        ranks = ([name for plain, name in free.items() if _stem(plain) in rank] for rank in _USUAL[part])
-        candidates = next(filter(None, ranks), [])
+        candidates = _usual(part, free)
         if len(candidates) == 1 or (candidates and part == "target"):
             found[part] = candidates
         elif candidates or part in ("passage", "text"):
@@ -58,11 +67,22 @@ def assign_columns(names: Iterable[str], chosen: Columns, where: str) -> dict[st
     if doubts:
         asks = (f"data.columns.{part} (one of {', '.join(map(repr, near[:12]))})" for part, near in doubts.items())
         hint = ", or data.columns.text to read it as plain text" if "text" not in doubts else ""
+        if not any(_stem(plain) in _ALL_USUAL or plain.isdigit() for plain in available):
+            hint += ". If that is a row of data, set data.header to false: the columns are then named 1, 2, …"
+            hint += " For a file of edges, set task.kind to distance"
         raise InputError(
             f"cannot tell which columns of {where} to use. Set {' and '.join(asks)}{hint}",
             f"data.columns.{next(iter(doubts))}",
         )
+    if "label" not in found and (candidates := _usual("label", free)):
+        found["label"] = candidates
     return found
+
+
+def _usual(part: str, free: dict[str, str]) -> list[str]:
+    """List the columns that have a usual name for the part, from the best rank that has any."""
+    ranks = ([name for plain, name in free.items() if _stem(plain) in rank] for rank in _USUAL[part])
+    return next(filter(None, ranks), [])
 
 
 def _stem(plain: str) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import zipfile
+from array import array
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -12,7 +13,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.settings import DataSettings
+from hyt_core.settings import DataSettings, InputError
+
+MAX_TOKENS = 200_000_000
+MAX_ROWS = 5_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,23 +24,26 @@ class Report:
     """How a source was read."""
 
     rows: int  # all that were not skipped, whether or not a task can use them
-    labelled: int
+    labelled: int = 0
     tokens: int  # as t counts them: with special tokens, after truncation
     text_tokens: int  # without special tokens, before truncation
     passages: int
-    columns: dict[str, str]
-    skipped: int
-    skipped_reasons: dict[str, int]
-    first_skipped: str | None
-    repeated_headers: int  # rows that only repeat the header, which no task uses
-    truncated: int
-    answers: Literal["text", "yes_no"] | None
-    unmatched: int  # text answers with no token in their passage, whose targets are all 0
-    with_target: int
-    target_problem: str | None  # why the target column is unusable; only the regress task minds
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)
+    skipped: int = 0
+    skipped_reasons: dict[str, int] = dataclasses.field(default_factory=dict)
+    first_skipped: str | None = None
+    repeated_headers: int = 0  # rows that only repeat the header, which no task uses
+    truncated: int = 0
+    answers: Literal["text", "yes_no"] | None = None
+    unmatched: int = 0  # text answers with no token in their passage, whose targets are all 0
+    with_target: int = 0
+    target_problem: str | None = None  # why the target column is unusable; only the regress task minds
     target_setting: str = "data.columns.target"  # the setting that would solve that problem
     encoding: str | None = None  # of the text files; several are joined by commas
     notes: list[str] = dataclasses.field(default_factory=list)  # on guesses that were made in reading
+    classes: dict[str, int] = dataclasses.field(default_factory=dict)  # the rows of each, where there are labels
+    nodes: int = 0  # of a graph
+    edges: int = 0
 
     def rows_that(self, count: int, what: str) -> list[str]:
         """Return a notice such as "3 of 120 rows were cut", or none if the count is 0."""
@@ -64,6 +71,22 @@ class Corpus:
     held_out: NDArray[np.bool_]  # [rows], from `data.test_source`
     vocab_size: int
     report: Report
+    classes: NDArray[np.int32] | None = None  # [rows], for classify; −1 if unlabelled
+    edges: NDArray[np.int32] | None = None  # [edges, 2], of a graph
+    names: list[str] | None = None  # of the classes, or of the nodes
+
+    @classmethod
+    def from_tokens(cls, ids: NDArray[np.int32], offsets: NDArray[np.int64], **given: Any) -> Self:
+        """Build a corpus. Unless `given` says otherwise, each row is a passage of its own, with no label or target."""
+        rows = len(offsets) - 1
+        blank: dict[str, Any] = {
+            "marks": np.zeros(len(ids), np.uint8),
+            "passages": np.arange(rows, dtype=np.int64),
+            "labels": np.full(rows, np.nan, np.float32),
+            "targets": np.full(rows, np.nan),
+            "held_out": np.zeros(rows, bool),
+        }
+        return cls(ids=ids, offsets=offsets, **blank | given)
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -72,12 +95,14 @@ class Corpus:
     def fingerprint(self) -> str:
         """A hash of all that training can see, so a moved or re-saved file keeps it and a changed one does not."""
         digest = hashlib.sha256(f"{self.vocab_size} {self.report.answers}".encode())
-        for _, array in sorted(self._arrays().items()):
-            digest.update(np.ascontiguousarray(array).data)
+        for _, values in sorted(self._arrays().items()):
+            digest.update(np.ascontiguousarray(values).data)
+        if self.names is not None:
+            digest.update(json.dumps(self.names).encode())
         return digest.hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
-        about = json.dumps({"vocab_size": self.vocab_size, "report": dataclasses.asdict(self.report)})
+        about = json.dumps({"vocab_size": self.vocab_size, "report": vars(self.report), "names": self.names})
         np.savez(file := io.BytesIO(), allow_pickle=False, about=np.array(about), **self._arrays())
         return file.getvalue()
 
@@ -89,6 +114,16 @@ class Corpus:
             about = json.loads(arrays.pop("about").item())
             known = {item.name for item in dataclasses.fields(Report)}  # a later release may report more
             report = Report(**{name: value for name, value in about["report"].items() if name in known})
-            return cls(**arrays, vocab_size=about["vocab_size"], report=report)
+            return cls(**arrays, vocab_size=about["vocab_size"], report=report, names=about.get("names"))
         except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, NotImplementedError):
             return None
+
+
+def passage_key(tokens: list[int]) -> int:
+    """Hash a passage's tokens, so that rows which share a passage can be kept on one side of a split."""
+    return int.from_bytes(hashlib.blake2b(array("i", tokens).tobytes(), digest_size=8).digest(), "little", signed=True)
+
+
+def check_corpus_size(tokens: int, rows: int) -> None:
+    if tokens > MAX_TOKENS or rows > MAX_ROWS:
+        raise InputError(f"the data is over the limit of {MAX_TOKENS:,} tokens or {MAX_ROWS:,} rows")

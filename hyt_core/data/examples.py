@@ -5,17 +5,17 @@ import itertools
 import math
 import re
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hyt_core.data.columns import assign_columns, is_column_name
+from hyt_core.data.reading import Reading
 from hyt_core.readers.files import MAX_ROW_CHARACTERS
 from hyt_core.readers.json_records import parse_json
-from hyt_core.readers.records import Records, plain_name, read_table
-from hyt_core.settings import DataSettings, InputError
+from hyt_core.readers.records import plain_name, read_table
+from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
 YES_NO = dict.fromkeys(("yes", "true", "y", "t", "1", "1.0"), 1.0) | dict.fromkeys(
@@ -32,36 +32,13 @@ class Example:
     answer: str | None  # None when unlabelled; empty when the passage is known to hold no answer
     answer_start: int | None
     target: object  # the raw cell: its decimal mark is settled over the whole column
+    label: object
 
 
-@dataclass
-class Reading:
-    """What reading has found so far."""
-
-    columns: dict[str, str] = field(default_factory=dict)
-    target_candidates: list[str] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
-    first_skipped: str | None = None
-    repeated_headers: int = 0
-    encodings: dict[str, None] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def open(self, path: Path, data: DataSettings, recognised: Callable[[str], bool]) -> Records:
-        table = read_table(path, recognised, encoding=data.encoding, separator=data.separator)
-        if table.encoding:
-            self.encodings[table.encoding] = None
-        if table.encoding_notice:
-            self.notes.append(f"{table.encoding_notice} If that is garbled, set data.encoding.")
-        return table.records
-
-    def skip(self, reason: str, where: str) -> None:
-        self.skipped[reason] += 1
-        self.first_skipped = self.first_skipped or where
-
-
-def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[Example]:
-    """Yield the examples of one file, and note in `reading` how it was read."""
-    records = reading.open(path, data, lambda cell: is_column_name(cell, data.columns))
+def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: bool = True) -> Iterator[Example]:
+    """Yield the examples of one file, and note in `reading` how it was read. `answers` is as in `assign_columns`."""
+    header = _has_header(path, data)
+    records = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header).records
     known: dict[str, str] = {}
     head = list(itertools.islice(records, 1000))
     if not head:
@@ -75,7 +52,7 @@ def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[
         cells = {plain_name(name): value for name, value in record.items()}
         if not parts or not cells.keys() <= known.keys():
             known = {plain_name(name): name for name in record} | known
-            parts = _assign(list(known.values()), path, data, reading)
+            parts = _assign(list(known.values()), path, data, reading, answers)
         if len(cells) < len(record):
             _refuse_twins(record, parts, where)
         texts = {
@@ -86,23 +63,34 @@ def read_examples(path: Path, data: DataSettings, reading: Reading) -> Iterator[
                 reading.skip(f"empty {empty[-1]}", where)
             continue
         passage = texts.get("passage") or texts["text"]
-        answer, start = _answer(cells, parts.get("answer"), where)
+        answer, start = _answer(cells, parts.get("answer"), where) if answers else (None, None)
         question = texts["question"].strip() if "question" in texts else None
         passage = passage.strip()
-        yield Example(
-            where, question, passage, answer, _located(answer, start, passage), cells.get(parts.get("target", "\0"))
-        )
+        target, label = (cells.get(parts[part]) if part in parts else None for part in ("target", "label"))
+        yield Example(where, question, passage, answer, _located(answer, start, passage), target, label)
 
 
-def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading) -> dict[str, str]:
-    found = assign_columns(names, data.columns, path.name)
+def _has_header(path: Path, data: DataSettings) -> bool:
+    """Unless `data.header` says, a table has none if the spec numbers its columns and its first row is not names."""
+    chosen = [name for name in vars(data.columns).values() if name]
+    if data.header is not None or not chosen or not all(name.isdecimal() for name in chosen):
+        return data.header is not False
+    table = read_table(path, lambda _: False, encoding=data.encoding, separator=data.separator, header=False)
+    first = [str(cell).strip() for _, record in itertools.islice(table.records, 1) for cell in record.values()]
+    numbered = all(cell.isdecimal() for cell in first if cell)  # as pandas names the columns of an array
+    return numbered or max(map(int, chosen)) > len(first) or any(is_column_name(cell, Columns()) for cell in first)
+
+
+def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading, answers: bool) -> dict[str, str]:
+    found = assign_columns(names, data.columns, path.name, answers=answers)
     if reading.columns and ("question" in reading.columns) != ("question" in found):
         raise InputError(f"{path.name} and the rows before it differ: only some have questions")
-    if len(found.get("target", ())) > 1:
-        reading.target_candidates = found.pop("target")
-    targets = [*filter(None, [reading.columns.get("target")]), *found.get("target", ())]
-    if len(set(map(plain_name, targets))) > 1:  # the files disagree
-        reading.target_candidates = targets
+    for part in ("target", "label"):
+        if len(found.get(part, ())) > 1:
+            reading.candidates[part] = found.pop(part)
+        across_files = [*filter(None, [reading.columns.get(part)]), *found.get(part, ())]
+        if len(set(map(plain_name, across_files))) > 1:
+            reading.candidates[part] = across_files
     reading.columns = {part: names[0] for part, names in found.items()} | reading.columns
     return {part: plain_name(names[0]) for part, names in found.items()}
 

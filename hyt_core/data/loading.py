@@ -1,46 +1,74 @@
-"""`load_corpus`: read a source as a corpus. It is tokenised once, and then comes from the cache."""
+"""Read a source of text as a corpus. It is tokenised once, and then comes from the cache."""
 
 import dataclasses
 import hashlib
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from hyt_core.data.corpus import Corpus, Report
+from hyt_core.data.passages import encode_passages
 from hyt_core.data.random_streams import stream
-from hyt_core.data.sources import LOCAL, SourceAccess, find_files
-from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
-from hyt_core.data.tokenizing import encode_files
+from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
+from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
+from hyt_core.data.tokenizing import encode_examples
 from hyt_core.readers.records import suffix
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 
-_READER_VERSION = 2  # raise it when the same file would be read differently
+_READER_VERSION = 3  # raise it when the same file would be read differently
+
+Files = Sequence[Path]
+Encoder = Callable[[Files, Files, DataSettings, Tokenizer], Corpus]
 
 
 def load_corpus(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
-    """Read and tokenise the source, or take it from the cache."""
+    """Read the source with a row for each example, and its answers and numeric targets."""
+    return _load_text("examples", encode_examples, data, access)
+
+
+def load_classes(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
+    """Read the source with a row for each example, and its class."""
+    return _load_text("classes", partial(encode_examples, for_classes=True), data, access)
+
+
+def load_passages(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
+    """Read the source with a row for each window of each distinct passage."""
+    return _load_text("passages", encode_passages, data, access)
+
+
+def reading_settings(data: DataSettings) -> DataSettings:
+    """Reset the settings that act only after the corpus has been read, so that equal corpora get equal settings."""
+    return dataclasses.replace(data, test_fraction=0.5, split_seed=0, vocabulary=None)
+
+
+def source_files(data: DataSettings, access: SourceAccess) -> tuple[Files, Files]:
+    """Return the files of the source and of the test source. A file in both is a test file."""
     if data.source is None:
         raise InputError("is required: tweetqa, boolq, squad, synthetic, hf:owner/name or a path", "data.source")
-    if data.source == "synthetic":
-        if data.test_source is not None:
-            raise InputError("cannot be combined with the synthetic source", "data.test_source")
-        return zipf_corpus(longest=min(40, data.max_length))
     files = find_files(data.source, "data.source", access)
     test_files = [] if data.test_source is None else find_files(data.test_source, "data.test_source", access)
-    files = [file for file in files if file.resolve() not in {test.resolve() for test in test_files}]
-    tokenizer = find_tokenizer(data.tokenizer, confined=access.confined)
+    tested = {file.resolve() for file in test_files}
+    return [file for file in files if file.resolve() not in tested], test_files
 
-    reading = dataclasses.replace(reading_settings(data), source=None, test_source=None, tokenizer="")
+
+def cached_corpus(
+    form: str, data: DataSettings, files: tuple[Files, Files], read: Callable[[Files, Files], Corpus], also: Files = ()
+) -> Corpus:
+    """Call `read` on the files, unless the cache has the result. It depends on their content, and on that of `also`."""
+    settings = dataclasses.replace(reading_settings(data), source=None, test_source=None, tokenizer="")
     try:
-        contents = [[(suffix(file), _hash(file)) for file in group] for group in (files, test_files, [tokenizer])]
-        cached = cache_dir() / f"corpus-{digest([_READER_VERSION, dataclasses.asdict(reading), contents], 32)}.npz"
+        contents = [[(suffix(file), _hash(file)) for file in group] for group in (*files, also)]
+        key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
+        cached = cache_dir() / f"corpus-{key}.npz"
         if cached.exists() and (corpus := Corpus.from_bytes(cached.read_bytes())):
             return corpus
-        corpus = encode_files(files, test_files, data, Tokenizer(tokenizer))
+        corpus = read(*files)
     except InputError as error:
         raise InputError(error.reason, error.field or "data.source") from error
     with suppress(OSError), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:  # a full disk costs only time
@@ -49,9 +77,36 @@ def load_corpus(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
     return corpus
 
 
-def reading_settings(data: DataSettings) -> DataSettings:
-    """Reset the settings that act only after the corpus has been read, so that equal corpora get equal settings."""
-    return dataclasses.replace(data, test_fraction=0.5, split_seed=0)
+def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, shortest: int = 8) -> Corpus:
+    """Generate the `synthetic` source: independent tokens whose frequencies fall as 1/rank."""
+    random = stream("synthetic")
+    offsets = np.concatenate([[0], np.cumsum(random.randint(shortest, longest + 1, rows))]).astype(np.int64)
+    weights, tokens = 1 / np.arange(1, vocab_size + 1), int(offsets[-1])
+    report = Report(
+        rows=rows,
+        tokens=tokens,
+        text_tokens=tokens,
+        passages=rows,
+        target_problem="task.kind: the synthetic source has no numeric target",
+        target_setting="task.kind",
+    )
+    ids = random.choice(vocab_size, tokens, p=weights / weights.sum()).astype(np.int32)
+    return Corpus.from_tokens(ids, offsets, vocab_size=vocab_size, report=report)
+
+
+def _load_text(form: str, encode: Encoder, data: DataSettings, access: SourceAccess) -> Corpus:
+    if data.source in (SYNTHETIC_TREE, SYNTHETIC_PLANE):
+        raise InputError(f"{data.source} has no text, and serves only the distance task", "task.kind")
+    if data.source == "synthetic":
+        if data.test_source is not None:
+            raise InputError("cannot be combined with the synthetic source", "data.test_source")
+        return zipf_corpus(longest=min(40, data.max_length))
+    files, tokenizer = source_files(data, access), find_tokenizer(data.tokenizer, confined=access.confined)
+
+    def read(files: Files, test_files: Files) -> Corpus:
+        return encode(files, test_files, data, load_tokenizer(tokenizer))
+
+    return cached_corpus(form, data, files, read, also=[tokenizer] if tokenizer else [])
 
 
 def _hash(path: Path) -> str:
@@ -60,38 +115,3 @@ def _hash(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}") from error
-
-
-def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, shortest: int = 8) -> Corpus:
-    """Generate the `synthetic` source: independent tokens whose frequencies fall as 1/rank."""
-    random = stream("synthetic")
-    offsets = np.concatenate([[0], np.cumsum(random.randint(shortest, longest + 1, rows))]).astype(np.int64)
-    weights, tokens = 1 / np.arange(1, vocab_size + 1), int(offsets[-1])
-    return Corpus(
-        ids=random.choice(vocab_size, tokens, p=weights / weights.sum()).astype(np.int32),
-        marks=np.zeros(tokens, np.uint8),
-        offsets=offsets,
-        passages=np.arange(rows, dtype=np.int64),
-        labels=np.full(rows, np.nan, np.float32),
-        targets=np.full(rows, np.nan),
-        held_out=np.zeros(rows, bool),
-        vocab_size=vocab_size,
-        report=Report(
-            rows=rows,
-            labelled=0,
-            tokens=tokens,
-            text_tokens=tokens,
-            passages=rows,
-            columns={},
-            skipped=0,
-            skipped_reasons={},
-            first_skipped=None,
-            repeated_headers=0,
-            truncated=0,
-            answers=None,
-            unmatched=0,
-            with_target=0,
-            target_problem="task.kind: the synthetic source has no numeric target",
-            target_setting="task.kind",
-        ),
-    )

@@ -3,8 +3,18 @@
 import zlib
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def stream(purpose: str, *seeds: int) -> np.random.RandomState:
-    """`RandomState`, because numpy promises never to change its draws."""
+    """Return the generator for a purpose. It is a `RandomState`, whose draws numpy promises never to change."""
     return np.random.RandomState(np.random.MT19937(np.random.SeedSequence([zlib.crc32(purpose.encode()), *seeds])))
+
+
+def hashed(keys: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """Return 64 random-looking bits for each key (SplitMix64), for draws that must not depend on their order."""
+    bits = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(multiplier)
+    return bits

@@ -13,6 +13,7 @@ from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.paths import data_dir
 
 NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpurkar/squad"}
+SYNTHETIC_TREE, SYNTHETIC_PLANE = "synthetic:tree", "synthetic:plane"
 MAX_FILES = 10_000
 HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
 
@@ -59,7 +60,7 @@ def find_files(source: str | tuple[str, ...], field: str, access: SourceAccess =
         return _hub_files(source[3:], field, "download its files and give their path as the source")
     path = find_path(source, field, confined=confined)
     if not path.exists():
-        known = suggest(source, [*NAMED, "synthetic"])
+        known = suggest(source, [*NAMED, "synthetic", SYNTHETIC_TREE, SYNTHETIC_PLANE])
         where = "the data directory" if confined else "the working directory or $HYT_DATA_DIR"
         raise InputError(f"{quoted(source, 200)} is no file or folder in {where}, nor a known data set; {known}", field)
     files = _folder(path, field) if path.is_dir() else [path]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ _FIELD = "data.tokenizer"
 _MAX_BYTES = 2**27
 
 
-def find_tokenizer(name: str, *, confined: bool = False) -> Path:
-    """Find the tokenizer.json at a path, in a folder, or of a model on the hub."""
+def find_tokenizer(name: str, *, confined: bool = False) -> Path | None:
+    """Find the tokenizer.json at a path, in a folder, or of a model on the hub. `bytes` has no file."""
+    if name == "bytes":
+        return None
     if (
         not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name)
         or name.endswith(".json")
@@ -35,12 +38,52 @@ def find_tokenizer(name: str, *, confined: bool = False) -> Path:
     except Exception as error:
         raise InputError(
             f"{name} could not be fetched from the Hugging Face hub ({type(error).__name__}). To use a local copy, "
-            "give the path of its tokenizer.json",
+            "give the path of its tokenizer.json. The tokenizer `bytes` needs no download",
             _FIELD,
         ) from error
 
 
-class Tokenizer:
+def load_tokenizer(path: Path | None) -> "Tokenizer":
+    """Load what `find_tokenizer` found."""
+    return HubTokenizer(path) if path else ByteTokenizer()
+
+
+class Tokenizer(ABC):
+    opening: list[int]  # the special tokens before a text, and after it
+    closing: list[int]
+    vocab_size: int
+
+    @abstractmethod
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        """Return each text's ids, without special tokens."""
+
+    @abstractmethod
+    def spellings(self) -> dict[int, str]:
+        """Return how each id is written."""
+
+    def join(self, question: list[int] | None, passage: list[int], max_length: int) -> tuple[list[int], slice]:
+        """Return `[CLS] question [SEP] passage [SEP]`, and where the passage lies in it. The passage is cut first."""
+        room = max_length - len(self.opening) - len(self.closing)
+        lead = [] if question is None else question[: max(room - len(self.closing) - 1, 0)] + self.closing
+        kept = passage[: room - len(lead)]
+        start = len(self.opening) + len(lead)
+        return self.opening + lead + kept + self.closing, slice(start, start + len(kept))
+
+
+class ByteTokenizer(Tokenizer):
+    """UTF-8 bytes, and one more id that ends a question or a passage."""
+
+    def __init__(self) -> None:
+        self.opening, self.closing, self.vocab_size = [], [256], 257
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        return [list(text.encode(errors="replace")) for text in texts]
+
+    def spellings(self) -> dict[int, str]:
+        return {byte: repr(bytes([byte]))[2:-1] for byte in range(256)}
+
+
+class HubTokenizer(Tokenizer):
     """A Hugging Face tokenizer. A literal "[SEP]" in a text is spelled out, and is not the special token."""
 
     def __init__(self, path: Path) -> None:
@@ -57,16 +100,10 @@ class Tokenizer:
         except Exception as error:  # the library raises plain Exception
             raise InputError(f"{path.name} is not a usable tokenizer.json: {str(error)[:200]}", _FIELD) from error
         self.opening, self.closing = wrapped[:start], wrapped[start + len(bare) :]  # [CLS] and [SEP] for BERT
-        self.vocab_size: int = max(self._backend.get_vocab().values()) + 1
+        self.vocab_size = max(self._backend.get_vocab().values()) + 1
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        """Return each text's ids, without special tokens."""
         return [item.ids for item in self._backend.encode_batch(texts, add_special_tokens=False, **self._options)]
 
-    def join(self, question: list[int] | None, passage: list[int], max_length: int) -> tuple[list[int], slice]:
-        """Return `[CLS] question [SEP] passage [SEP]`, and where the passage lies in it. The passage is cut first."""
-        room = max_length - len(self.opening) - len(self.closing)
-        lead = [] if question is None else question[: max(room - len(self.closing) - 1, 0)] + self.closing
-        kept = passage[: room - len(lead)]
-        start = len(self.opening) + len(lead)
-        return self.opening + lead + kept + self.closing, slice(start, start + len(kept))
+    def spellings(self) -> dict[int, str]:
+        return {number: piece for piece, number in self._backend.get_vocab().items()}

@@ -1,40 +1,49 @@
 """Tokenise examples into a corpus, a few hundred at a time so that memory holds little more than the ids."""
 
-import hashlib
 import itertools
 import math
+import re
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from hyt_core.data.corpus import Corpus, Report
-from hyt_core.data.examples import YES_NO, Example, Reading, read_examples
-from hyt_core.data.tokenizer import Tokenizer
+from hyt_core.data.classes import MAX_CLASSES, ClassColumn
+from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
+from hyt_core.data.examples import YES_NO, Example, read_examples
+from hyt_core.data.reading import Reading
+from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
 from hyt_core.readers.numbers import parse_column
 from hyt_core.readers.records import plain_name
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
-MAX_TOKENS = 200_000_000
-MAX_ROWS = 5_000_000
-
-_TARGET = "data.columns.target"
+_TARGET, _LABEL = "data.columns.target", "data.columns.label"
 
 
-def encode_files(files: Iterable[Path], test_files: Iterable[Path], data: DataSettings, tokenizer: Tokenizer) -> Corpus:
-    builder = _Builder(data, tokenizer)
+def encode_examples(
+    files: Iterable[Path],
+    test_files: Iterable[Path],
+    data: DataSettings,
+    tokenizer: Tokenizer,
+    for_classes: bool = False,
+) -> Corpus:
+    """Return a corpus with a row for each example. It has answers and numeric targets, or `for_classes` classes."""
+    builder = _Builder(data, tokenizer, answers=not for_classes)
     for paths, held_out in ((files, False), (test_files, True)):
         for path in paths:
             builder.add_file(path, held_out)
-    return builder.finish()
+    if not builder.passages:
+        raise InputError(f"no row is usable: {dict(builder.reading.skipped) or 'all are empty'}")
+    return builder.with_classes() if for_classes else builder.with_answers()
 
 
 class _Builder:
-    def __init__(self, data: DataSettings, tokenizer: Tokenizer) -> None:
-        self.data, self.tokenizer, self.reading = data, tokenizer, Reading()
+    def __init__(self, data: DataSettings, tokenizer: Tokenizer, *, answers: bool) -> None:
+        self.data, self.tokenizer, self.reading, self.answers = data, tokenizer, Reading(), answers
+        self.classes = ClassColumn()
         self.ids, self.marks, self.offsets, self.passages = array("i"), bytearray(), array("q", [0]), array("q")
         self.answered, self.held_out, self.yes_no = bytearray(), bytearray(), array("f")
         self.targets: list[tuple[str, object]] = []
@@ -43,7 +52,8 @@ class _Builder:
 
     def add_file(self, path: Path, held_out: bool) -> None:
         start, earlier, hidden = len(self.answered), self.first_text_answer, True
-        examples = read_examples(path, self.data, self.reading)
+        self.classes.start_file()
+        examples = read_examples(path, self.data, self.reading, answers=self.answers)
         while batch := list(itertools.islice(examples, 256)):
             self._add(batch, held_out)
             hidden = hidden and all(example.answer == "-1" for example in batch)
@@ -62,22 +72,25 @@ class _Builder:
             question = None if example.question is None else encoded[example.question]
             ids, place = self.tokenizer.join(question, passage, self.data.max_length)
             marks = bytearray(len(ids))
-            marks[place] = _answer_marks(example, encoded)[: place.stop - place.start]
+            in_answer = (
+                _byte_marks(example) if isinstance(self.tokenizer, ByteTokenizer) else _answer_marks(example, encoded)
+            )
+            marks[place] = in_answer[: place.stop - place.start]
             self.ids.extend(ids)
             self.marks += marks
             self.offsets.append(len(self.ids))
-            self.passages.frombytes(hashlib.blake2b(array("i", passage).tobytes(), digest_size=8).digest())
+            self.passages.append(passage_key(passage))
             self.held_out.append(held_out)
             self.text_tokens += len(passage) + len(question or ())
             self.truncated += place.stop - place.start < len(passage)
             self.unmatched += bool(example.answer) and not any(marks)
             self._add_labels(example)
-        if len(self.ids) > MAX_TOKENS or len(self.passages) > MAX_ROWS:
-            raise InputError(f"the data is over the limit of {MAX_TOKENS:,} tokens or {MAX_ROWS:,} rows")
+        check_corpus_size(len(self.ids), len(self.passages))
 
     def _add_labels(self, example: Example) -> None:
         answered = example.answer is not None
         self.answered.append(answered)
+        self.classes.add(example.label)
         self.yes_no.append(YES_NO.get((example.answer or "").lower(), math.nan))
         if answered and math.isnan(self.yes_no[-1]):
             self.first_text_answer = self.first_text_answer or example
@@ -109,7 +122,7 @@ class _Builder:
     def _parsed_targets(self) -> tuple[list[float], InputError | None]:
         """Return the numeric targets, or NaNs and the reason why there are none."""
         missing = [math.nan] * len(self.targets)
-        if candidates := self.reading.target_candidates:
+        if candidates := self.reading.candidates.get("target"):
             return missing, InputError(f"set it to one of {', '.join(map(repr, candidates))}", _TARGET)
         if "target" not in self.reading.columns:
             return missing, InputError("set it to the column of numbers to predict", _TARGET)
@@ -118,9 +131,7 @@ class _Builder:
         except InputError as error:
             return missing, error
 
-    def finish(self) -> Corpus:
-        if not self.passages:
-            raise InputError(f"no row is usable: {dict(self.reading.skipped) or 'all are empty'}")
+    def with_answers(self) -> Corpus:
         answers = self._kind_of_answers()
         labels = np.where(np.array(self.answered, bool) & (answers == "text"), 0, np.nan).astype(np.float32)
         labels = np.array(self.yes_no, np.float32) if answers == "yes_no" else labels
@@ -128,36 +139,55 @@ class _Builder:
             self.reading.columns.pop("target", None)  # `label` is a usual name for both, and this one is an answer
         parsed, problem = self._parsed_targets()
         targets = np.where(np.isfinite(parsed), parsed, np.nan)
-        report = Report(
-            rows=len(self.passages) + self.reading.repeated_headers,
-            labelled=int(np.isfinite(labels).sum()),
+        if not answers:
+            self.reading.columns.pop("answer", None)
+        # Other tasks only mention the classes, and not those of a column that is an answer or a number.
+        played = [self.reading.columns.get("answer"), None if problem else self.reading.columns.get("target")]
+        if self.reading.columns.get("label") in played or self.classes.overflowed:
+            self.reading.columns.pop("label", None)
+        counts = {
+            "labelled": int(np.isfinite(labels).sum()),
+            "answers": answers,
+            "unmatched": self.unmatched if answers == "text" else 0,
+            "with_target": int(np.isfinite(targets).sum()),
+            "target_problem": str(problem) if problem else None,
+            "target_setting": (problem.field if problem else None) or _TARGET,
+            "classes": self.classes.finish()[1] if "label" in self.reading.columns else {},
+        }
+        marks = np.frombuffer(self.marks, np.uint8) * np.uint8(answers == "text")
+        return self._corpus(counts, marks=marks, labels=labels, targets=targets)
+
+    def with_classes(self) -> Corpus:
+        column = self.reading.columns.get("label")
+        if candidates := self.reading.candidates.get("label"):
+            raise InputError(f"set it to one of {', '.join(map(repr, candidates))}", _LABEL)
+        if column is None:
+            raise InputError("set it to the column of classes to predict", _LABEL)
+        if self.classes.overflowed:
+            reason = (
+                f"{column!r} has over {MAX_CLASSES:,} distinct labels, which is the limit. For numbers, use regress"
+            )
+            raise InputError(reason, _LABEL)
+        classes, counts = self.classes.finish()
+        return self._corpus({"labelled": sum(counts.values()), "classes": counts}, classes=classes, names=list(counts))
+
+    def _corpus(self, counts: dict[str, Any], **columns: Any) -> Corpus:
+        report = self.reading.report(
+            rows=len(self.passages),
             tokens=len(self.ids),
             text_tokens=self.text_tokens,
             passages=len(set(self.passages)),
-            columns={part: name for part, name in self.reading.columns.items() if part != "answer" or answers},
-            skipped=self.reading.skipped.total(),
-            skipped_reasons=dict(self.reading.skipped),
-            first_skipped=self.reading.first_skipped,
-            repeated_headers=self.reading.repeated_headers,
             truncated=self.truncated,
-            answers=answers,
-            unmatched=self.unmatched if answers == "text" else 0,
-            with_target=int(np.isfinite(targets).sum()),
-            encoding=", ".join(self.reading.encodings) or None,
-            notes=self.reading.notes,
-            target_problem=str(problem) if problem else None,
-            target_setting=(problem.field if problem else None) or _TARGET,
+            **counts,
         )
-        return Corpus(
-            ids=np.frombuffer(self.ids, np.int32),
-            marks=np.frombuffer(self.marks, np.uint8) * np.uint8(answers == "text"),
-            offsets=np.array(self.offsets, np.int64),
+        return Corpus.from_tokens(
+            np.frombuffer(self.ids, np.int32),
+            np.array(self.offsets, np.int64),
             passages=np.array(self.passages, np.int64),
-            labels=labels,
-            targets=targets,
             held_out=np.array(self.held_out, bool),
             vocab_size=self.tokenizer.vocab_size,
             report=report,
+            **columns,
         )
 
 
@@ -189,6 +219,18 @@ def _answer_marks(example: Example, encoded: dict[str, list[int]]) -> bytes:
     if stop < len(through):  # the answer ends inside a token
         stop = max(len(passage) - _shared_prefix(after[::-1], passage[::-1]), min(stop + 1, len(passage)))
     return bytes(start) + b"\1" * (stop - start) + bytes(len(passage) - max(start, stop))
+
+
+def _byte_marks(example: Example) -> bytes:
+    """Mark the answer's bytes. Without an offset it is looked for as text, since single bytes match everywhere."""
+    passage, start = example.passage, example.answer_start
+    if start is None and example.answer:
+        start = found.start() if (found := re.search(re.escape(example.answer), passage, re.IGNORECASE)) else None
+    if start is None or not example.answer:
+        return bytes(len(passage.encode()))
+    end = start + len(example.answer)
+    before, inside, after = (len(part.encode()) for part in (passage[:start], passage[start:end], passage[end:]))
+    return bytes(before) + b"\1" * inside + bytes(after)
 
 
 def _shared_prefix(part: list[int], whole: list[int]) -> int:

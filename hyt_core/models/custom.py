@@ -4,7 +4,9 @@ The module's source is read once, when the sweep is planned. That text is hashed
 and run by the workers, so a result always belongs to the code that produced it.
 """
 
+import copy
 import importlib.util
+import inspect
 import re
 import sys
 import types
@@ -12,11 +14,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hyt_core.settings import InputError
+from hyt_core.models.shape import Shape
+from hyt_core.settings import InputError, ModelSettings
 from hyt_core.settings.digest import digest
 from hyt_core.settings.errors import quoted
 
 _FIELD = "model.factory"
+TASK_KEYWORDS = ("vocab_size", "input_dim", "max_length")
 
 
 def read_factory_source(factory: str) -> str:
@@ -49,3 +53,20 @@ def load_factory(factory: str, source: str | None = None) -> Callable[..., Any]:
     if not callable(found):
         raise InputError(f"module {module_name} has no function {function!r}", _FIELD)
     return found  # type: ignore[no-any-return]
+
+
+def call_factory(factory: Callable[..., Any], settings: ModelSettings, curvature: float, shape: Shape) -> Any:
+    """Call a factory with the task's sizes and `model.options`. On a causal task it gets `causal`, if it takes it."""
+    signature = inspect.signature(factory)
+    keywords = {name: getattr(shape, name) for name in TASK_KEYWORDS}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    if shape.causal and (takes_any or "causal" in signature.parameters):
+        keywords["causal"] = True
+    keywords |= copy.deepcopy(settings.options)
+    try:
+        signature.bind(settings, curvature, **keywords)
+    except TypeError as error:
+        call = ", ".join(["settings", "curvature", *(f"{name}=…" for name in keywords)])
+        field = "model.options" if settings.options else _FIELD
+        raise InputError(f"{settings.factory} is called with ({call}), but: {error}", field) from error
+    return factory(settings, curvature, **keywords)

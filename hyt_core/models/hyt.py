@@ -1,16 +1,18 @@
 """HyT, the hyperbolic transformer. This file is its definition; the fast engines are tested against it.
 
 Every ⊕ in the paper sits between an exp₀ and a log₀, so the model runs wholly on tangent vectors at the origin:
-it is an ordinary transformer with `tangent_add` for each residual +. As in the paper there is no normalisation,
-no dropout and no 1/√s in the attention scores.
+it is an ordinary transformer with `tangent_add` for each residual +. As in the paper there is no dropout, no 1/√s
+in the attention scores, and by default no normalisation.
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from hyt_core.geometry import tangent_add
+from hyt_core.geometry.tangent import tangent_add_each
 from hyt_core.settings import ModelSettings
 
 
@@ -21,11 +23,16 @@ def sinusoids(length: int, dim: int, norm: float) -> Tensor:
     return (torch.where(column % 2 == 0, angle.sin(), angle.cos()) * norm / math.sqrt(dim / 2)).float()
 
 
+def normalisation(settings: ModelSettings) -> nn.Module:
+    return nn.LayerNorm(settings.dim) if settings.norm == "layer" else nn.Identity()
+
+
 class Block(nn.Module):
-    def __init__(self, settings: ModelSettings, curvature: float) -> None:
+    def __init__(self, settings: ModelSettings, causal: bool) -> None:
         super().__init__()
         dim, inner = settings.dim, settings.heads * settings.head_dim
-        self.heads, self.curvature = settings.heads, curvature
+        self.heads, self.causal = settings.heads, causal
+        self.attention_norm, self.hidden_norm = normalisation(settings), normalisation(settings)
         self.qkv = nn.Linear(dim, 3 * inner, bias=False)  # U_q, U_k, U_v
         self.attention_out = nn.Linear(inner, dim, bias=False)  # U_f
         self.hidden = nn.Linear(dim, settings.hidden)  # U₁, l₁
@@ -34,19 +41,21 @@ class Block(nn.Module):
         nn.init.normal_(self.attention_out.weight, std=dim**-0.5)
         nn.init.normal_(self.hidden_out.weight, std=dim**-0.5)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each [B, h, L, s]
-        attended = nn.functional.scaled_dot_product_attention(q, k, v, mask[:, None, None, :], scale=1.0)
-        x = tangent_add(x, self.attention_out(attended.transpose(1, 2).flatten(2)), self.curvature)
-        x = tangent_add(x, self.hidden_out(self.hidden(x).relu()), self.curvature)
-        return tangent_add(x, self.shift, self.curvature)
+    def forward(self, x: Tensor, mask: Tensor, add: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        qkv = self.qkv(self.attention_norm(x))
+        q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each [B, h, L, s]
+        keys = None if self.causal else mask[:, None, None, :]  # padding comes last, so a causal mask hides it too
+        attended = nn.functional.scaled_dot_product_attention(q, k, v, keys, is_causal=self.causal, scale=1.0)
+        x = add(x, self.attention_out(attended.transpose(1, 2).flatten(2)))
+        x = add(x, self.hidden_out(self.hidden(self.hidden_norm(x)).relu()))
+        return add(x, self.shift)
 
 
 class HyT(nn.Module):
     """Maps token ids [B, L], or with `input_dim` real vectors [B, L, input_dim], to tangent vectors [B, L, dim].
 
-    `mask` [B, L] is true at real tokens; outputs at padding mean nothing. The curvature is a plain float, so no
-    change of dtype or device can round it.
+    `mask` [B, L] is true at real tokens; outputs at padding mean nothing. `curvature` is a plain float, so no
+    change of dtype or device can round it. A learned curvature is that times exp(`log_curvature_ratio`).
     """
 
     positions: Tensor
@@ -59,6 +68,7 @@ class HyT(nn.Module):
         vocab_size: int = 0,
         input_dim: int = 0,
         max_length: int = 512,
+        causal: bool = False,
     ) -> None:
         super().__init__()
         self.curvature, self.truncate = curvature, settings.truncate
@@ -71,16 +81,28 @@ class HyT(nn.Module):
             self.positions = nn.Parameter(positions)
         else:
             self.register_buffer("positions", positions, persistent=False)
-        self.blocks = nn.ModuleList(Block(settings, curvature) for _ in range(settings.depth))
+        self.blocks = nn.ModuleList(Block(settings, causal) for _ in range(settings.depth))
+        self.log_curvature_ratio = nn.Parameter(torch.zeros(())) if settings.learn_curvature and curvature else None
+
+    def current_curvature(self) -> float:
+        ratio = self.log_curvature_ratio
+        return self.curvature if ratio is None else self.curvature * ratio.detach().double().exp().item()
+
+    def add(self, u: Tensor, v: Tensor) -> Tensor:
+        """Möbius addition of tangent vectors, at the model's curvature."""
+        if self.log_curvature_ratio is None:
+            return tangent_add(u, v, self.curvature)
+        # Unchecked, so that a curvature which has overflowed is a divergence and not an error.
+        return tangent_add_each(u, v, self.curvature * self.log_curvature_ratio.double().exp())
 
     def embed(self, inputs: Tensor) -> Tensor:
         """The residual stream as it enters the first block."""
-        return tangent_add(self.embedding(inputs), self.positions[: inputs.shape[1]], self.curvature)
+        return self.add(self.embedding(inputs), self.positions[: inputs.shape[1]])
 
     def forward(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:
             mask = torch.ones(inputs.shape[:2], dtype=torch.bool, device=inputs.device)
         x = self.embed(inputs)
         for block in self.blocks:
-            x = block(x, mask)
+            x = block(x, mask, self.add)
         return x if self.truncate is None else x.clamp(-self.truncate, self.truncate)

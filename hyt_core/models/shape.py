@@ -12,3 +12,10 @@ class Shape:
     max_length: int
     outputs: int  # width of the linear read-out; 0 for none
     pooled: bool  # one prediction a sequence, from the mean over its tokens
+    categorical: bool = False  # the outputs are logits
+    causal: bool = False  # a position may not see later ones
+    pairwise: bool = False  # a row is two nodes, each encoded alone, and the prediction is their distance
+
+    @property
+    def predicts_tokens(self) -> bool:
+        return self.categorical and not self.pooled

@@ -17,6 +17,7 @@ from hyt_core.settings.errors import quoted
 
 SEPARATORS = (",", "\t", ";", "|")
 _TITLE_LINES = 30
+_SPACED_EDGE = re.compile(r"[^,\t;|]*|[^\s,;|]+ [^\s,;|]+ \{.*\}")  # the second has networkx's attributes
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Layout:
     quoting: bool = True
 
 
-def find_layout(file: TextFile, separator: str | None, recognised: Callable[[str], bool]) -> Layout:
+def find_layout(
+    file: TextFile, separator: str | None, recognised: Callable[[str], bool], *, header: bool = True
+) -> Layout:
     """Choose the separator and the header's line, preferring those that give column names which the caller knows."""
     head = list(itertools.islice(file.lines(), 200))
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t|]*\s*', head[0], re.IGNORECASE) if head else None
@@ -55,6 +58,8 @@ def find_layout(file: TextFile, separator: str | None, recognised: Callable[[str
     if not ranked:
         raise InputError(f"{file.path.name} is empty")
     layout = max(ranked, key=lambda item: item[0])[1]
+    if not header:  # nothing is a title then
+        layout = replace(layout, skip=int(bool(declared)))
     if layout.separator != "," and _is_unquoted(file, layout):
         return replace(layout, quoting=False)
     return layout
@@ -68,7 +73,7 @@ def read_rows(file: TextFile, layout: Layout) -> Iterator[tuple[str, list[str]]]
         for cells in reader:
             if any(cell.strip() for cell in cells[layout.width :]):
                 raise InputError(
-                    f"{file.path.name} line {start} has {len(cells)} cells under a header of {layout.width}, when "
+                    f"{file.path.name} line {start} has {len(cells)} cells in a table of {layout.width} columns, when "
                     f"split at {layout.separator!r}. Quote the cells that contain it, or name another separator",
                     "data.separator",
                 )
@@ -77,6 +82,27 @@ def read_rows(file: TextFile, layout: Layout) -> Iterator[tuple[str, list[str]]]
             start = layout.skip + reader.line_num + 1  # type: ignore[attr-defined]
     except csv.Error as error:
         raise InputError(f"{file.path.name} line {start} has a misplaced or unclosed quote ({error})") from error
+
+
+def read_edge_list(
+    file: TextFile, separator: str | None, recognised: Callable[[str], bool]
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield (location, cells) for every line but the comments, split at spaces if there is no other separator."""
+    file = _WithoutComments(file.path, file.encoding)
+    head = [line.strip() for line in itertools.islice(filter(str.strip, file.lines()), _TITLE_LINES)]
+    if separator == " " or (separator is None and all(map(_SPACED_EDGE.fullmatch, head))):
+        for number, line in enumerate(file.lines(), 1):
+            if cells := re.findall(r'\{.*\}|"[^"]*"|\S+', line):
+                yield f"{file.path.name} line {number}", [cell.strip('"') for cell in cells]
+    else:
+        yield from read_rows(file, find_layout(file, separator, recognised, header=False))
+
+
+class _WithoutComments(TextFile):
+    """Reads a comment line as an empty one. `#tag` is a name; a comment's mark has a space or another mark after it."""
+
+    def lines(self) -> Iterator[str]:
+        return ("\n" if re.match(r"[#%](\s|$|[#%])", line) else line for line in super().lines())
 
 
 def _reader(text: Iterable[str], separator: str, quoting: bool = True, strict: bool = False) -> Iterator[list[str]]:

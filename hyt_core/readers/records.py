@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Table:
     records: Records
     encoding: str | None = None  # of a text file
     encoding_notice: str | None = None  # where the encoding is a guess
+    has_names: bool = True  # false if the columns are named 1, 2, …
 
 
 @lru_cache(maxsize=4096)
@@ -43,42 +44,56 @@ def suffix(path: Path) -> str:
 
 
 def read_table(
-    path: Path, recognised: Callable[[str], bool], *, encoding: str | None = None, separator: str | None = None
+    path: Path,
+    recognised: Callable[[str], bool],
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: bool = True,
+    edge_list: bool = False,
 ) -> Table:
-    """Open a file of any supported format. `recognised` tells column names from titles and data."""
+    """Open a file of any supported format. `recognised` tells column names from titles and data.
+
+    Without a `header`, every row of a text table or a workbook is data. An `edge_list` may have comment lines and
+    be separated by spaces, as graph libraries write it.
+    """
     content = read_bytes(path)
     if not content or content.isspace():
         raise InputError(f"{path.name} is empty")
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return Table(_under_header(workbook_rows(content, path.name, recognised), path))
     if content.startswith((b"PAR1", b"ARROW1")) or suffix(path) in (".parquet", ".arrow"):
         return Table(_columnar_records(content, path))
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        rows = workbook_rows(content, path.name, recognised, header)
+        return Table(_under_header(rows, path) if header else _numbered(rows), has_names=header)
+
     file = TextFile(path, encoding) if encoding else TextFile.detect(path, content)
-    return Table(_text_records(file, recognised, separator), file.encoding, None if encoding else file.guess_notice())
-
-
-def _text_records(file: TextFile, recognised: Callable[[str], bool], separator: str | None) -> Records:
-    path = file.path
+    text_table = partial(Table, encoding=file.encoding, encoding_notice=None if encoding else file.guess_notice())
     with file.open() as text:
         start = text.read(2**16).lstrip()
     if not start:
         raise InputError(f"{path.name} is empty")
     if suffix(path) in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', start):
-        return read_json(file, recognised)
-    layout = delimited.find_layout(file, separator, recognised)
-    if suffix(path) == ".txt" and not separator and _is_prose(layout, start, path):
-        numbered = enumerate(file.lines(), 1)
-        return ((f"{path.name} line {number}", {"text": line}) for number, line in numbered if line.strip())
-    return _under_header(delimited.read_rows(file, layout), path)
+        return text_table(read_json(file, recognised))
+    if edge_list:
+        rows = delimited.read_edge_list(file, separator, recognised)
+    else:
+        layout = delimited.find_layout(file, separator, recognised, header=header)
+        if suffix(path) == ".txt" and not separator and _is_prose(layout, start, path, header):
+            lines = enumerate(file.lines(), 1)
+            return text_table((f"{path.name} line {number}", {"text": line}) for number, line in lines if line.strip())
+        rows = delimited.read_rows(file, layout)
+    return text_table(_under_header(rows, path) if header else _numbered(rows), has_names=header)
 
 
-def _is_prose(layout: delimited.Layout, start: str, path: Path) -> bool:
-    """Tell whether a .txt file has one example a line, and is not a table under a header."""
+def _is_prose(layout: delimited.Layout, start: str, path: Path, header: bool) -> bool:
+    """Tell whether a .txt file has one example a line, and is not a table."""
     tabbed = layout.separator == "\t"
     like_a_sentence = layout.skip > 0 or f"{layout.separator} " in start.partition("\n")[0]
-    if layout.known and layout.width > 1 and (tabbed or layout.known > 1 or not like_a_sentence):
+    if header and layout.known and layout.width > 1 and (tabbed or layout.known > 1 or not like_a_sentence):
         return False
     if tabbed and layout.width > 1 and start.count("\t") >= start.strip().count("\n") > 0:
+        if not header:
+            return False
         raise InputError(f"{path.name} looks like a table; set this to tab to read it as one", "data.separator")
     return True
 
@@ -91,6 +106,13 @@ def _under_header(rows: Iterator[tuple[str, list[Any]]], path: Path) -> Records:
         record = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
         record.pop("", None)
         yield location, {} if _stripped(cells) == header else record
+
+
+def _numbered(rows: Iterator[tuple[str, list[Any]]]) -> Records:
+    for location, cells in rows:
+        if len(cells) > MAX_COLUMNS:
+            raise InputError(f"{location} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}")
+        yield location, {str(number): cell for number, cell in enumerate(cells, 1)}
 
 
 def _stripped(cells: list[Any]) -> list[str]:

@@ -12,8 +12,10 @@ from hyt_core.settings.errors import quoted
 _TITLE_ROWS = 30
 
 
-def workbook_rows(content: bytearray, name: str, recognised: Callable[[str], bool]) -> Iterator[tuple[str, list[Any]]]:
-    """Yield (location, cells) for the header and each row under it. Numbers stay numbers, and an empty cell is ""."""
+def workbook_rows(
+    content: bytearray, name: str, recognised: Callable[[str], bool], header: bool
+) -> Iterator[tuple[str, list[Any]]]:
+    """Yield (location, cells) for the header, if there is one, and each row under it. An empty cell is ""."""
     sheets = {title: rows for title, rows in _sheets(content, name).items() if rows}
     known = {title: [_known_names(row, recognised) for row in rows[:_TITLE_ROWS]] for title, rows in sheets.items()}
     tables = [title for title in sheets if any(known[title])] or list(sheets)
@@ -24,8 +26,8 @@ def workbook_rows(content: bytearray, name: str, recognised: Callable[[str], boo
     rows, names = sheets[tables[0]], known[tables[0]]
     filled = [sum(cell != "" for cell in row) for row in rows[:_TITLE_ROWS]]
     wide = [index for index, count in enumerate(filled) if 2 * count > max(filled) or count > 1]
-    header = next((index for index in wide if names[index]), wide[0] if wide else 0)
-    for number, row in enumerate(rows[header:], header + 1):
+    start = next((index for index in wide if names[index]), wide[0]) if header and wide else 0
+    for number, row in enumerate(rows[start:], start + 1):
         if any(cell != "" for cell in row):
             yield f"{name} row {number}", row
 

@@ -63,7 +63,20 @@ FIRST_RELEASE: dict[str, Any] = {
 }
 
 # Settings added since. Each value must give the behaviour from before the setting existed.
-ADDED: dict[str, Any] = {}
+ADDED: dict[str, Any] = {
+    "data.columns.label": None,
+    "data.columns.from_node": None,
+    "data.columns.to_node": None,
+    "data.columns.weight": None,
+    "data.header": None,
+    "data.vocabulary": None,
+    "model.norm": "none",
+    "model.learn_curvature": False,
+    "model.options": {},
+    "train.schedule": "constant",
+    "train.warmup": 0.0,
+    "train.clip": None,
+}
 
 
 def first_default(name: str, declaration: dataclasses.Field[Any]) -> Any:

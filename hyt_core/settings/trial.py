@@ -1,5 +1,6 @@
 """The settings of a trial: data, task, model and training."""
 
+import copy
 import dataclasses
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,6 +13,7 @@ from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
 
 MAX_CURVATURE = 1_000_000
 MAX_SEED = 2**32 - 1
+OPTION = "model.options."  # an axis of this name and a keyword varies that one keyword
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +25,25 @@ class Columns(Checked):
     answer: str | None = setting(None, "The answer: text, a list of texts, or a yes/no label.")
     text: str | None = setting(None, "The text, in data without questions.")
     target: str | None = setting(None, "The number that the regress task predicts.")
+    label: str | None = setting(None, "The class that the classify task predicts.")
+    from_node: str | None = setting(None, "distance: one end of an edge.")
+    to_node: str | None = setting(None, "distance: its other end.")
+    weight: str | None = setting(None, "distance: its length.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(Checked):
     source: str | tuple[str, ...] | None = setting(
-        None, "tweetqa, boolq, squad, synthetic, hf:owner/name, dataset:<id>, a path or a list of paths."
+        None,
+        "tweetqa, boolq, squad, synthetic, synthetic:tree, synthetic:plane, hf:owner/name, dataset:<id>, a path or "
+        "a list of paths.",
     )
-    tokenizer: str = setting("google-bert/bert-base-uncased", "A model on the Hugging Face hub, or a tokenizer.json.")
-    max_length: int = setting(512, "Longer sequences are cut to this many tokens.", ge=8, le=4096)
+    tokenizer: str = setting(
+        "google-bert/bert-base-uncased", "A model on the Hugging Face hub, a tokenizer.json, or bytes."
+    )
+    max_length: int = setting(
+        512, "Longer sequences are cut to this many tokens, or for language modelling into windows.", ge=8, le=4096
+    )
     test_fraction: float = setting(0.2, "Share of the rows held out, by passage.", gt=0, lt=1)
     split_seed: int = setting(0, "Fixes the split, which the whole sweep shares.", ge=0, le=MAX_SEED)
     test_source: str | tuple[str, ...] | None = setting(None, "A separate test set, in place of the split.")
@@ -40,15 +52,22 @@ class DataSettings(Checked):
     encoding: str | None = setting(None, "Text encoding of the files, such as cp1251; detected when unset.")
     separator: str | None = setting(None, "Column separator of a text table; detected when unset.")
     decimal: Literal[".", ","] | None = setting(None, "Decimal mark of the target column; detected when unset.")
+    header: bool | None = setting(None, "Whether a table has a header; detected when unset. Else columns are 1, 2, …")
+    vocabulary: int | None = setting(
+        None, "n: keep the n − 1 most frequent ids of the training pool, and give the rest one id.", ge=2, le=10**7
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskSettings(Checked):
     kind: str | None = setting(None, "What the model predicts. The default follows the source.")
     noise: float | None = setting(
-        None, "σ: RMS of the Gaussian noise on each target. Default 0.1, or 0 for answer and regress.", ge=0, le=10**6
+        None,
+        "σ: RMS of the Gaussian noise on each target. Default 0.1 for denoise, teacher and holder, else 0.",
+        ge=0,
+        le=10**6,
     )
-    seed: int = setting(0, "Fixes the targets and their noise.", ge=0, le=MAX_SEED)
+    seed: int = setting(0, "Fixes the targets, their noise, and the test masks.", ge=0, le=MAX_SEED)
     curvature: float = setting(1.0, "teacher: the teacher's own curvature.", ge=0, le=MAX_CURVATURE)
     beta: float = setting(1.0, "holder: smoothness β of the function.", ge=0.1, le=1)
     d: int = setting(1, "holder: coordinates of a token.", ge=1, le=16)
@@ -67,6 +86,11 @@ class ModelSettings(Checked):
     init_scale: float = setting(0.5, "Initial norm of embedding rows and of positions.", gt=0, le=100)
     truncate: float | None = setting(None, "M′: clamp each coordinate of the tangent output to ±M′.", gt=0)
     factory: str | None = setting(None, "custom: package.module:function that builds the torch module.")
+    norm: Literal["none", "layer"] = setting("none", "layer normalises the input of each branch and of the read-out.")
+    learn_curvature: bool = setting(False, "Train the curvature too, starting at the grid's. c = 0 stays 0.")
+    options: dict[str, Any] = field(
+        default_factory=dict, hash=False, metadata={"description": "custom: further keywords for the factory."}
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,16 +99,21 @@ class TrainSettings(Checked):
     batch_size: int = setting(16, "Sequences in a step.", ge=1, le=4096)
     optimizer: Literal["adam", "adamw"] = setting("adam", "adam couples weight decay to the gradient; adamw does not.")
     lr: float = setting(1e-3, "Learning rate.", gt=0)
-    weight_decay: float = setting(5e-4, "Applies to every parameter.", ge=0)
+    weight_decay: float = setting(5e-4, "Applies to every parameter but a learned curvature.", ge=0)
     engine: Literal["auto", "reference", "compiled", "cohort"] = setting(
         "auto", "auto picks the fastest engine that fits."
     )
     steps: int | None = setting(None, "A fixed number of optimiser steps, in place of epochs.", ge=1, le=10**7)
     patience: int | None = setting(
-        None, "Stop after this many epochs without a better validation RMSE, and report the best.", ge=1, le=2000
+        None, "Stop after this many epochs without a better validation loss, and report the best.", ge=1, le=2000
     )
     validation_fraction: float = setting(0.1, "With patience: share of the pool held out, by passage.", gt=0, lt=1)
     keep_weights: bool = setting(False, "Save each trial's weights in the store.")
+    schedule: Literal["constant", "linear", "cosine"] = setting(
+        "constant", "The learning rate after warmup. linear and cosine fall to 0 over the remaining steps."
+    )
+    warmup: float = setting(0.0, "Share of the steps over which the learning rate rises to lr.", ge=0, le=1)
+    clip: float | None = setting(None, "Clip the norm of the whole gradient to this.", gt=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +175,7 @@ def from_stored(cls: type, stored: dict[str, Any], prefix: str = "") -> Any:
         elif prefix + item.name in FIRST_RELEASE:
             raise KeyError(prefix + item.name)
         else:
-            values[item.name] = first_default(prefix + item.name, item)
+            values[item.name] = copy.copy(first_default(prefix + item.name, item))
     try:
         return cls(**values)
     except InputError as error:

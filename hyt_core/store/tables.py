@@ -5,13 +5,14 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyt_core.analysis.curves import CurveFit
 from hyt_core.settings import Cell
 from hyt_core.settings.first_defaults import first_default
-from hyt_core.settings.trial import declared
+from hyt_core.settings.trial import OPTION, declared
 from hyt_core.store.records import Definition
 from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.registry import all_metrics
@@ -74,16 +75,26 @@ def result_tables(finished: Sequence[tuple[str, Cell, dict[str, Any], Result]]) 
     return pa.Table.from_pylist(trials, trials_schema()), pa.Table.from_pylist(history, history_schema())
 
 
+def with_option_columns(trials: pa.Table, definition: Definition) -> pa.Table:
+    """Add a column for each keyword of `model.options`, so that pandas can group by it."""
+    options = [variant.settings.model.options for variant in definition.variants]
+    for keyword in sorted({keyword for given in options for keyword in given}):
+        by_variant = _free_column([given.get(keyword) for given in options])
+        trials = trials.append_column(column_name(OPTION + keyword), by_variant.take(trials["variant"]))
+    return trials
+
+
 def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
     """Build a table with a row for each curve, and a column for each `vary` axis."""
+    first = {"curvature": pa.float64(), "metric": pa.string()}
+    schema = pa.schema(first | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
+    table = pa.Table.from_pylist([vars(fit) | {"notes": " ".join(fit.notes) or None} for fit in fits], schema)
     types = _setting_columns()
-    place = {"curvature": pa.float64()} | {column_name(axis): types[column_name(axis)] for axis in axes}
-    schema = pa.schema(place | {"metric": pa.string()} | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
-    rows = []
-    for fit in fits:
-        varied = {column_name(axis): _scalar(fit.vary[axis]) for axis in axes}
-        rows.append(vars(fit) | varied | {"notes": " ".join(fit.notes) or None})
-    return pa.Table.from_pylist(rows, schema)
+    for place, axis in enumerate(axes, 1):
+        name, values = column_name(axis), [fit.vary[axis] for fit in fits]
+        column = pa.array(map(_scalar, values), types[name]) if name in types else _free_column(values)
+        table = table.add_column(place, name, column)
+    return table
 
 
 def with_current_columns(name: TableName, table: pa.Table) -> pa.Table:
@@ -134,6 +145,16 @@ def _arrow_type(annotation: Any) -> pa.DataType:
     kinds = {annotation, *get_args(annotation)}
     known = ((bool, pa.bool_()), (float, pa.float64()), (int, pa.int64()))
     return next((arrow for python, arrow in known if python in kinds), pa.string())
+
+
+def _free_column(values: Sequence[object]) -> pa.Array:
+    """Return values of no declared type as a column: of their own type if they share one, and else as JSON."""
+    kinds = {type(value) for value in values if value is not None}
+    if kinds in ({bool}, {int}, {str}):
+        return pa.array(values)
+    if kinds <= {int, float}:
+        return pa.array(np.array(values, float), from_pandas=True)
+    return pa.array([None if value is None else json.dumps(value) for value in values])
 
 
 def _scalar(value: object) -> object:

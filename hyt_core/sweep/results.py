@@ -4,7 +4,7 @@ import dataclasses
 import os
 import threading
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
 from cachetools import LRUCache
@@ -18,6 +18,7 @@ from hyt_core.settings.errors import quoted, suggest
 from hyt_core.store import Store
 from hyt_core.store.records import State
 from hyt_core.store.tables import fits_table
+from hyt_core.sweep.models import KeptModels
 from hyt_core.sweep.scheduling.lifecycle import definition_of
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
     from hyt_core.training.trained import TrainedModel
 
-PlotKind = Literal["tokens", "epochs", "exponents", "differences", "residuals"]
+PlotKind = Literal["tokens", "epochs", "exponents", "differences", "residuals", "embeddings"]
 
 _CAPTIONS: dict[PlotKind, str] = {
     "tokens": "{} against tokens",
@@ -98,14 +99,19 @@ class Sweep:
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
+        trial_id: str | None = None,
     ) -> "Figure":
         """Draw a figure: by default against tokens, or against epochs if the sweep has just one token count."""
         from hyt_core.analysis.reports import figures
 
+        if trial_id is not None and (kind := kind or "embeddings") != "embeddings":
+            raise InputError("is used only by the figure of embeddings", "trial_id")
         if kind is None:
             kind = "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
-        if kind not in _CAPTIONS:
-            raise InputError(f"{quoted(kind)} is not known; {suggest(kind, _CAPTIONS)}", "kind")
+        if kind not in get_args(PlotKind):
+            raise InputError(f"{quoted(kind)} is not known; {suggest(kind, get_args(PlotKind))}", "kind")
+        if kind == "embeddings":
+            return self._models.figure(trial_id, self.status.name)
         by_epoch = kind == "epochs" or epoch is not None
         plotted = self._metrics.named(metric or (self._metrics.default if by_epoch else self.headline_metric))
         title = self.status.name
@@ -152,17 +158,18 @@ class Sweep:
 
     def load_model(self, trial_id: str) -> "TrainedModel":
         """Load the model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
-        from hyt_core.training.trained import TrainedModel
+        return self._models.load(trial_id)
 
-        rows = self.trials[self.trials.trial_id == trial_id]
-        content = self._store.read_weights(trial_id) if len(rows) else None
-        if content is None:
-            raise InputError(f"this sweep has no weights for {quoted(trial_id)}; run it with train.keep_weights: true")
-        variant = self._definition.variants[rows.variant.iloc[0]]
-        source = variant.factory_digest and self._store.read_input(variant.factory_digest)
-        return TrainedModel(
-            content, variant.settings, float(rows.curvature.iloc[0]), source.decode() if source else None
-        )
+    def hyperbolicity(self) -> pd.DataFrame:
+        """Return relative δ for the kept weights at the largest t, beside its control.
+
+        `control_delta` is δ of the same cell's c = 0 embeddings, measured at this trial's curvature.
+        """
+        return self._models.hyperbolicity()
+
+    @cached_property
+    def _models(self) -> KeptModels:
+        return KeptModels(self._store, self._definition, self.trials)
 
     @property
     def headline_metric(self) -> str:

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.sources import LOCAL, SourceAccess
-from hyt_core.settings import DataSettings, Settings
+from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.metrics import Metric, Part
-from hyt_core.tasks.objectives import Objective
+from hyt_core.tasks.objectives import CrossEntropy, Objective
+from hyt_core.tasks.samples import held_out_samples
 from hyt_core.tasks.splits import Split, split_corpus, training_subset
 from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import most_frequent_ids, renumbering
 
 ALL_ENGINES = ("reference", "compiled", "cohort")
 
@@ -42,6 +44,16 @@ class TaskKind(ABC):
     def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:  # noqa: B027
         """Raise `InputError` if `build` would take too much memory at this token count."""
 
+    def test_tokens(self, settings: Settings, corpus: Corpus | None) -> float:
+        """Return the rough size of the test set, for estimates of size and time."""
+        if corpus is None:
+            return held_out_samples(settings) * settings.task.n
+        return len(corpus.ids) * (float(corpus.held_out.mean()) or settings.data.test_fraction)
+
+    def logits_per_token(self, settings: Settings, corpus: Corpus | None) -> float:
+        """Return the mean number of logits computed for an input token, for estimates of size and time."""
+        return 0
+
     def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:
         """Return a mask of the rows that have what the task needs."""
         return np.ones(len(corpus.passages), bool)
@@ -60,10 +72,15 @@ class TaskKind(ABC):
     def corpus_task(self, settings: Settings, corpus: Corpus, tokens: int, seed: int) -> Task:
         """Return the corpus' tokens and this trial's rows as a task without targets, for `build` to complete."""
         split = self.split(settings, corpus)
+        inputs, vocab_size, kept_ids = corpus.ids, corpus.vocab_size, None
+        if settings.data.vocabulary:
+            kept_ids = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
+            inputs, vocab_size = renumbering(kept_ids, vocab_size)[inputs], len(kept_ids) + 1
         return Task(
-            inputs=corpus.ids,
+            inputs=inputs,
             offsets=corpus.offsets,
-            vocab_size=corpus.vocab_size,
+            vocab_size=vocab_size,
+            kept_ids=kept_ids,
             targets=Targets(
                 table=np.zeros((0, 0), np.float32), noise=settings.task.noise or 0.0, seed=settings.task.seed
             ),
@@ -80,3 +97,13 @@ class TaskKind(ABC):
         baselines = [measure.metric("baseline") for measure in (loss, *others)]
         validated = [measure.metric("validation") for measure in (loss, *others)]
         return [*tested, loss.metric("train"), *baselines, *excess, *validated]
+
+
+class CategoricalKind(TaskKind):
+    """A task that predicts classes or token ids, and is trained on cross-entropy."""
+
+    objective = CrossEntropy()
+
+    def check(self, settings: Settings, corpus: Corpus | None) -> None:
+        if settings.task.noise:
+            raise InputError(f"is Gaussian noise on numbers, and the targets of {self.name} are classes", "task.noise")

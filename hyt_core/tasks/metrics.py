@@ -56,3 +56,5 @@ class Measure:
 
 
 RMSE = Measure(name="rmse", noun="RMSE", baseline="predicting the training mean")
+LOSS = Measure(name="loss", noun="loss", unit="nats", baseline="predicting the training frequencies")
+ERROR = Measure(name="error", noun="error rate", baseline="predicting the most frequent class")

@@ -5,11 +5,14 @@ They use tensor methods only and never import torch, so that reading results doe
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hyt_core.tasks.metrics import RMSE, Measure, Part
+from hyt_core.tasks.metrics import ERROR, LOSS, RMSE, Measure, Part
+from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -54,3 +57,56 @@ class SquaredError(Objective):
         mean = (np.sum(sums, 0, np.float64) / task.count_targets(task.train)).astype(np.float32)
         error = sum(float(np.square(targets - mean).sum()) for targets in task.targets_in_chunks(task.test))
         return {RMSE.name: error / task.count_targets(task.test)}
+
+
+class CrossEntropy(Objective):
+    """Classification of tokens or of rows. Outputs are logits, and targets [targets, 1] are class numbers.
+
+    Its RMSE is the root of the mean of |p − one-hot|², which is the HyT paper's L² risk.
+    """
+
+    measures = (LOSS, ERROR, RMSE)
+
+    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        return -outputs.log_softmax(-1).gather(-1, targets.long()).sum()
+
+    def sums(self, outputs: "Tensor", targets: "Tensor") -> dict[str, "Tensor"]:
+        classes, log_p = targets.long(), outputs.log_softmax(-1)
+        loss = -log_p.gather(-1, classes).sum()
+        misses = (outputs.argmax(-1, keepdim=True) != classes).sum()
+        p = log_p.exp_()
+        residuals = p.scatter_(-1, classes, p.gather(-1, classes) - 1)
+        return {LOSS.name: loss, ERROR.name: misses, RMSE.name: residuals.square_().sum()}
+
+    def baseline_means(self, task: Task) -> dict[str, float]:
+        assert task.prior is not None
+        counts = class_counts(task, task.test)
+        tested, prior = counts / counts.sum(), task.prior
+        return {
+            LOSS.name: float(-tested @ np.log(prior)),
+            ERROR.name: float(1 - tested[prior.argmax()]),
+            RMSE.name: max(float(prior @ prior - 2 * tested @ prior + 1), 0.0),
+        }
+
+
+def with_classes(task: Task, classes: NDArray[np.int32], count: int) -> Task:
+    """Complete a task for `CrossEntropy`, given the class of each of its tokens or rows, from 0 to `count` − 1."""
+    task = replace(task, targets=replace(task.targets, table=classes[:, None]), outputs=count)
+    return replace(task, prior=smoothed_frequencies(class_counts(task, task.train)))
+
+
+def class_counts(task: Task, rows: Rows) -> NDArray[np.int64]:
+    counts = np.zeros(task.outputs, np.int64)
+    for chunk in task.in_chunks(rows, 2**18):
+        counts += np.bincount(task.targets.values(task.targets_at(chunk))[:, 0], minlength=task.outputs)
+    return counts
+
+
+def smoothed_frequencies(counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return the frequencies, with a share kept for the unseen classes, if any, so that no loss is infinite.
+
+    The share is Witten and Bell's. Adding one to each count would swamp a small sample of a large vocabulary.
+    """
+    seen, unseen = int((counts > 0).sum()), int((counts == 0).sum())
+    weights = np.where(counts > 0, counts, seen / max(unseen, 1))
+    return np.asarray(weights / weights.sum())

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from hyt_core.data.corpus import Corpus, Report
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.registry import task_kind
-from hyt_core.tasks.splits import Split, lengths_of
+from hyt_core.tasks.splits import Split, lengths_of, tokens_of
 from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import most_frequent_ids
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,9 @@ class Inspection(Report):
     test_rows: int
     min_tokens: int  # the smallest and the largest t that a sweep may ask for; 0 if the rows cannot be split
     max_tokens: int
+    vocabulary: int  # the ids that a model gets
+    unknown_share: float  # of the test tokens, which `data.vocabulary` turns into the unknown id
+    warnings: list[str]  # those that a sweep on this source would start with
 
 
 def corpus_loader(settings: Settings) -> Callable[[DataSettings, SourceAccess], Corpus | None]:
@@ -35,6 +41,8 @@ def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
     kind = task_kind(_implied_kind(settings) or ("answer" if corpus and corpus.report.labelled else "denoise"))
     noise = kind.default_noise if settings.task.noise is None else settings.task.noise
     settings = replace(settings, task=replace(settings.task, kind=kind.name, noise=noise))
+    if settings.data.vocabulary and corpus is None:
+        raise InputError(f"applies to token ids, and {kind.name} here draws real vectors", "data.vocabulary")
     kind.check(settings, corpus)
     return settings
 
@@ -55,21 +63,31 @@ def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspecti
     if corpus is None:
         raise InputError(f"{settings.task.kind} draws its own samples, so there is no source to inspect", "task.kind")
     settings = resolve_task(settings, corpus)
+    kind = task_kind(settings.task.kind)
     try:
-        split = task_kind(settings.task.kind).split(settings, corpus)
-        lengths, test_rows = lengths_of(split.pool, corpus.offsets), len(split.test)
+        split = kind.split(settings, corpus)
+        warnings = corpus_notices(settings, corpus, split)
     except InputError as error:
         if error.field != "data.source":
             raise
-        lengths, test_rows = corpus.offsets[:0], 0
+        no_rows = corpus.offsets[:0]
+        split, warnings = Split(no_rows, no_rows, no_rows, 0), corpus.report.notices(settings.data)
+    lengths, vocabulary, unknown_share = lengths_of(split.pool, corpus.offsets), corpus.vocab_size, 0.0
+    if settings.data.vocabulary and len(split.pool):
+        kept = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
+        known = np.isin(corpus.ids[tokens_of(split.test, corpus.offsets)], kept)
+        vocabulary, unknown_share = len(kept) + 1, float(1 - known.mean())
     return Inspection(
         **vars(corpus.report),
         fingerprint=corpus.fingerprint,
-        task=settings.task.kind,
+        task=kind.name,
         train_rows=len(lengths),
-        test_rows=test_rows,
+        test_rows=len(split.test),
         min_tokens=int(lengths.max(initial=0)),
         max_tokens=int(lengths.sum()),
+        vocabulary=vocabulary,
+        unknown_share=unknown_share,
+        warnings=warnings,
     )
 
 
@@ -77,4 +95,9 @@ def _implied_kind(settings: Settings) -> str | None:
     """Return the kind that the settings name or imply, or None if it depends on what the source holds."""
     if settings.task.kind is not None:
         return settings.task.kind
-    return "regress" if settings.data.columns.target else None
+    source, columns = settings.data.source, settings.data.columns
+    if source in (SYNTHETIC_TREE, SYNTHETIC_PLANE) or columns.from_node or columns.to_node or columns.weight:
+        return "distance"
+    if columns.target:
+        return "regress"
+    return "classify" if columns.label else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.data.random_streams import stream
+from hyt_core.data.random_streams import hashed, stream
 
 _NOISE_BITS = 20
 
@@ -19,7 +19,7 @@ class Targets:
     So each example keeps its noise for ever, although the noise of a corpus would not fit in memory.
     """
 
-    table: NDArray[np.float32]  # [entries, width]
+    table: NDArray[Any]  # [entries, width]: floats, or with a width of 1 class numbers
     index: NDArray[Any] | None = None  # None when target i is `table[i]`
     noise: float  # σ: root mean square of a whole noise vector
     seed: int
@@ -38,16 +38,13 @@ class Targets:
         return _gaussians(self.seed)
 
     def locate(self, at: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For each target, its row of `table` and the start of its window in `gaussians`."""
-        key = (at if self.keys is None else self.keys[at]).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-            key ^= key >> np.uint64(shift)
-            key *= np.uint64(multiplier)
+        """Return for each target its row of `table` and the start of its window in `gaussians`."""
+        key = hashed(at if self.keys is None else self.keys[at])
         rows = at if self.index is None else self.index[at].astype(np.int64)
         return rows, (key >> np.uint64(64 - _NOISE_BITS)).view(np.int64)
 
-    def values(self, at: NDArray[np.int64], *, clean: bool = False) -> NDArray[np.float32]:
-        """[len(at), width]; `clean` leaves the noise out."""
+    def values(self, at: NDArray[np.int64], *, clean: bool = False) -> NDArray[Any]:
+        """Return the targets [len(at), width]. `clean` leaves the noise out."""
         rows, starts = self.locate(at)
         values = self.table[rows]
         if self.noise and not clean:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 from hyt_core.models.shape import Shape
 from hyt_core.tasks.splits import Rows, lengths_of, tokens_of
 from hyt_core.tasks.targets import Targets
+
+
+class Batch(NamedTuple):
+    inputs: NDArray[Any]  # [rows, longest] or [rows, longest, input_dim], padded with zeros
+    mask: NDArray[np.bool_]  # [rows, longest], true at real tokens
+    scored: NDArray[np.bool_] | None  # [real tokens], true at those with a target; None if all outputs have one
+    targets: NDArray[Any]  # [targets, width]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +32,11 @@ class Task:
     pooled: bool = False  # one target a row, not one a token
     center: float = 0.0  # a prediction p means center + unit·p in the user's units
     unit: float = 1.0
+    causal: bool = False
+    pairwise: bool = False
+    has_target: NDArray[np.bool_] | None = None  # [tokens], where only some tokens have one
+    prior: NDArray[np.float64] | None = None  # [outputs]: if targets are classes, their frequencies in training
+    kept_ids: NDArray[np.int64] | None = None  # with `data.vocabulary`: the tokenizer's id for each of ours
 
     def shape(self, max_length: int) -> Shape:
         return Shape(
@@ -33,16 +45,30 @@ class Task:
             max_length=max_length,
             outputs=self.outputs,
             pooled=self.pooled,
+            categorical=self.prior is not None,
+            causal=self.causal,
+            pairwise=self.pairwise,
         )
 
     def targets_at(self, rows: Rows) -> Rows:
-        """Return the index of every target of `rows`."""
-        return rows if self.pooled else tokens_of(rows, self.offsets)
+        """Return the index of every target of `rows`, as they are evaluated."""
+        return self._indices(rows, self.scored(rows, 0))
+
+    def scored(self, rows: Rows, step: int) -> NDArray[np.bool_] | None:
+        """Tell which tokens of `rows` have a target, or return None if all do. Steps count from 1; 0 is evaluation."""
+        return None if self.has_target is None else self.has_target[tokens_of(rows, self.offsets)]
+
+    def batch(self, rows: Rows, step: int = 0, *, clean: bool = False) -> Batch:
+        """Return the inputs and targets of `rows`. `clean` leaves out the targets' noise."""
+        scored = self.scored(rows, step)
+        return Batch(*self.padded(rows), scored, self.targets.values(self._indices(rows, scored), clean=clean))
 
     def count_tokens(self, rows: Rows) -> int:
         return int(lengths_of(rows, self.offsets).sum())
 
     def count_targets(self, rows: Rows) -> int:
+        if self.has_target is not None:
+            return sum(len(self.targets_at(chunk)) for chunk in self.in_chunks(rows, 2**18))
         return len(rows) if self.pooled else self.count_tokens(rows)
 
     def in_chunks(self, rows: Rows, tokens: int) -> Iterator[Rows]:
@@ -71,3 +97,7 @@ class Task:
             seen[self.inputs[tokens_of(piece, self.offsets)]] = True
         pieces = (seen[self.inputs[tokens_of(piece, self.offsets)]] for piece in self.in_chunks(self.test, 2**18))
         return sum(int((~piece).sum()) for piece in pieces) / self.count_tokens(self.test)
+
+    def _indices(self, rows: Rows, scored: NDArray[np.bool_] | None) -> Rows:
+        every = rows if self.pooled else tokens_of(rows, self.offsets)
+        return every if scored is None else every[scored]

@@ -64,7 +64,10 @@ def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Resu
     started, settings = time.perf_counter(), cells[0].settings
     shared = {key: build_task(settings, corpus, *key) for key in {(cell.tokens, cell.seed) for cell in cells}}
     tasks = [shared[cell.tokens, cell.seed] for cell in cells]
-    cohort = Cohort(list(map(build_model, cells, tasks)), tasks, settings, device)
+    models = list(map(build_model, cells, tasks))
+    facts = {task: TaskFacts(task, settings, models[0]) for task in shared.values()}
+    cohort = Cohort(models, tasks, settings, device)
+    del models  # the cohort has copied their weights
     runners = [_Runner(loop, loop.next_epoch()) for loop in map(TrainingLoop, cells, tasks)]
 
     # Seeds differ a little in their steps an epoch. All step together until the next member's epoch ends.
@@ -79,7 +82,6 @@ def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Resu
                 runner.loop.record(steps_until_diverged(runner.errors), Member(cohort, number))
                 runner.waiting, runner.errors = runner.loop.next_epoch(), []
 
-    facts = {task: TaskFacts(task, settings) for task in shared.values()}
     seconds = (time.perf_counter() - started) / len(cells)
     common: dict[str, Any] = {"trial_seconds": seconds, "device": device, "engine": "cohort", "note": cohort.note}
     return [

@@ -16,6 +16,7 @@ from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.interface import Engine
 from hyt_core.training.result import Epoch, Result, Scores
+from hyt_core.training.schedule import total_steps
 from hyt_core.training.trained import serialise_model
 
 _MOST_EVALUATIONS = 50  # with fixed steps, a small subset has thousands of epochs
@@ -29,12 +30,12 @@ class TrainingLoop:
     """
 
     def __init__(self, cell: Cell, task: Task) -> None:
-        self._cell, self._task, self._train = cell, task, cell.settings.train
+        self._task, self._train = task, cell.settings.train
         self._kind = task_kind(cell.settings.task.kind)
         self._loss = self._kind.objective.measures[0]
         self._order = stream("batches", cell.seed)
         per_epoch = math.ceil(len(task.train) / self._train.batch_size)
-        self._last_step = self._train.steps or self._train.epochs * per_epoch
+        self._last_step = total_steps(self._train, len(task.train))
         spaced = self._train.steps and not self._train.patience
         self._evaluate_every = math.ceil(self._last_step / per_epoch / _MOST_EVALUATIONS) if spaced else 1
         self._epoch = self._step = 0
@@ -106,7 +107,9 @@ class TrainingLoop:
         model = engine.model(None if self._train.keep_weights else sample)
         if isinstance(model.body, HyT):
             inputs, mask = (torch.from_numpy(array).to(model.body.positions.device) for array in task.padded(sample))
-            result.radius = math.sqrt(self._cell.curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
+            curvature = model.body.current_curvature()
+            result.radius = math.sqrt(curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
+            result.learned_curvature = None if model.body.log_curvature_ratio is None else curvature
         if self._train.keep_weights:
             result.weights = serialise_model(model, task)
         return result

@@ -32,6 +32,9 @@ class Result:
     best_epoch: int | None = None
     radius: float | None = None
     unseen_share: float | None = None
+    parameters: int | None = None
+    parameters_non_embedding: int | None = None
+    learned_curvature: float | None = None
     note: str | None = None  # what the engine had to do without
     versions: str | None = None
     history: list[Epoch] = field(default_factory=list)

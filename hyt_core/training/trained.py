@@ -1,7 +1,7 @@
 """Save a trial's weights, and load them as a model that predicts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,24 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
-from hyt_core.data.tokenizer import Tokenizer, find_tokenizer
+from hyt_core.data.classes import label_text
+from hyt_core.data.corpus import Corpus
+from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.geometry import tangent_add
 from hyt_core.geometry.hyperbolicity import MAX_POINTS, four_point_delta
 from hyt_core.models.hyt import HyT
 from hyt_core.models.predictor import Predictor, build_predictor
 from hyt_core.models.shape import Shape
 from hyt_core.settings import InputError, Settings
+from hyt_core.settings.errors import quoted
 from hyt_core.tasks.splits import tokens_of
 from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import renumbering
+from hyt_core.training.disk import Disk, graph_disk, token_disk
+
+UNKNOWN = "<unknown>"  # the name of the id that `data.vocabulary` adds
 
 _SAMPLED_IDS = 128
 
@@ -27,79 +35,176 @@ def serialise_model(model: Predictor, task: Task) -> bytes:
     """Return the weights as safetensors, with all that `TrainedModel` needs to rebuild the model."""
     ids = np.unique(task.inputs[tokens_of(task.train, task.offsets)]) if task.vocab_size else np.zeros(0)
     state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
+    if task.kept_ids is not None:
+        state["kept_ids"] = torch.tensor(task.kept_ids)
     return safetensors.torch.save(state, {"shape": json.dumps(vars(model.shape))})
 
 
 class TrainedModel:
-    """`module` is the torch module, with the read-out in the target's own units."""
+    """`module` is the torch module, with the read-out in the target's own units. `curvature` is the final one."""
 
-    def __init__(self, content: bytes, settings: Settings, curvature: float, factory_source: str | None) -> None:
+    def __init__(
+        self,
+        content: bytes,
+        settings: Settings,
+        curvature: float,
+        factory_source: str | None,
+        read_corpus: Callable[[], Corpus],
+    ) -> None:
         state = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` leaves the metadata out
         self._shape, self._settings = Shape(**json.loads(header["__metadata__"]["shape"])), settings
-        self._trained_ids, self.curvature = state.pop("trained_ids").numpy(), curvature
+        self._trained_ids: NDArray[np.int64] = state.pop("trained_ids").numpy()
+        self._kept_ids = state.pop("kept_ids").numpy() if "kept_ids" in state else None
+        self._read_corpus = read_corpus
         self.module = build_predictor(settings.model, curvature, self._shape, 0, factory_source).eval()
         self.module.load_state_dict(state)
+        body = self.module.body
+        self.curvature = body.current_curvature() if isinstance(body, HyT) else curvature
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Name the columns of the probabilities that `predict` gives: classes or tokens. On a graph, the nodes."""
+        if self._shape.predicts_tokens:
+            return self._token_names()
+        return list(self._corpus.names or ()) if self._shape.vocab_size else []
 
     @torch.no_grad()
     def predict(self, inputs: Sequence[Any]) -> NDArray[np.float32] | list[NDArray[np.float32]]:
-        """Each input is a text, a (question, passage) pair, a list of token ids, or an array [tokens, input_dim].
+        """Predict for each input: a text, a (question, passage) pair, token ids, two nodes, or [tokens, input_dim].
 
-        Gives an array with a number for each input if the task has one target a row, and else a list with an array
-        [tokens, width] for each, special tokens included.
+        With one target a row, it gives a number for each input, or probabilities [inputs, classes]. Otherwise it gives
+        a list with an array [tokens, width] for each. In language modelling those are probabilities: of the next
+        token, or of each token when it alone is hidden.
         """
         if isinstance(inputs, str):
             raise InputError("must be a list of inputs; put a single text in a list", "inputs")
-        rows = (torch.from_numpy(self._row(item))[None] for item in inputs)
-        outputs = [self.module(row, torch.ones(row.shape[:2], dtype=torch.bool)).numpy() for row in rows]
-        return np.array([output.item() for output in outputs], np.float32) if self._shape.pooled else outputs
+        rows = [torch.from_numpy(self._row(item)) for item in inputs]
+        if self._shape.pairwise and rows:
+            batches = torch.stack(rows).split(4096)
+            return torch.cat([self.module(pairs, pairs >= 0) for pairs in batches]).numpy().ravel()
+        outputs = [self._predict_row(row).numpy() for row in rows]
+        if not self._shape.pooled:
+            return outputs
+        stacked = np.array(outputs, np.float32)
+        return stacked.reshape(-1, self._shape.outputs) if self._shape.categorical else stacked.ravel()
 
-    def delta_hyperbolicity(self, ids: ArrayLike | None = None, *, relative: bool = False) -> float:
-        """Gromov's δ of token embeddings, in the model's own metric; with `relative`, 2δ over their diameter.
+    def delta_hyperbolicity(
+        self, ids: ArrayLike | None = None, *, relative: bool = False, curvature: float | None = None
+    ) -> float:
+        """Measure Gromov's δ of token embeddings or node encodings; with `relative`, 2δ over their diameter.
 
         It is exact for the given ids, at most 256. By default they are a fixed sample of 128 that occurred in training,
-        which gives a lower bound for the whole table.
+        which gives a lower bound for the whole table. Distances are at the model's own curvature, or at `curvature`.
         """
-        body = self.module.body
-        if not isinstance(body, HyT) or not self._shape.vocab_size:
-            raise InputError("δ is measured on HyT's table of token embeddings, and this model has none")
         sampled = np.random.RandomState(0).permutation(self._trained_ids)[:_SAMPLED_IDS]
-        points = body.embedding.weight.detach()[self._ids(sampled if ids is None else ids, "ids", MAX_POINTS)].double()
-        distances = 2 * tangent_add(-points[:, None], points[None], self.curvature).norm(dim=-1)
+        points = self._embeddings(sampled if ids is None or not len(sampled) else self._ids(ids, "ids", MAX_POINTS))
+        c = self.curvature if curvature is None else curvature
+        distances = 2 * tangent_add(-points[:, None], points[None], c).norm(dim=-1)
         delta = four_point_delta(distances)
         return 2 * delta / distances.max().item() if relative and delta else delta
+
+    @torch.no_grad()
+    def _embeddings(self, ids: NDArray[np.int64]) -> Tensor:
+        """Return tangent vectors [ids, dim]: on a graph the nodes' encodings, and else rows of HyT's token table."""
+        if self._shape.pairwise:
+            return torch.cat([self.module.encode_alone(some) for some in torch.from_numpy(ids).split(4096)]).double()
+        body = self.module.body
+        if not isinstance(body, HyT) or not self._shape.vocab_size:
+            raise InputError("this needs HyT's table of token embeddings, and this model has none")
+        return body.embedding.weight[ids].double()
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        return self._read_corpus()
+
+    @property
+    def _tokenizer_size(self) -> int:
+        if self._kept_ids is not None:
+            return self._corpus.vocab_size
+        return self._shape.outputs if self._shape.predicts_tokens else self._shape.vocab_size
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         data = self._settings.data
-        tokenizer = None if data.source == "synthetic" else Tokenizer(find_tokenizer(data.tokenizer))
-        if tokenizer is None or tokenizer.vocab_size != self._shape.vocab_size:
+        tokenizer = None if data.source == "synthetic" else load_tokenizer(find_tokenizer(data.tokenizer))
+        if tokenizer is None or tokenizer.vocab_size != self._tokenizer_size:
             raise InputError("the tokenizer that this model was trained with is not at hand; pass token ids", "inputs")
         return tokenizer
 
+    @cached_property
+    def _node_numbers(self) -> dict[str | None, int]:
+        return {name: number for number, name in enumerate(self.labels)}
+
+    def _token_names(self) -> list[str]:
+        """Spell each of the model's ids. Without the tokenizer, a name is the tokenizer's id."""
+        try:
+            spellings = self._tokenizer.spellings()
+        except InputError:
+            spellings = {}
+        ids = range(self._tokenizer_size) if self._kept_ids is None else self._kept_ids.tolist()
+        return [spellings.get(number, str(number)) for number in ids] + [UNKNOWN] * (self._kept_ids is not None)
+
+    def _predict_row(self, row: Tensor) -> Tensor:
+        shape, mask = self._shape, torch.ones(1, len(row), dtype=torch.bool)
+        if shape.predicts_tokens and not shape.causal:
+            each_hidden = row.repeat(len(row), 1).fill_diagonal_(shape.vocab_size - 1)
+            features = torch.stack([self.module.features(ids[None], mask)[i] for i, ids in enumerate(each_hidden)])
+        else:
+            features = self.module.features(row[None], mask)
+        outputs: Tensor = self.module.readout(features)
+        return outputs.softmax(-1) if shape.categorical else outputs
+
     def _row(self, item: Any) -> NDArray[Any]:
-        shape = self._shape
-        if shape.input_dim:
-            vectors = np.array(item, np.float32)
-            if vectors.shape[1:] != (shape.input_dim,) or not 0 < len(vectors) <= shape.max_length:
-                raise InputError(
-                    f"each must be [1 to {shape.max_length}, {shape.input_dim}], got {vectors.shape}", "inputs"
-                )
-            return vectors
+        if self._shape.input_dim:
+            return self._vectors(item)
+        if self._shape.pairwise:
+            return self._pair(item)
         texts = [item] if isinstance(item, str) else list(item)
         if len(texts) in (1, 2) and all(isinstance(text, str) for text in texts):
             *question, passage = self._tokenizer.encode([text.strip() for text in texts])
-            item = self._tokenizer.join(question[0] if question else None, passage, shape.max_length)[0]
-        return self._ids(item, "inputs", shape.max_length)
+            if self._shape.predicts_tokens:
+                item = passage[: self._shape.max_length]
+            else:
+                item = self._tokenizer.join(question[0] if question else None, passage, self._shape.max_length)[0]
+        return self._ids(item, "inputs", self._shape.max_length)
+
+    def _vectors(self, item: Any) -> NDArray[np.float32]:
+        vectors, shape = np.array(item, np.float32), self._shape
+        if vectors.shape[1:] != (shape.input_dim,) or not 0 < len(vectors) <= shape.max_length:
+            reason = f"each must be [1 to {shape.max_length}, {shape.input_dim}], got {vectors.shape}"
+            raise InputError(reason, "inputs")
+        return vectors
+
+    def _pair(self, item: Any) -> NDArray[np.int64]:
+        if np.shape(item) != (2,):
+            raise InputError(f"each must be the names of two nodes, got {quoted(item)}", "inputs")
+        for node in item:
+            if label_text(node) not in self._node_numbers:
+                raise InputError(f"the graph has no node {quoted(node)}", "inputs")
+        return np.array([self._node_numbers[label_text(node)] for node in item])
 
     def _ids(self, given: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
-        ids, vocab_size = np.asarray(given), self._shape.vocab_size
+        """Check ids of the tokenizer, and return the model's own for them."""
+        ids, size = np.asarray(given), self._tokenizer_size
         if (
             ids.ndim != 1
             or ids.dtype.kind not in "iu"
             or not 0 < len(ids) <= most
             or ids.min() < 0
-            or ids.max() >= vocab_size
+            or ids.max() >= size
         ):
-            raise InputError(f"needs from 1 to {most} token ids, each from 0 to {vocab_size - 1}", name)
-        return ids.astype(np.int64)
+            raise InputError(f"needs from 1 to {most} token ids, each from 0 to {size - 1}", name)
+        return (ids if self._kept_ids is None else renumbering(self._kept_ids, size)[ids]).astype(np.int64)
+
+    def disk(self) -> Disk:
+        """Lay the embeddings out in two dimensions, for `Sweep.plot`."""
+        if not self._shape.vocab_size:
+            raise InputError("this task's inputs are real vectors, so it has no embeddings to draw", "kind")
+        corpus = self._corpus
+        if self._shape.pairwise and corpus.edges is not None:
+            return graph_disk(self._embeddings(np.arange(corpus.vocab_size)), self.curvature, self.labels, corpus.edges)
+        ids = corpus.ids if self._kept_ids is None else renumbering(self._kept_ids, corpus.vocab_size)[corpus.ids]
+        by_frequency = self._trained_ids[np.argsort(-np.bincount(ids)[self._trained_ids], kind="stable")]
+        names = self._token_names()
+        return token_disk(self._embeddings(by_frequency), self.curvature, [names[i] for i in by_frequency])

@@ -6,12 +6,13 @@ from functools import cache
 from importlib import metadata
 
 import numpy as np
+import torch
 from filelock import FileLock
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import zipf_corpus
 from hyt_core.models.kst.regressor import CellRegressor
-from hyt_core.models.predictor import Predictor, build_predictor
+from hyt_core.models.predictor import Logits, Predictor, build_predictor
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings
 from hyt_core.settings.paths import cache_dir
 from hyt_core.tasks.prepare import build_task
@@ -38,7 +39,9 @@ def run_trial(
     started, train_seconds = time.perf_counter(), 0.0
     with isolated(cell.seed, device, 1 if name == "compiled" else threads):
         task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
-        engine, loop = build_engine(name, cell, task, device, factory_source), TrainingLoop(cell, task)
+        model = build_model(cell, task, factory_source)
+        facts, loop = TaskFacts(task, cell.settings, model), TrainingLoop(cell, task)
+        engine = build_engine(name, model, task, cell.settings, device)
         while True:
             before = time.perf_counter()
             if not (batches := loop.next_epoch()):
@@ -46,7 +49,7 @@ def run_trial(
             losses = engine.train(batches)
             train_seconds += time.perf_counter() - before
             loop.record(losses, engine)
-        result = TaskFacts(task, cell.settings).added_to(loop.result())
+        result = facts.added_to(loop.result())
     seconds = time.perf_counter() - started
     return replace(result, train_seconds=train_seconds, trial_seconds=seconds, device=device, engine=name)
 
@@ -55,24 +58,27 @@ def build_model(cell: Cell, task: Task, factory_source: str | None = None) -> Pr
     """Build the cell's model with its initial weights."""
     settings = cell.settings
     shape = task.shape(max_length=settings.data.max_length if task.vocab_size else settings.task.n)
-    return build_predictor(settings.model, cell.curvature, shape, cell.seed, factory_source)
+    model = build_predictor(settings.model, cell.curvature, shape, cell.seed, factory_source)
+    if isinstance(model.readout, Logits) and task.prior is not None:
+        model.readout.log_prior.copy_(torch.from_numpy(np.log(task.prior)))
+    return model
 
 
-def build_engine(name: str, cell: Cell, task: Task, device: str = "cpu", factory_source: str | None = None) -> Engine:
-    model = build_model(cell, task, factory_source)
+def build_engine(name: str, model: Predictor, task: Task, settings: Settings, device: str = "cpu") -> Engine:
     if name == "compiled":
         from hyt_core.training.engines.compiled.engine import CompiledEngine
 
-        return CompiledEngine(model, task, cell.settings)
+        return CompiledEngine(model, task, settings)
     if name == "cohort":
-        return Member(Cohort([model], [task], cell.settings, device), 0)
-    return ReferenceEngine(model, task, cell.settings, device)
+        return Member(Cohort([model], [task], settings, device), 0)
+    return ReferenceEngine(model, task, settings, device)
 
 
 class TaskFacts:
-    """The columns of a result that do not depend on the model. Trials that share a task can share them."""
+    """The columns of a result that training does not change. Trials that differ only in curvature can share them."""
 
-    def __init__(self, task: Task, settings: Settings) -> None:
+    def __init__(self, task: Task, settings: Settings, model: Predictor | None = None) -> None:
+        self._counts: tuple[int | None, int | None] = (None, None) if model is None else model.count_parameters()
         objective = task_kind(settings.task.kind).objective
         self._task, self._unseen_share = task, task.unseen_share()
         self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
@@ -84,6 +90,8 @@ class TaskFacts:
             tokens_used=self._task.count_tokens(self._task.train),
             sequences=len(self._task.train),
             unseen_share=self._unseen_share,
+            parameters=self._counts[0],
+            parameters_non_embedding=self._counts[1],
             versions=_versions(),
         )
 
@@ -96,7 +104,7 @@ def compile_kernels() -> None:
     with FileLock(cache_dir() / "compile.lock"):
         for model in (ModelSettings(), ModelSettings(truncate=1.0)):  # one for each kind of pass
             varied = replace(cell, settings=replace(cell.settings, model=model))
-            build_engine("compiled", varied, task).train([np.arange(2)])
+            build_engine("compiled", build_model(varied, task), task, varied.settings).train([np.arange(2)])
 
 
 def _fit_cell_regressor(cell: Cell) -> Result:

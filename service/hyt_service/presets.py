@@ -2,6 +2,37 @@
 
 from typing import Any
 
+_LANGUAGE_MODEL: dict[str, Any] = {
+    "data": {"source": "boolq", "vocabulary": 1024, "max_length": 32},
+    "model": {"dim": 32, "heads": 4, "head_dim": 8, "hidden": 64},
+    "train": {
+        "epochs": 4,
+        "batch_size": 32,
+        "optimizer": "adamw",
+        "lr": 0.01,
+        "weight_decay": 0.1,
+        "schedule": "linear",
+    },
+    "curvatures": [0, 1],
+    "token_counts": [20000, 40000, 80000, 160000, 320000],
+    "seeds": 3,
+}
+_DISTANCE: dict[str, Any] = {
+    "task": {"kind": "distance"},
+    "model": {"dim": 6, "init_scale": 0.02},
+    "train": {
+        "steps": 600,
+        "batch_size": 256,
+        "lr": 0.03,
+        "weight_decay": 0,
+        "schedule": "linear",
+        "keep_weights": True,
+    },
+    "curvatures": [0, 10],
+    "token_counts": [1350, 2700, 5400, 10800],
+    "seeds": 5,
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "demo": {
         "name": "demo",
@@ -28,6 +59,24 @@ PRESETS: dict[str, dict[str, Any]] = {
         "token_counts": "all",
         "seeds": 1,
     },
+    "next-token": _LANGUAGE_MODEL | {"name": "next-token", "task": {"kind": "next_token"}},
+    "masked": _LANGUAGE_MODEL | {"name": "masked", "task": {"kind": "masked"}},
+    "banking77": {
+        "name": "banking77",
+        "data": {
+            "source": "banking77/train.csv",
+            "test_source": "banking77/test.csv",
+            "columns": {"label": "category"},
+        },
+        "task": {"kind": "classify"},
+        "model": _LANGUAGE_MODEL["model"],
+        "train": _LANGUAGE_MODEL["train"] | {"epochs": 10, "lr": 0.03},
+        "curvatures": [0, 1],
+        "token_counts": [8000, 16000, 32000, 64000, 128000],
+        "seeds": 3,
+    },
+    "tree": _DISTANCE | {"name": "tree", "data": {"source": "synthetic:tree"}},
+    "plane": _DISTANCE | {"name": "plane", "data": {"source": "synthetic:plane"}},
     "known-rate": {
         "name": "known-rate",
         "task": {"kind": "holder", "beta": 1, "d": 1, "n": 2, "noise": 0.3},

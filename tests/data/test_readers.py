@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 from hyt_core import InputError
 from hyt_core.analysis.imported.columns import TableOptions
 from hyt_core.analysis.imported.series import read_series
-from hyt_core.data.examples import YES_NO, Reading, read_examples
+from hyt_core.data.examples import YES_NO, read_examples
 from hyt_core.data.loading import load_corpus
+from hyt_core.data.reading import Reading
 from hyt_core.readers import files
 from hyt_core.settings import Columns, DataSettings
 from hyt_core.sweep.planning.spec import parse_spec

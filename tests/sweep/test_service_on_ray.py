@@ -58,7 +58,7 @@ def test_a_posted_sweep_gives_parquet_curves_and_exponents(service):
     means = [point["mean"] for curve in curves for point in curve["points"]]
     assert means == pytest.approx(list(rows.groupby(["curvature", "tokens"]).test_rmse.mean()))
     assert all(fit["exponent"] > 0.05 for fit in service.http.get(f"/sweeps/{sweep_id}/fits").json()["fits"])
-    assert service.http.get(f"/sweeps/{sweep_id}/logs").text.count(" ok: test RMSE") == 16
+    assert service.http.get(f"/sweeps/{sweep_id}/logs").text.count(" ok: test_rmse ") == 16
     assert service.http.get("/healthz").json() == {"status": "ok", "ray": "ok", "store": "ok"}
 
 

@@ -122,6 +122,7 @@ def test_placement_follows_the_cluster():
 def test_the_examples_and_presets_are_valid():
     specs = {path.stem: parse_spec(read_spec_file(path)) for path in (ROOT / "examples").glob("*.yaml")}
     presets = {name: parse_spec(spec) for name, spec in PRESETS.items()}
-    assert specs["known_rate"] == presets["known-rate"]
+    for name in ("known-rate", "next-token", "masked", "banking77", "tree", "plane"):
+        assert specs[name.replace("-", "_")] == presets[name]
     figure = specs["paper_figure2"]
     assert len(figure.curvatures) * len(figure.token_counts) * len(figure.seeds) == 600

@@ -81,7 +81,7 @@ def test_a_source_is_tokenised_once_and_its_fingerprint_follows_its_content(tmp_
     first, moved = fingerprint(path), shutil.copy(path, tmp_path / "b.txt")
     path.write_text("one line\nanothes\n")
     assert fingerprint(path) != first
-    monkeypatch.delattr(loading, "encode_files")
+    monkeypatch.setattr(loading, "encode_examples", None)
     assert fingerprint(moved) == first
 
 

@@ -9,7 +9,7 @@ import torch
 from hyt_core.data.loading import zipf_corpus
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
 from hyt_core.tasks.prepare import build_task, resolve_task
-from hyt_core.training.trial import build_engine, run_trial
+from hyt_core.training.trial import build_engine, build_model, run_trial
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda", marks=ON_A_GPU)]
@@ -62,7 +62,10 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
         monkeypatch.setattr(f"hyt_core.training.engines.{module}.EPSILON", 1e9)
     cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
-    engine, model = build_engine(name, cell, task, device), build_engine("reference", cell, task).model().double()
+    engine, model = (
+        build_engine(name, build_model(cell, task), task, cell.settings, device),
+        build_model(cell, task).double(),
+    )
     before, batch = weights(engine), task.train[:16]
 
     inputs, mask = map(torch.from_numpy, task.padded(batch))
@@ -82,7 +85,10 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
 def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device, optimizer):
     cell, corpus = cell_and_corpus("denoise", shape="deep", optimizer=optimizer, weight_decay=0.01, keep_weights=True)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
-    engines = [build_engine(name, cell, task, device), build_engine("reference", cell, task)]
+    engines = [
+        build_engine(one, build_model(cell, task), task, cell.settings, on)
+        for one, on in ((name, device), ("reference", "cpu"))
+    ]
     for engine in engines:
         engine.train(np.array_split(task.train, 30))
     torch.testing.assert_close(*map(weights, engines), atol=3e-5, rtol=0)

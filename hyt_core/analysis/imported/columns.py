@@ -74,7 +74,8 @@ class TableColumns:
             plain_name(name): name for _, record in rows for name in record if not name.startswith("Unnamed:")
         }
         self.tokens = self._choose(options.tokens, _TOKENS, "tokens")
-        self._value = self._choose(options.value, _VALUES, "value")
+        categorical = "trial_id" in self._names and any(row.get("baseline_loss") not in (None, "") for _, row in rows)
+        self._value = self._choose(options.value, ["test_loss"] if categorical else _VALUES, "value")
         self._seeds = [self.named(name, "seed") for name in options.seed] or self._usual(_SEEDS) or self._usual(["run"])
         self.curvature = next(iter(self._usual(_CURVATURES)), None)
         ours = [name for name in self._usual(sorted(_OUR_AXES)) if len({str(row.get(name)) for _, row in rows}) > 1]

@@ -7,13 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.settings import Cell
+from hyt_core.settings import Cell, ModelSettings
 from hyt_core.store import Store, StoreError
 from hyt_core.sweep.planning.grid import Trial
-from hyt_core.tasks.samples import held_out_samples
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.vocabulary import largest_vocabulary
 from hyt_core.training.engines.interface import choose_engine
-
-_REFERENCE_SLOWER = 25  # than the compiled engine, on a CPU
 
 
 def steps(cell: Cell, corpus: Corpus | None) -> int:
@@ -26,19 +25,38 @@ def steps(cell: Cell, corpus: Corpus | None) -> int:
 def work(cell: Cell, corpus: Corpus | None) -> float:
     """Estimate the seconds that a trial takes on one core of the machine in docs/performance.md."""
     settings, length, taken = cell.settings, _row_length(cell, corpus), steps(cell, corpus)
-    model, train = settings.model, settings.train
-    basis = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden + 1)
-    attention = model.depth * model.heads * (3 + model.head_dim) * length
-    per_token = 1e-9 * (300 + 2 * model.dim + 0.2 * model.dim * basis + 0.4 * attention)
-    table_rows = min(corpus.vocab_size, 18 * cell.tokens**0.52) if corpus else 0  # Heaps' law
-    per_step = 1.5e-4 + train.batch_size * length * per_token + 4e-10 * table_rows * model.dim
-    test_tokens = len(corpus.ids) * settings.data.test_fraction if corpus else held_out_samples(settings) * length
-    evaluations = min(taken * train.batch_size * length / cell.tokens, 50 if train.steps else math.inf)
-    seconds = taken * per_step + evaluations * test_tokens * 0.7 * per_token
-    seconds += 0 if corpus else 1e-7 * cell.tokens
-    return 0.2 + float(seconds) * (
-        _REFERENCE_SLOWER if choose_engine(settings, "cpu") in ("reference", "cohort") else 1
-    )
+    in_torch = choose_engine(settings, "cpu") in ("reference", "cohort")
+    per_step, per_token = (_torch_seconds if in_torch else _compiled_seconds)(cell, corpus)
+    trained_tokens = taken * min(settings.train.batch_size * length, cell.tokens)
+    evaluations = min(trained_tokens / cell.tokens, 50 if settings.train.steps else math.inf)
+    evaluated_tokens = evaluations * task_kind(settings.task.kind).test_tokens(settings, corpus)
+    generating = 0 if corpus else 1e-7 * cell.tokens
+    return float(0.2 + generating + taken * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token)
+
+
+def _compiled_seconds(cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
+    """Return the fixed cost of a step, and the cost of each token in it."""
+    model = cell.settings.model
+    attention = model.depth * model.heads * (3 + model.head_dim) * _row_length(cell, corpus)
+    per_token = 1e-9 * (300 + 2 * model.dim + 0.2 * model.dim * _weight_vectors(model) + 0.4 * attention)
+    rows_in_use = min(largest_vocabulary(cell.settings.data, corpus), 18 * cell.tokens**0.52)  # Heaps' law
+    return 1.5e-4 + 4e-10 * rows_in_use * model.dim, per_token
+
+
+def _torch_seconds(cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
+    """Return the same for plain torch, which updates every weight at each step, and is slow at a curved addition."""
+    settings, model = cell.settings, cell.settings.model
+    logits = task_kind(settings.task.kind).logits_per_token(settings, corpus)
+    additions = 1 + 3 * model.depth if cell.curvature else 0
+    weights = model.dim * (_weight_vectors(model) + largest_vocabulary(settings.data, corpus) + logits)
+    attention = model.depth * model.heads * (3 + model.head_dim) * _row_length(cell, corpus)
+    body = 1000 + model.dim * (20 + 0.2 * _weight_vectors(model)) + attention + additions * (1000 + 25 * model.dim)
+    per_step = 1e-3 * (2 + model.depth + 4.5 * additions) + 5e-9 * weights
+    return per_step, 1e-9 * (body + logits * (5 + 0.1 * model.dim))
+
+
+def _weight_vectors(model: ModelSettings) -> int:
+    return model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden + 1)
 
 
 class Clock:

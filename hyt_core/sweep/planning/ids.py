@@ -21,6 +21,7 @@ _IN_THE_FINGERPRINT = (
     "data.encoding",
     "data.separator",
     "data.decimal",
+    "data.header",
 )
 
 

@@ -17,6 +17,7 @@ from hyt_core.models.kst.regressor import MAX_INPUTS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.digest import digest
 from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import OPTION
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
@@ -25,6 +26,7 @@ from hyt_core.sweep.planning.spec import with_values
 from hyt_core.tasks.prepare import corpus_loader, corpus_notices, resolve_task
 from hyt_core.tasks.registry import source_digest, task_kind
 from hyt_core.tasks.splits import Split, lengths_of
+from hyt_core.tasks.vocabulary import largest_vocabulary
 from hyt_core.training import numerics
 from hyt_core.training.engines.interface import choose_engine
 
@@ -52,8 +54,7 @@ class Plan:
 def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
     """Read the spec's data and build the sweep's definition. Raises `InputError` for a sweep that could not run."""
     base = Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train)
-    if spec.model.factory and "custom" not in spec.vary.get("model.kind", [spec.model.kind]):
-        raise InputError("is used only with model.kind: custom", "model.factory")
+    _check_custom_settings(spec)
     corpora = _Corpora(SourceAccess(confined=access.confined, uploads=with_uploads(store)))
     version = numerics.NUMERICS_VERSION
     sources: dict[str, str] = {}
@@ -144,6 +145,17 @@ def _resolved(spec: Spec, variants: list[Settings]) -> dict[str, Any]:
     return {"name": spec.name} | resolved
 
 
+def _check_custom_settings(spec: Spec) -> None:
+    """Refuse settings that no model of the sweep would use."""
+    kinds = spec.vary.get("model.kind", [spec.model.kind])
+    has_options = spec.model.options or any(f"{axis}.".startswith(OPTION) for axis in spec.vary)
+    if "custom" not in kinds and (spec.model.factory or has_options):
+        field = "model.factory" if spec.model.factory else "model.options"
+        raise InputError("is used only with model.kind: custom", field)
+    if "hyt" not in kinds and any(spec.vary.get("model.learn_curvature", [spec.model.learn_curvature])):
+        raise InputError("is used only with model.kind: hyt", "model.learn_curvature")
+
+
 def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | None]:
     """Check the model's settings. Returns them, and a custom model's source."""
     model = settings.model
@@ -153,15 +165,19 @@ def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | Non
         raise InputError(f"d·n = {inputs} would make 2^{inputs} cells; the kst model's limit is {MAX_INPUTS}", "task.n")
     if model.kind == "kst" and settings.train.keep_weights:
         raise InputError("the kst model has no trained weights to keep", "train.keep_weights")
+    if model.kind == "hyt" and model.norm == "layer" and model.dim == 1:
+        raise InputError("layer norm would turn a single coordinate into a constant; raise model.dim", "model.norm")
+    if model.kind != "hyt":
+        model = replace(model, learn_curvature=False)
     if model.kind != "custom":
-        return replace(settings, model=replace(model, factory=None)), None
+        return replace(settings, model=replace(model, factory=None, options={})), None
     if not model.factory:
         raise InputError("a custom model needs one, as package.module:function", "model.factory")
     if access.factories is not None and model.factory not in access.factories:
         raise InputError(
             "this service accepts only the factories that its operator lists in HYT_FACTORIES", "model.factory"
         )
-    return settings, read_factory_source(model.factory)
+    return replace(settings, model=model), read_factory_source(model.factory)
 
 
 def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None, split: Split | None) -> list[int]:
@@ -188,7 +204,8 @@ def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None, split: 
 def _check_size(settings: Settings, corpus: Corpus | None) -> None:
     model, task = settings.model, settings.task
     per_token = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)
-    if (parameters := model.dim * (per_token + (corpus.vocab_size if corpus else 0))) > MAX_PARAMETERS:
+    tables = 2 if task_kind(task.kind).logits_per_token(settings, corpus) else 1  # the read-out is one too
+    if (parameters := model.dim * (per_token + tables * largest_vocabulary(settings.data, corpus))) > MAX_PARAMETERS:
         raise InputError(f"has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}", "model")
     length = int((corpus.offsets[1:] - corpus.offsets[:-1]).max()) if corpus else task.n
     if settings.train.batch_size * length * (per_token + 8 * model.dim * model.depth) > MAX_ACTIVATIONS:

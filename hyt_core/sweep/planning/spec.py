@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -14,7 +14,8 @@ from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.fields import choices
 from hyt_core.settings.sweep import MAX_CELLS, MAX_TOKENS, PAPER_CURVATURES, Spec, TokenRange
-from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, declared
+from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, OPTION, declared
+from hyt_core.sweep.planning.options import parse_options
 from hyt_core.tasks.registry import task_kind
 
 MAX_VARIANTS = 256
@@ -61,6 +62,8 @@ def parse_spec(raw: object) -> Spec:
 
 def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
     """Return a copy of a settings dataclass with some dotted names changed."""
+    if isinstance(settings, dict):
+        return dict(sorted({**settings, **values}.items()))
     changes: dict[str, Any] = {}
     for name, value in values.items():
         head, _, rest = name.partition(".")
@@ -95,12 +98,16 @@ def parse_section(cls: Any, raw: object, path: str = "") -> Any:
 
 def _value(annotation: Any, raw: Any, path: str) -> Any:
     """Convert one setting to its annotated type. Numbers may be written as text; the dataclass checks choices."""
+    if get_origin(annotation) is dict:
+        return parse_options(raw, path)
     kinds = {annotation, *get_args(annotation)}
     kind = next((kind for kind in _KINDS if kind in kinds), str)
     value = raw.item() if isinstance(raw, np.generic) else tuple(raw) if isinstance(raw, list) else raw
     if kind in (int, float) and isinstance(value, str):
         # 1,000 or 0,001 could be read two ways, so a comma is never part of a number here.
         value = raw if "," in value or (number := parse_number(value)) is None else number
+    if kind is str and type(value) is int and ".columns." in path:  # a column of a table without a header
+        value = str(value)
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
     for text in value if isinstance(value, tuple) else [value]:
@@ -164,19 +171,30 @@ def _token_counts(raw: object) -> list[int] | Literal["all"]:
 def _vary(raw: object) -> dict[str, list[Any]]:
     if not isinstance(raw := {} if raw is None else raw, Mapping):
         raise InputError(f"must map settings to lists, such as {{model.dim: [4, 16]}}, got {quoted(raw)}", "vary")
-    settings, axes = declared(), {}
+    axes = {}
     for name, values in raw.items():
-        if name not in settings:
-            raise InputError(f"{quoted(name)} is not a setting; {suggest(name, settings)}", "vary")
-        path = f"vary.{name}"
-        axes[name] = list(dict.fromkeys(_value(settings[name].type, item, path) for item in _items(values, path)))
-        if all(isinstance(value, int | float) for value in axes[name]):
-            axes[name].sort()
+        axes[name] = _setting_axis(name, values, "vary")
         if (variants := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
             raise InputError(f"gives at least {variants:,} combinations, and the limit is {MAX_VARIANTS}", "vary")
-        for value in axes[name]:
-            try:
-                with_values(Settings(), {name: value})
-            except InputError as error:
-                raise InputError(error.reason, path) from None
     return dict(sorted(axes.items()))
+
+
+def _setting_axis(name: Any, raw: object, section: str) -> list[Any]:
+    """Return the distinct values of one setting. Numbers are sorted, and others keep their order."""
+    path = f"{section}.{name}"
+    if isinstance(name, str) and name.startswith(OPTION):
+        keyword = name.removeprefix(OPTION)
+        values = [parse_options({keyword: item}, path)[keyword] for item in _items(raw, path)]
+    elif name in declared():
+        values = [_value(declared()[name].type, item, path) for item in _items(raw, path)]
+    else:
+        raise InputError(f"{quoted(name)} is not a setting; {suggest(name, declared())}", section)
+    values = list({repr(value): value for value in values}.values())
+    if all(isinstance(value, int | float) for value in values):
+        values.sort()
+    for value in values[: MAX_VARIANTS + 1]:
+        try:
+            with_values(Settings(), {name: value})
+        except InputError as error:
+            raise InputError(error.reason, path) from None
+    return values

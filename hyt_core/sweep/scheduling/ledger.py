@@ -12,7 +12,7 @@ from hyt_core.analysis.diagnostics import curve_warnings
 from hyt_core.analysis.sweep_series import sweep_series
 from hyt_core.store import Store
 from hyt_core.store.records import Counts, Definition
-from hyt_core.store.tables import fits_table, merge_rows, result_tables, variant_columns
+from hyt_core.store.tables import fits_table, merge_rows, result_tables, variant_columns, with_option_columns
 from hyt_core.sweep.planning.grid import Trial, trials_of
 from hyt_core.training.result import Result
 
@@ -96,7 +96,8 @@ class Ledger:
         self._store.add_rows(self.definition.id, "history", self._history)
 
     def _write_trials(self) -> None:
-        self._stored_trials = self._store.add_rows(self.definition.id, "trials", self._trials)
+        trials = with_option_columns(self._trials, self.definition)
+        self._stored_trials = self._store.add_rows(self.definition.id, "trials", trials)
 
     def _write_fits(self) -> None:
         """Fit the stored table, which may hold trials whose files are gone, together with the latest rows."""

@@ -10,7 +10,7 @@ from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
 from hyt_core.tasks.objectives import SquaredError
-from hyt_core.tasks.samples import check_generated, held_out_samples, uniform_samples
+from hyt_core.tasks.samples import check_generated, uniform_samples
 from hyt_core.tasks.task import Task
 
 
@@ -33,7 +33,7 @@ class Holder(TaskKind):
         return replace(task, targets=replace(task.targets, table=values), outputs=1)
 
     def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:
-        check_generated(settings, tokens, held_out_samples(settings) * settings.task.n, settings.task.d)
+        check_generated(settings, tokens, self.test_tokens(settings, corpus), settings.task.d)
 
     def minimax_exponent(self, settings: Settings) -> float:
         task = settings.task

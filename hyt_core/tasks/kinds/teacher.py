@@ -10,7 +10,7 @@ from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, ModelSettings, Settings
 from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
 from hyt_core.tasks.objectives import SquaredError
-from hyt_core.tasks.samples import check_generated, held_out_samples, uniform_samples
+from hyt_core.tasks.samples import check_generated, uniform_samples
 from hyt_core.tasks.splits import tokens_of
 from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
@@ -35,11 +35,7 @@ class Teacher(TaskKind):
         return replace(task, targets=_teacher_outputs(task, settings))
 
     def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:
-        if corpus is None:
-            held_out: float = held_out_samples(settings) * settings.task.n
-        else:
-            held_out = len(corpus.ids) * settings.data.test_fraction
-        check_generated(settings, tokens, held_out, settings.model.dim)
+        check_generated(settings, tokens, self.test_tokens(settings, corpus), settings.model.dim)
 
 
 def _teacher_outputs(task: Task, settings: Settings) -> Targets:

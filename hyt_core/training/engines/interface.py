@@ -55,6 +55,13 @@ def _unsupported(engine: str, settings: Settings) -> str | None:
     """Name the part of the settings that the engine cannot train, if any."""
     if engine not in task_kind(settings.task.kind).engines:
         return f"the {settings.task.kind} task"
-    if engine != "reference" and settings.model.kind == "custom":
-        return "a custom model"
-    return None
+    model, train = settings.model, settings.train
+    reference_only = {
+        "a custom model": model.kind == "custom",
+        "with model.norm": model.norm != "none",
+        "with model.learn_curvature": model.learn_curvature,
+        "with train.schedule": train.schedule != "constant",
+        "with train.warmup": train.warmup > 0,
+        "with train.clip": train.clip is not None,
+    }
+    return None if engine == "reference" else next((what for what, used in reference_only.items() if used), None)

@@ -125,9 +125,10 @@ def get_plot(
     kind: PlotKind | None = None,
     band: Band = "interval",
     compare_by: CompareBy = "curvature",
+    trial_id: Annotated[str | None, Query(description="For embeddings: a trial with kept weights.")] = None,
 ) -> Response:
     """By default against tokens, or against epochs if the sweep has a single token count."""
-    figure = sweep.plot(kind, band=band, compare_by=compare_by, **vars(selection))
+    figure = sweep.plot(kind, band=band, compare_by=compare_by, trial_id=trial_id, **vars(selection))
     return Response(render(figure, extension), media_type=_IMAGES[extension])
 
 

@@ -36,6 +36,14 @@ const readVary = (text) =>
 
 const writeVary = (value) => Object.entries(value).map(([key, values]) => `${key}: ${joined(values)}`).join("\n");
 
+function readJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text; // for the service to refuse
+  }
+}
+
 const AXES = {
   name: { help: "Optional." },
   curvatures: { help: "The ball has curvature −c; 0 is Euclidean.", read: items, write: joined, placeholder: "0, 0.0001, 1, 10" },
@@ -60,8 +68,10 @@ export function buildFields(schemas) {
 
 function describe(property) {
   const about = { help: property.description, placeholder: String(property.default ?? "") };
-  if (property.type === "boolean") return { ...about, options: ["true", "false"], read: (text) => text === "true" };
-  return { ...about, options: [property, ...(property.anyOf ?? [])].find((part) => part.enum)?.enum };
+  const parts = [property, ...(property.anyOf ?? [])];
+  if (parts.some((part) => part.type === "boolean")) return { ...about, options: ["true", "false"], read: (text) => text === "true" };
+  if (property.type === "object") return { ...about, placeholder: '{"dropout": 0.1}', read: readJson, write: JSON.stringify };
+  return { ...about, options: parts.find((part) => part.enum)?.enum };
 }
 
 function field(key, { help, options, placeholder = "", tag = "input", read = String, write = String }) {

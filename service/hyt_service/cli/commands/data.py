@@ -1,9 +1,17 @@
 """`hyt data inspect`: show how a data source is read."""
 
 import argparse
+import math
+from collections import Counter
+from typing import TYPE_CHECKING
 
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
 from hyt_service.cli import flags, output
+
+if TYPE_CHECKING:
+    from hyt_core.tasks.prepare import Inspection
+
+_MOST_CLASSES = 100
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -26,7 +34,10 @@ def inspect(arguments: argparse.Namespace) -> int:
     from hyt_core.tasks.prepare import inspect_source
 
     source = arguments.source if len(arguments.source) > 1 else arguments.source[0]
-    data = parse_section(DataSettings, flags.given_settings(arguments) | {"source": source}, "data")
+    given = flags.given_settings(arguments) | {"source": source}
+    if "header" in given:
+        given["header"] = {"true": True, "false": False}.get(given["header"].lower(), given["header"])
+    data = parse_section(DataSettings, given, "data")
     settings = Settings(data=data, task=parse_section(TaskSettings, {"kind": arguments.task}, "task"))
     try:
         found = inspect_source(settings, SourceAccess(uploads=with_uploads(Store(arguments.store))))
@@ -38,11 +49,21 @@ def inspect(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(found)
         return 0
+    output.print_table(list((_graph_rows(found) if found.nodes else _text_rows(found, data)).items()))
+    if found.classes:
+        _print_classes(found)
+    for warning in found.warnings:
+        output.tell(f"Warning: {warning}")
+    return 0
+
+
+def _text_rows(found: "Inspection", data: DataSettings) -> dict[str, str]:
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in found.skipped_reasons.items())
     repeats = found.repeated_headers
     unmatched = f", {found.unmatched:,} not in their passage" if found.unmatched else ""
     problem = found.target_problem if "target" in found.columns else None
-    rows = {
+    unknown = f"; {found.unknown_share:.1%} of the test tokens are unknown" if data.vocabulary else ""
+    return {
         "rows": f"{found.rows:,}" + (f" ({repeats:,} only repeating the header)" if repeats else ""),
         "labelled": f"{found.labelled:,}" + (f" ({found.answers} answers{unmatched})" if found.answers else ""),
         "with a target": f"{found.with_target:,}" + (f" ({problem})" if problem else ""),
@@ -50,16 +71,35 @@ def inspect(arguments: argparse.Namespace) -> int:
         "truncated": f"{found.truncated:,} (to {data.max_length} tokens)",
         "passages": f"{found.passages:,}",
         "tokens": f"{found.tokens:,} as t counts them; {found.text_tokens:,} in the text",
+        "vocabulary": f"{found.vocabulary:,} ids{unknown}",
+        **_common_rows(found, "rows"),
+    }
+
+
+def _graph_rows(found: "Inspection") -> dict[str, str]:
+    return {
+        "nodes": f"{found.nodes:,}",
+        "edges": f"{found.edges:,}",
+        "pairs": f"{found.passages:,} of {math.comb(found.nodes, 2):,}; each is 2 tokens",
+        **_common_rows(found, "pairs"),
+    }
+
+
+def _common_rows(found: "Inspection", rows: str) -> dict[str, str]:
+    counts = f"from {found.min_tokens} to {found.max_tokens}" if found.max_tokens else "none: too few passages"
+    return {
         "encoding": found.encoding or "none",
         "columns": ", ".join(f"{part}: {name!r}" for part, name in found.columns.items()) or "none",
-        "task": found.task,
-        "split": f"{found.train_rows:,} rows to train on, {found.test_rows:,} to test",
-        "token counts": f"from {found.min_tokens} to {found.max_tokens}"
-        if found.max_tokens
-        else "none: too few passages",
+        "task": str(found.task),
+        "split": f"{found.train_rows:,} {rows} to train on, {found.test_rows:,} to test",
+        "token counts": counts,
         "fingerprint": found.fingerprint,
     }
-    output.print_table(list(rows.items()))
-    for note in found.notes:
-        output.tell(f"Warning: {note}")
-    return 0
+
+
+def _print_classes(found: "Inspection") -> None:
+    classes, total = Counter(found.classes).most_common(), sum(found.classes.values())
+    print(f"\n{len(classes):,} classes:")
+    output.print_table([[name[:80], f"{count:,}", f"{count / total:.1%}"] for name, count in classes[:_MOST_CLASSES]])
+    if len(classes) > _MOST_CLASSES:
+        print(f"and {len(classes) - _MOST_CLASSES:,} more, which --json lists")

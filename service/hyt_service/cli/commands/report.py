@@ -14,8 +14,9 @@ def add_commands(commands: flags.Commands) -> None:
         "-o", "--output", type=Path, metavar="FILE", help=".html, .tex, .png, .svg or .pdf; default ID.html"
     )
     parser.add_argument(
-        "--kind", choices=["tokens", "epochs", "exponents", "differences", "residuals"], help="the figure"
+        "--kind", choices=["tokens", "epochs", "exponents", "differences", "residuals", "embeddings"], help="the figure"
     )
+    parser.add_argument("--trial", metavar="ID", help="whose embeddings; by default, the largest t and curvature")
     parser.add_argument("--band", choices=["interval", "sd"], default="interval", help="95%% interval, or ±1 s.d.")
     parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired differences")
 
@@ -35,7 +36,11 @@ def report(arguments: argparse.Namespace) -> int:
         output.write_file(path, latex_table([one.curve.fit for one in series]).encode(), "--output")
     else:
         figure = sweep.plot(
-            arguments.kind, band=arguments.band, compare_by=arguments.compare_by, metric=arguments.metric
+            arguments.kind,
+            band=arguments.band,
+            compare_by=arguments.compare_by,
+            metric=arguments.metric,
+            trial_id=arguments.trial,
         )
         output.write_figure(path, figure, "--output")
     if arguments.json:

@@ -1,0 +1,9 @@
+# Causal language modelling on BoolQ's passages, in windows of 32 tokens. Any text will do as the source.
+name: next-token
+data: {source: boolq, vocabulary: 1024, max_length: 32}
+task: {kind: next_token}
+model: {dim: 32, heads: 4, head_dim: 8, hidden: 64}
+train: {epochs: 4, batch_size: 32, optimizer: adamw, lr: 0.01, weight_decay: 0.1, schedule: linear}
+curvatures: [0, 1]
+token_counts: [20k, 40k, 80k, 160k, 320k]
+seeds: 3

@@ -1,0 +1,60 @@
+"""Draw a trial's embeddings in the Poincaré disk."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from numpy.typing import NDArray
+
+from hyt_core.analysis.reports.figures import COLOURS
+
+if TYPE_CHECKING:
+    from hyt_core.training.disk import Disk
+
+
+def embeddings_figure(disk: "Disk", title: str, delta: float, control: float | None) -> Figure:
+    """Draw the points and edges. `control` is δ of the same cell's c = 0 embeddings, measured at this curvature."""
+    figure = Figure(figsize=(5.6, 6.6), layout="constrained")
+    axes, points = figure.add_subplot(), disk.points
+    axes.set_title(textwrap.fill(title, 70), loc="left", fontsize=10, parse_math=False)
+    axes.set_axis_off()
+    reach = 1.05 * (1 if disk.curvature else float(np.abs(points).max()) or 1)
+    axes.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
+    if disk.curvature:
+        axes.add_patch(Circle((0, 0), 1, fill=False, color="#444444", linewidth=0.8))
+    paths = geodesics(points[disk.edges[:, 0]], points[disk.edges[:, 1]], hyperbolic=disk.curvature > 0)
+    axes.add_collection(LineCollection(list(np.stack([paths.real, paths.imag], -1)), colors="#aaaaaa", linewidths=0.5))
+    axes.scatter(points.real, points.imag, s=12 if len(points) < 300 else 4, color=COLOURS[0], linewidths=0, zorder=2)
+    for place, name in disk.names.items():
+        at, label = (points[place].real, points[place].imag), name[:24]
+        axes.annotate(label, at, (2, 2), textcoords="offset points", fontsize=7, parse_math=False)
+    figure.supxlabel(textwrap.fill(_caption(disk, delta, control), 92), x=0.02, ha="left", fontsize=8)
+    return figure
+
+
+def geodesics(
+    starts: NDArray[np.complex128], ends: NDArray[np.complex128], *, hyperbolic: bool
+) -> NDArray[np.complex128]:
+    """Return points [edges, 17] along each shortest path: a straight line from 0, moved by a Möbius map."""
+    along, a, b = np.linspace(0, 1, 17), starts[:, None], ends[:, None]
+    if not hyperbolic:
+        return np.asarray(a + along * (b - a))
+    a, b = a * (1 - 1e-9), b * (1 - 1e-9)  # far points round to the boundary
+    line = along * (b - a) / (1 - a.conj() * b)
+    return np.asarray((line + a) / (1 + a.conj() * line))
+
+
+def _caption(disk: "Disk", delta: float, control: float | None) -> str:
+    space = f"the Poincaré disk at c = {disk.curvature:.3g}" if disk.curvature else "the plane, since c = 0"
+    sentences = [
+        f"{disk.description}, in {space}. Distances from the centre are true. Angles come from two principal",
+        f"components, which hold {disk.variance_shown:.0%} of the variance. Relative δ-hyperbolicity: {delta:.2f}.",
+    ]
+    if control is not None:
+        sentences.append(f"Control: the embeddings trained at c = 0, measured at this curvature, give {control:.2f}.")
+    elif disk.curvature:
+        sentences.append("δ falls with c by the metric alone; add c = 0 to the sweep for the control.")
+    return " ".join(sentences)

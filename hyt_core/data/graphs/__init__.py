@@ -1,0 +1,1 @@
+"""Turn a graph into a corpus whose rows are pairs of nodes, each with its distance."""

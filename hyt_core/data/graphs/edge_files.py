@@ -1,0 +1,200 @@
+"""Read files of edges as one graph: with or without a header, and with or without lengths."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from hyt_core.data.classes import label_text
+from hyt_core.data.graphs.graph import Graph
+from hyt_core.data.reading import Reading
+from hyt_core.readers.numbers import parse_column, parse_number
+from hyt_core.readers.records import Record, plain_name
+from hyt_core.settings import Columns, DataSettings, InputError
+from hyt_core.settings.errors import quoted, suggest
+
+MAX_EDGES = 2_000_000
+
+_TITLE_ROWS = 30
+_ENDS = (
+    *(("source", "target"), ("from", "to"), ("src", "dst"), ("parent", "child"), ("head", "tail"), ("u", "v")),
+    *(("id1", "id2"), ("node1", "node2"), ("node_1", "node_2"), ("from_node", "to_node"), ("hypernym", "hyponym")),
+)
+_LENGTHS = ("weight", "length", "distance", "cost")
+_NETWORKX_WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
+
+Rows = list[tuple[str, Record]]
+
+
+class Edge(NamedTuple):
+    first: str
+    second: str
+    length: float
+
+
+def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> Graph:
+    """Read the edges as undirected. Loops, repeats and small separate components are left out, with a note."""
+    edges = list(itertools.islice((edge for path in files for edge in _edges(path, data, reading)), MAX_EDGES + 1))
+    if len(edges) > MAX_EDGES:
+        raise InputError(f"the graph is over the limit of {MAX_EDGES:,} edges")
+    if loops := [edge for edge in edges if edge.first == edge.second]:
+        reading.notes.append(f"{len(loops):,} edges are loops and are ignored, the first at {quoted(loops[0].first)}.")
+    shortest: dict[tuple[str, str], float] = {}
+    repeated = []
+    for first, second, length in edges:
+        if first != second:
+            ends = min(first, second), max(first, second)
+            if ends in shortest:
+                repeated.append(ends)
+            shortest[ends] = min(length, shortest.get(ends, math.inf))
+    if repeated:
+        first_repeat = " to ".join(map(quoted, repeated[0]))
+        reading.notes.append(
+            f"{len(repeated):,} edges are repeated, in either direction, the first from {first_repeat}. "
+            "Each counts once, at its shortest length."
+        )
+    if len(shortest) < 2:
+        raise InputError("a graph needs at least two edges that are not loops")
+    return _largest_component(shortest, reading)
+
+
+def _graph(lengths: dict[tuple[str, str], float]) -> Graph:
+    """Number the nodes and edges by name, so that the order of a file's lines does not matter."""
+    names, ends = sorted({name for pair in lengths for name in pair}), sorted(lengths)
+    number = {name: index for index, name in enumerate(names)}
+    return Graph(names, np.array([(number[a], number[b]) for a, b in ends]), np.array([lengths[end] for end in ends]))
+
+
+def _largest_component(lengths: dict[tuple[str, str], float], reading: Reading) -> Graph:
+    graph = _graph(lengths)
+    count, component = csgraph.connected_components(graph.adjacency(), directed=False)
+    if count == 1:
+        return graph
+    kept = component == np.bincount(component).argmax()
+    outside = [name for name, inside in zip(graph.names, kept, strict=True) if not inside]
+    finding = f"The graph is disconnected: {len(outside):,} of {len(kept):,} nodes, such as {quoted(outside[0])},"
+    if 2 * len(outside) >= len(kept):
+        raise InputError(
+            f"{finding} have no path to the largest of its {count:,} components, so most pairs have no distance. "
+            "Keep one component, or join them under a root"
+        )
+    reading.notes.append(f"{finding} have no path to the rest and are left out.")
+    dropped = set(outside)
+    return _graph({ends: length for ends, length in lengths.items() if ends[0] not in dropped})
+
+
+def _edges(path: Path, data: DataSettings, reading: Reading) -> Iterator[Edge]:
+    table = reading.open(path, data, lambda cell: _is_known(cell, data.columns), header=False, edge_list=True)
+    rows = list(itertools.islice(table.records, MAX_EDGES + _TITLE_ROWS + 1))
+    if not table.has_names:
+        rows = _under_header(rows, path, data, reading)
+    if not rows:
+        raise InputError(f"{path.name} has no edges")
+    columns = _assign(rows, path, data.columns, reading)
+    if reading.columns and ("weight" in columns) != ("weight" in reading.columns):
+        raise InputError(f"{path.name} and the files before it differ: only some have edge lengths")
+    reading.columns = columns | reading.columns
+    lengths = _lengths(rows, columns.get("weight"), data)
+    for (where, record), length in zip(rows, lengths, strict=True):
+        first, second = (label_text(record.get(columns[end])) for end in ("from_node", "to_node"))
+        if first is None or second is None:
+            reading.skip("a missing node", where)
+        else:
+            yield Edge(first, second, length)
+
+
+def _is_known(cell: str, chosen: Columns) -> bool:
+    named = [plain_name(name) for name in vars(chosen).values() if name and not name.isdigit()]
+    return plain_name(cell[:200]) in (*itertools.chain(*_ENDS), *_LENGTHS, *named)
+
+
+def _under_header(rows: Rows, path: Path, data: DataSettings, reading: Reading) -> Rows:
+    """Name the numbered cells by the header, if there is one.
+
+    In a connected graph, one end of every edge occurs again. So a row of words that never do is a header.
+    """
+    if data.header is False or not rows:
+        return rows
+    cells = [[str(cell).strip() for cell in record.values()] for _, record in rows[:_TITLE_ROWS]]
+    known = [index for index, row in enumerate(cells) if sum(_is_known(cell, data.columns) for cell in row) > 1]
+    index = known[0] if known else 0
+    header, body = rows[index][1], [row for row in rows[index + 1 :] if row[1] != rows[index][1]]
+    if data.header is None:
+        words = set(filter(None, cells[index]))
+        recurs = any(str(cell).strip() in words for _, record in body for cell in record.values())
+        if recurs or any(_is_number(word) for word in words):
+            return rows
+        if not known:
+            reading.notes.append(f"{quoted(cells[index])} in {path.name} is taken for a header; see data.header.")
+    names = {number: name for number, name in zip(header, cells[index], strict=True) if name}
+    if len(set(names.values())) < len(names):
+        raise InputError(f"{path.name} has two columns of one name; rename one")
+    return [(where, {name: record.get(number) for number, name in names.items()}) for where, record in body]
+
+
+def _assign(rows: Rows, path: Path, chosen: Columns, reading: Reading) -> dict[str, str]:
+    """Choose the columns of the two nodes, and of the length if there is one."""
+    names = {plain_name(name): name for _, record in rows for name in record}
+    found = {}
+    for part in ("from_node", "to_node", "weight"):
+        if (name := getattr(chosen, part)) is not None:
+            if plain_name(name) not in names:
+                reason = f"{path.name} has no column {name!r}; {suggest(name, names.values())}"
+                raise InputError(reason, f"data.columns.{part}")
+            found[part] = names.pop(plain_name(name))
+    if "weight" not in found and len(usual := [name for name in _LENGTHS if name in names]) == 1:
+        found["weight"] = names.pop(usual[0])
+    if not found and list(names) == ["1", "2", "3"] and _third_is_a_length(rows):
+        found["weight"] = names.pop("3")
+    if missing := [part for part in ("from_node", "to_node") if part not in found]:
+        pairs = [pair for pair in _ENDS if set(pair) <= names.keys()]
+        ends = pairs[0] if len(pairs) == 1 else list(names)
+        if len(ends) != len(missing):
+            raise InputError(
+                f"cannot tell which columns of {path.name} are the two nodes of an edge. Set data.columns.from_node "
+                f"and data.columns.to_node (among {', '.join(map(repr, list(names.values())[:12]))})",
+                f"data.columns.{missing[0]}",
+            )
+        found |= {part: names.pop(name) for part, name in zip(missing, ends, strict=True)}
+    if names and "weight" not in found:
+        reading.notes.append(f"Every edge has length 1; {quoted(list(names.values()))} of {path.name} is not used.")
+    if (
+        chosen.weight is None
+        and "weight" in found
+        and any(_length_cell(row[found["weight"]]) != 1 for _, row in rows[:99])
+    ):
+        reading.notes.append(f"Column {found['weight']!r} of {path.name} is read as each edge's length.")
+    return found
+
+
+def _third_is_a_length(rows: Rows) -> bool:
+    """Tell (node, node, length) from a knowledge graph's (node, relation, node), whose nodes may be numbers."""
+    numeric = [all(_is_number(_length_cell(row.get(column))) for _, row in rows[:99]) for column in "123"]
+    return numeric[2] and (numeric[1] or not numeric[0])
+
+
+def _lengths(rows: Rows, column: str | None, data: DataSettings) -> list[float]:
+    if column is None:
+        return [1.0] * len(rows)
+    cells = [(where, _length_cell(record.get(column))) for where, record in rows]
+    lengths = parse_column(cells, column, data.decimal, "data.decimal")
+    for (where, cell), length in zip(cells, lengths, strict=True):
+        if not 0 < length < 1e30:
+            raise InputError(f"{where}: an edge's length must be a positive number, got {quoted(cell)}")
+    return lengths
+
+
+def _length_cell(cell: Any) -> Any:
+    """Take the weight out of the attributes that networkx writes, such as `{'weight': 2}`. Without one it is 1."""
+    if isinstance(cell, str) and cell.startswith("{") and cell.endswith("}"):
+        return weight[1] if (weight := _NETWORKX_WEIGHT.search(cell)) else 1
+    return cell
+
+
+def _is_number(cell: object) -> bool:
+    return any(parse_number(str(cell), mark) is not None for mark in ".,")

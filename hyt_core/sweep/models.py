@@ -1,0 +1,91 @@
+"""The kept weights of a sweep's trials: load one as a model, measure its δ, and draw its embeddings."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from hyt_core.analysis.curves import curve_label
+from hyt_core.data.corpus import Corpus
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+from hyt_core.store import Store
+from hyt_core.store.records import Definition
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from hyt_core.training.trained import TrainedModel
+
+_ADVICE = "run it with train.keep_weights: true"
+
+
+class KeptModels:
+    def __init__(self, store: Store, definition: Definition, trials: pd.DataFrame) -> None:
+        self._store, self._variants = store, definition.variants
+        keeping = [number for number, variant in enumerate(self._variants) if variant.settings.train.keep_weights]
+        self._trials = trials[trials.variant.isin(keeping) & (trials.status == "ok")]
+
+    def load(self, trial_id: str) -> "TrainedModel":
+        from hyt_core.training.trained import TrainedModel
+
+        row = self._row(trial_id)
+        if (content := self._store.read_weights(trial_id)) is None:
+            raise InputError(f"the store has no weights for {trial_id} any more; resume the sweep to train it again")
+        variant = self._variants[row.variant]
+        source = variant.factory_digest and self._store.read_input(variant.factory_digest)
+
+        def read_corpus() -> Corpus:
+            if (corpus := Corpus.from_bytes(self._store.read_input(variant.fingerprint or ""))) is None:
+                raise InputError("the sweep's data is no longer in the store; submit its spec again to put it back")
+            return corpus
+
+        factory_source = source.decode() if source else None
+        return TrainedModel(content, variant.settings, float(row.curvature), factory_source, read_corpus)
+
+    def hyperbolicity(self) -> pd.DataFrame:
+        """Measure relative δ and its control, for HyT's trials at each curve's largest t."""
+        trials = self._drawable()
+        largest = trials[trials.tokens == trials.groupby("variant").tokens.transform("max")]
+        found = [self._deltas(row, self.load(row.trial_id)) for row in largest.itertuples()]
+        place = largest[["trial_id", "variant", "curvature", "tokens", "seed"]].reset_index(drop=True)
+        return place.join(pd.DataFrame(found, columns=["delta", "control_delta"], dtype=float))
+
+    def figure(self, trial_id: str | None, name: str | None) -> "Figure":
+        """Draw one trial's embeddings: by default, those of the largest t and curvature, at the first seed."""
+        from hyt_core.analysis.reports.embeddings import embeddings_figure
+        from hyt_core.analysis.reports.figures import drawing
+
+        order = self._drawable().sort_values(
+            ["variant", "tokens", "curvature", "seed"], ascending=[True, False, False, True]
+        )
+        row = self._row(order.trial_id.iloc[0] if trial_id is None else trial_id)
+        variant = self._variants[row.variant]
+        if variant.settings.model.kind != "hyt":
+            raise InputError("embeddings are drawn for HyT only, and this trial has a custom model", "trial_id")
+        model = self.load(row.trial_id)
+        cell = f"{curve_label(row.curvature, variant.vary)}, t = {row.tokens:,}, seed {row.seed}"
+        disk, deltas = model.disk(), self._deltas(row, model)
+        with drawing:
+            return embeddings_figure(disk, f"{name}: {cell}" if name else cell, *deltas)
+
+    def _row(self, trial_id: str) -> Any:
+        rows = self._trials[self._trials.trial_id == trial_id]
+        if not len(rows):
+            raise InputError(f"this sweep has no weights for {quoted(trial_id)}; {_ADVICE}")
+        return next(rows.itertuples())
+
+    def _drawable(self) -> pd.DataFrame:
+        """Return the trials of HyT. A custom model is left out, since loading it would run its code."""
+        trials = self._trials[self._trials.model_kind == "hyt"]
+        if not len(trials):
+            raise InputError(f"this sweep has no finished trial of HyT with weights; {_ADVICE}")
+        return trials
+
+    def _deltas(self, row: Any, model: "TrainedModel") -> tuple[float, float | None]:
+        """Return the model's δ, and that of its c = 0 twin in the same metric: δ falls with c by the metric alone."""
+        trials, delta = self._trials, model.delta_hyperbolicity(relative=True)
+        same_cell = (trials.variant == row.variant) & (trials.tokens == row.tokens) & (trials.seed == row.seed)
+        twins = trials.trial_id[same_cell & (trials.curvature == 0)]
+        if not (row.curvature and len(twins)):
+            return delta, None
+        return delta, self.load(twins.iloc[0]).delta_hyperbolicity(relative=True, curvature=model.curvature)

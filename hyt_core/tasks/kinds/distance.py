@@ -1,0 +1,48 @@
+"""`distance`: predict the distance of two nodes, as a learned scale times the distance of their encodings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.data.graphs.pairs import load_pairs
+from hyt_core.data.random_streams import stream
+from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.settings import DataSettings, InputError, Settings
+from hyt_core.tasks.kind import TaskKind
+from hyt_core.tasks.objectives import SquaredError
+from hyt_core.tasks.splits import Rows, Split
+from hyt_core.tasks.task import Task
+
+MAX_HELD_OUT_PAIRS = 20_000  # in the test set, and in the validation set
+
+
+class Distance(TaskKind):
+    name = "distance"
+    objective = SquaredError()
+
+    def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
+        return load_pairs(data, access)
+
+    def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
+        assert corpus is not None
+        task = self.corpus_task(settings, corpus, tokens, seed)
+        unit = float(corpus.targets[task.train].max())  # so that training sees distances of at most 1
+        scaled = (corpus.targets / unit).astype(np.float32)[:, None]
+        targets = replace(task.targets, table=scaled, noise=task.targets.noise / unit)
+        return replace(task, targets=targets, pooled=True, pairwise=True, unit=unit)
+
+    def check(self, settings: Settings, corpus: Corpus | None) -> None:
+        if settings.data.vocabulary:
+            raise InputError("would merge different nodes into one; leave it out on a graph", "data.vocabulary")
+
+    def test_tokens(self, settings: Settings, corpus: Corpus | None) -> float:
+        return min(super().test_tokens(settings, corpus), 2 * MAX_HELD_OUT_PAIRS)
+
+    def split(self, settings: Settings, corpus: Corpus) -> Split:
+        split, random = super().split(settings, corpus), stream("held-out pairs", settings.data.split_seed)
+
+        def capped(rows: Rows) -> Rows:
+            return np.sort(random.permutation(rows)[:MAX_HELD_OUT_PAIRS])
+
+        return replace(split, test=capped(split.test), validation=capped(split.validation))
