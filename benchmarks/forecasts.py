@@ -1,17 +1,20 @@
 """Forecast error and band coverage on published curves, beside a power law fitted to the last half of the points.
 
-    HYT_DATA_DIR=... python -m benchmarks.forecasts
+    HYT_DATA_DIR=... python -m benchmarks.forecasts [--lcdb database-accuracy.csv]
 
 The error is the mean over curves of the RMS error of ln y on held-out points. "Left out" repeats the choice of the
-ensemble's two constants without each group of curves in turn, and scores that choice on the group.
+ensemble's two constants without each group of curves in turn, and scores that choice on the group. The whole of
+LCDB is `database-accuracy.csv`, in the source archive of its authors' `lcdb` package, version 0.1.0.
 """
 
+import argparse
 import itertools
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import nnls
 
-from benchmarks.published_curves import Case, lcdb_cases, scaling_cases
+from benchmarks.published_curves import Case, lcdb_cases, random_lcdb_cases, scaling_cases
 from hyt_core.analysis import forecast
 from hyt_core.analysis.stats.forecasting import ensemble
 from hyt_core.analysis.stats.sample import Floats
@@ -19,7 +22,14 @@ from hyt_core.analysis.stats.sample import Floats
 CHOICES = list(
     itertools.product([(0.0,), (1.0,), (2.0,), (5.0,), (1.0, 2.0, 3.0)], [(), (0.2,), (0.5,), (0.2, 0.5), (1.0,)])
 )
-NAMES = {"IC": "Vision", "NMT": "Translation", "LM": "Language models", "BB": "BIG-Bench", "LCDB": "LCDB"}
+NAMES = {
+    "IC": "Vision",
+    "NMT": "Translation",
+    "LM": "Language models",
+    "BB": "BIG-Bench",
+    "LCDB": "LCDB, designed on",
+    "random": "LCDB, at random",
+}
 
 
 def last_half(case: Case) -> Floats:
@@ -41,7 +51,11 @@ def errors_by_choice(case: Case) -> list[float]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lcdb", type=Path, help="also measure 1,000 curves drawn at random from this file")
     domains = scaling_cases() | {"LCDB": lcdb_cases(draws=20)}
+    if database := parser.parse_args().lcdb:
+        domains["random"] = random_lcdb_cases(database, curves=1000)
     peer = {name: np.array([error(last_half(case), case) for case in cases]) for name, cases in domains.items()}
     table = {name: np.array([errors_by_choice(case) for case in cases]) for name, cases in domains.items()}
     groups = {name: np.array([case.group for case in cases]) for name, cases in domains.items()}
@@ -54,11 +68,11 @@ def main() -> None:
     print(
         "| Curves | Cases | Last half | Ours | Ratio | Ratio, left out | Band covers |\n|---|---|---|---|---|---|---|"
     )
-    for name, title in NAMES.items():
+    for name, title in ((name, title) for name, title in NAMES.items() if name in domains):
         bands = [(forecast(case.tokens, case.values, case.at), case) for case in domains[name]]
         ours, base = np.mean([error(np.log(band.value), case) for band, case in bands]), peer[name].mean()
         covered = np.mean([np.mean((band.low <= case.truth) & (case.truth <= band.high)) for band, case in bands])
-        unseen = np.concatenate([left_out(name, group) for group in set(groups[name])]).mean()
+        unseen = ours if name == "random" else np.concatenate([left_out(name, g) for g in set(groups[name])]).mean()
         errors = f"{base:.4f} | {ours:.4f} | {ours / base:.2f} | {unseen / base:.2f}"
         print(f"| {title} | {len(bands)} | {errors} | {covered:.0%} |")
 

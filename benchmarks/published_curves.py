@@ -54,3 +54,23 @@ def lcdb_cases(draws: int, seeds: int = 5, ahead: float = 8) -> list[Case]:
             drawn = errors[random.choice(len(errors), seeds, replace=False)]
             cases.append(Case(name, sizes[seen], drawn[:, seen], sizes[~seen], errors.mean(0)[~seen]))
     return cases
+
+
+def random_lcdb_cases(database: Path, curves: int = 500, seeds: int = 5, ahead: float = 8) -> list[Case]:
+    """The same for curves drawn at random from all of LCDB, apart from those that the ensemble was designed on.
+
+    A curve needs `seeds` complete seeds with errors above 0, and five sizes to forecast from.
+    """
+    random, cases, designed_on = np.random.RandomState(0), [], {name for name, _, _ in lcdb_curves()}
+    groups = list(pd.read_csv(database).groupby(["openmlid", "learner"]))
+    for (data_set, learner), rows in (groups[place] for place in random.permutation(len(groups))):
+        table = 1 - rows.pivot_table("score_test", ["outer_seed", "inner_seed"], "size_train")
+        table = table.loc[:, table.count() >= 0.8 * table.count().max()].dropna()
+        sizes, errors, name = table.columns.to_numpy(float), table.to_numpy(), f"{data_set} {learner}"
+        errors, seen = errors[(errors > 0).all(1)], sizes <= sizes.max(initial=0) / ahead * 1.01
+        if name not in designed_on and len(errors) >= seeds and seen.sum() >= 5:
+            drawn = errors[random.choice(len(errors), seeds, replace=False)]
+            cases.append(Case(name, sizes[seen], drawn[:, seen], sizes[~seen], errors.mean(0)[~seen]))
+        if len(cases) == curves:
+            break
+    return cases

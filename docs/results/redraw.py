@@ -1,4 +1,4 @@
-"""Redraws every figure of this folder from its tables, and prints the fits. It needs no Ray and no data set."""
+"""Redraw every figure of this folder from its tables, and print the answers. It needs no Ray and no data set."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from hyt_core import load_sweep
+from hyt_core.analysis.curves import Selection
 
 HERE = Path(__file__).parent
 MORE_KINDS = {"figure2": ["differences"]}
@@ -18,8 +19,5 @@ with tempfile.TemporaryDirectory() as store:
         sweep.plot(band="sd" if folder.name == "figure2" else "interval").savefig(folder / "plot.png", dpi=130)
         for kind in MORE_KINDS.get(folder.name, []):
             sweep.plot(kind).savefig(folder / f"{kind}.png", dpi=130)
-        fits = sweep.fit(sweep.headline_metric)
-        shown = fits.loc[:, :"exponent_high"].drop(columns="metric").join(fits.verdict)
         print(f"\n{folder.name}: {len(sweep.trials)} trials")
-        if fits.exponent.notna().any():
-            print(shown.to_string(index=False))
+        print("\n".join(sweep.document(Selection(metric=sweep.headline_metric)).answer))

@@ -1,32 +1,26 @@
 """Paired comparisons of curves along one axis. Seeds pair the runs, which roughly halves the intervals."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import special
+from numpy.typing import ArrayLike
 
 from hyt_core.analysis.curves import Series
+from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_sentences
+from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
+from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
 from hyt_core.analysis.stats.power_law import PowerLaw
-from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, quantile
+from hyt_core.analysis.stats.sample import Floats, Sample, checked_arrays, complete_sample
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.tasks.metrics import Metric
 
-_JACKKNIFE_GROUPS = 20
-
-
-@dataclass(kw_only=True)
-class Difference:
-    """This curve minus its reference. The 95% interval is for this difference alone."""
-
-    estimate: float
-    low: float | None = None
-    high: float | None = None
-    p_value: float | None = None
-    p_adjusted: float | None = None  # by Holm's method, over all the comparisons of this quantity
+UNTUNED = (
+    "This comparison is untuned: each curve was trained at one setting, so a difference may be that setting's. "
+    "Put the learning rate, the decay and the initial scale under tune."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,40 +39,95 @@ class Comparison:
     metric: str
     label: str
     n_seeds: int
+    data_multiplier: Multiplier | None  # how many times more data the reference needs for the same error
+    data_multiplier_by_level: list[LevelMultiplier]
     rmse: Difference  # of the metric, whichever it is, averaged over the token counts
-    exponent: Difference | None
-    alpha: Difference | None  # only where both α have bounded intervals
+    exponent: Difference | None  # of the average slopes
+    alpha: Difference | None  # only where both curves follow a law, with bounded intervals for α
     points: list[PairedPoint]
-    summary: str = ""
-    notes: list[str]
+    tuned: bool | None  # None if that is not known
+    headline: str = ""  # the multiplier and the difference at the largest t
+    summary: str = ""  # the headline, and all the rest
+    notes: list[str] = field(default_factory=list)
+
+
+def compare_curves(tokens: ArrayLike, reference: ArrayLike, other: ArrayLike) -> Comparison:
+    """Compare two learning curves, each [seeds, len(tokens)] and paired by row, with NaN for a missing run.
+
+    `data_multiplier` is how many times more data `reference` needs to reach the error of `other`.
+    """
+    metric, series = Metric(name="error", label="Error", noun="error"), []
+    for name, given in (("reference", reference), ("other", other)):
+        try:
+            t, values = checked_arrays(tokens, given)
+        except InputError as error:
+            raise InputError(error.reason, name if error.field == "rmse" else error.field) from error
+        seeds = list(range(len(values)))
+        series.append(Series(curvature=None, vary={"curve": name}, metric=metric, tokens=t, seeds=seeds, values=values))
+    if (rows := len(series[0].seeds)) != len(series[1].seeds):
+        raise InputError(f"must have a row for each of the reference's {rows} seeds, since rows are pairs", "other")
+    if not (found := compare(series, "curve")):
+        raise InputError("no seed has a value in both curves at any t")
+    return found[0]
 
 
 def compare(series: Sequence[Series], axis: str = "curvature") -> list[Comparison]:
     """Compare each series with the first value of `axis`, among those that agree on every other axis."""
+    found = [one for pair in _pairs(series, axis) if (one := _compared(*pair, axis))]
+    comparisons = [comparison for comparison, _, _ in found]
+    adjust([saved.log_ratio for _, saved, _ in found])
+    adjust([comparison.rmse for comparison in comparisons])
+    adjust([comparison.exponent for comparison in comparisons])
+    adjust([comparison.alpha for comparison in comparisons])
+    adjust([point.rmse for comparison in comparisons for point in comparison.points])
+    for comparison, saved, pair in found:
+        by_tokens = {point.tokens: point.rmse for point in comparison.points}
+        multiplier, *by_level = multiplier_sentences(saved, pair)
+        at_the_end, *others = difference_sentences(by_tokens, comparison.rmse, comparison.exponent, pair)
+        lead = f"{comparison.label}{', untuned' if comparison.tuned is False else ''}:"
+        comparison.headline = " ".join([lead, multiplier, *by_level, at_the_end])
+        comparison.summary = " ".join([comparison.headline, *others])
+    return comparisons
+
+
+def left_out(series: Sequence[Series], axis: str = "curvature") -> list[str]:
+    """Name each curve with results that `compare` cannot use, and say why."""
+    if len({repr(_place(one).get(axis)) for one in series}) < 2:
+        return []
+    notes = [f"{one.label} is not compared: every run diverged." for one in series if one.diverged_throughout]
+    pairs = _pairs(series, axis)
+    for one, reference in pairs:
+        if one.sample.values.size and _paired_samples(one, reference) is None:
+            notes.append(f"{one.label} is not compared: it shares no seed and t with {reference.label}.")
+    partnered = {one for pair in pairs for one in pair}
+    alone = (one for one in series if one not in partnered and not one.diverged_throughout)
+    return notes + [f"{one.label} is not compared: no usable curve differs from it in {axis} alone." for one in alone]
+
+
+def _pairs(series: Sequence[Series], axis: str) -> list[tuple[Series, Series]]:
     axes = ["curvature", *(series[0].vary if series else ())]
     if axis not in axes:
         raise InputError(f"{quoted(axis)} is not an axis of these curves; {suggest(axis, axes)}", "compare_by")
     references: dict[str, Series] = {}
-    comparisons = []
-    for one in series:
+    pairs = []
+    for one in (one for one in series if not one.diverged_throughout):
         others = repr([value for name, value in _place(one).items() if name != axis])
-        if (reference := references.setdefault(others, one)) is not one and (found := _pair(one, reference, axis)):
-            comparisons.append(found)
-    _adjust([comparison.rmse for comparison in comparisons])
-    _adjust([comparison.exponent for comparison in comparisons])
-    _adjust([comparison.alpha for comparison in comparisons])
-    _adjust([point.rmse for comparison in comparisons for point in comparison.points])
-    for comparison in comparisons:
-        comparison.summary = _summary(comparison, series[0].metric)
-    return comparisons
+        if (reference := references.setdefault(others, one)) is not one:
+            pairs.append((one, reference))
+    return pairs
 
 
 def _place(one: Series) -> dict[str, Any]:
     return {"curvature": one.curvature, **one.vary}
 
 
-@np.errstate(all="ignore")
-def _pair(one: Series, reference: Series, axis: str) -> Comparison | None:
+def _name(one: Series, axis: str) -> str:
+    value = _place(one)[axis]
+    return f"{'c' if axis == 'curvature' else axis} = {f'{value:g}' if isinstance(value, float) else value}"
+
+
+def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | None:
+    """Return both curves on the largest grid of seeds and token counts that they share."""
     tokens = np.intersect1d(one.tokens, reference.tokens)
     seeds = [seed for seed in one.seeds if seed in reference.seeds]
 
@@ -89,68 +138,47 @@ def _pair(one: Series, reference: Series, axis: str) -> Comparison | None:
         return None
     present = (shared(one, tokens, seeds) > 0) & (shared(reference, tokens, seeds) > 0)
     grid = complete_sample(tokens, np.where(present, 1.0, np.nan), seeds)
-    if not grid.values.size:
+    ours, theirs = (
+        Sample(grid.tokens, shared(s, grid.tokens, grid.seeds), grid.seeds, grid.notes) for s in (one, reference)
+    )
+    return (ours, theirs) if grid.values.size else None
+
+
+@np.errstate(all="ignore")
+def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, DataSaved, Pair] | None:
+    if (samples := _paired_samples(one, reference)) is None:
         return None
-    ours, theirs = (Sample(grid.tokens, shared(s, grid.tokens, grid.seeds), grid.seeds, []) for s in (one, reference))
-    gaps, bounded = ours.values - theirs.values, one.curve.fit.alpha_bounded and reference.curve.fit.alpha_bounded
-    name = "c" if axis == "curvature" else axis
-    against = _place(reference)[axis]
-    return Comparison(
+    ours, theirs = samples
+    gaps, fits, saved = ours.values - theirs.values, (one.curve.fit, reference.curve.fit), data_multiplier(theirs, ours)
+    laws = all(fit.verdict != "poor_fit" for fit in fits)
+    has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
+    pair = Pair(ours=_name(one, axis), theirs=_name(reference, axis), metric=one.metric, both_follow_laws=laws)
+    tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
+    diverged = one.n_diverged + reference.n_diverged
+    comparison = Comparison(
         axis=axis,
         value=_place(one)[axis],
-        reference=against,
+        reference=_place(reference)[axis],
         curvature=one.curvature,
         vary=one.vary,
         metric=one.metric.name,
-        label=f"{one.label} against {name} = {f'{against:g}' if isinstance(against, float) else against}",
+        label=f"{one.label} against {pair.theirs}",
         n_seeds=len(gaps),
-        rmse=_paired(gaps.mean(1)),
-        exponent=_paired(ours.slopes() - theirs.slopes()) if len(grid.tokens) > 1 else None,
-        alpha=_alpha_gap(ours, theirs) if bounded and len(grid.tokens) > 3 and len(gaps) > 1 else None,
-        points=[PairedPoint(tokens=float(t), rmse=_paired(gap)) for t, gap in zip(grid.tokens, gaps.T, strict=True)],
-        notes=grid.notes,
+        data_multiplier=saved.overall,
+        data_multiplier_by_level=saved.by_level,
+        rmse=paired(gaps.mean(1)),
+        exponent=paired(ours.slopes() - theirs.slopes()) if len(ours.tokens) > 1 else None,
+        alpha=_alpha_gap(ours, theirs) if has_alpha else None,
+        points=[PairedPoint(tokens=float(t), rmse=paired(gap)) for t, gap in zip(ours.tokens, gaps.T, strict=True)],
+        tuned=tuned,
+        notes=[*ours.notes, *[f"{diverged} diverged runs are left out."] * bool(diverged)],
     )
-
-
-def _paired(gaps: Floats) -> Difference:
-    error = float(gaps.std(ddof=1)) / math.sqrt(len(gaps)) if len(gaps) > 1 else 0
-    return _difference(float(gaps.mean()), error, len(gaps))
+    return comparison, saved, pair
 
 
 def _alpha_gap(ours: Sample, theirs: Sample) -> Difference:
-    """Estimate the difference in α by the jackknife, leaving the same seeds out of both."""
-
-    def gap(without: Any) -> float:
+    def gap(without: Any) -> Floats:
         first, second = (PowerLaw(s.x, np.delete(s.values, without, 0)).alpha for s in (ours, theirs))
-        return first - second
+        return np.array([first - second])
 
-    groups = np.array_split(np.arange(len(ours.values)), min(len(ours.values), _JACKKNIFE_GROUPS))
-    return _difference(gap([]), math.sqrt((len(groups) - 1) * np.var([gap(group) for group in groups])), len(groups))
-
-
-def _difference(estimate: float, error: float, count: int) -> Difference:
-    if not error > 0:
-        return Difference(estimate=estimate)
-    half, p_value = quantile(count) * error, float(2 * special.stdtr(count - 1, -abs(estimate) / error))
-    return Difference(estimate=estimate, low=estimate - half, high=estimate + half, p_value=p_value)
-
-
-def _adjust(differences: Sequence[Difference | None]) -> None:
-    tested = sorted(((d.p_value, d) for d in differences if d and d.p_value is not None), key=lambda pair: pair[0])
-    running = 0.0
-    for rank, (p_value, difference) in enumerate(tested):
-        difference.p_adjusted = running = min(max(running, (len(tested) - rank) * p_value), 1.0)
-
-
-def _summary(comparison: Comparison, metric: Metric) -> str:
-    def finding(name: str, difference: Difference, unit: str) -> str:
-        if difference.p_adjusted is None:
-            return f"{name} differs by {difference.estimate:+.2g}{unit}, with no interval"
-        size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]{unit}"
-        if difference.p_adjusted < 0.05:
-            return f"{name} is {'higher' if difference.estimate > 0 else 'lower'}, {size}"
-        by_holm = " once the number of comparisons is allowed for" if (difference.p_value or 1) < 0.05 else ""
-        return f"{name} is not clearly different{by_holm}, {size}"
-
-    named = ((metric.noun, comparison.rmse, f" {metric.unit}".rstrip()), ("the exponent", comparison.exponent, ""))
-    return f"{comparison.label}: {'; '.join(finding(name, found, unit) for name, found, unit in named if found)}."
+    return jackknife(gap, len(ours.values))[0]

@@ -1,5 +1,6 @@
 """Curves: a metric against tokens for one curvature and one choice of the `vary` axes, with its fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,24 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from hyt_core.analysis.stats.fit import Fit, fit_sample
-from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.fit import fit_sample
+from hyt_core.analysis.stats.power_law import PowerLaw
+from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.verdicts import Fit
 from hyt_core.settings import Settings
 from hyt_core.tasks.metrics import RMSE, Metric
 from hyt_core.tasks.registry import task_kind
 
-
-@dataclass(frozen=True, kw_only=True)
-class Variant:
-    """One choice of a value on every `vary` axis."""
-
-    vary: dict[str, Any]
-    settings: Settings
-    curvatures: list[float]
-    token_counts: list[int]
-    fingerprint: str | None  # of the corpus
-    factory_digest: str | None  # of a custom model's source
-    task_digest: str | None = None  # of the module of a task from $HYT_TASKS
+_UNTESTED_MISS = 0.03  # share of the curve's fall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +35,13 @@ class Point:
     n: int  # seeds with a value
     mean: float | None
     sd: float | None
-    low: float | None  # the mean's 95% interval
+    low: float | None  # the mean's 95% interval, within the values that the metric can have
     high: float | None
     diverged: int
     missing: int  # pending, failed, or without this metric
     baseline: float | None  # the score of a predictor that ignores its input
-    fitted: float | None
+    fitted: float | None  # None where the fit is rejected
+    residual: float | None  # the mean over the best law, minus 1, whether or not the law holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,10 +78,34 @@ class Series:
     baselines: Floats | None = None  # [S, T]
     settings: Settings | None = None
     notes: Sequence[str] = ()
+    tuned: Sequence[str] | None = None  # the settings that were tuned; None if that is not known
+    token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow, if known
+    noise: float = 0.0  # σ of the task's targets
+    amount: str = "tokens"  # what t counts
 
     @property
     def label(self) -> str:
         return curve_label(self.curvature, self.vary) or self.metric.name
+
+    @property
+    def context(self) -> Context:
+        metric, held_out = self.metric, self.metric.name in (RMSE.column("test"), RMSE.column("validation"))
+        return Context(
+            noun="error" if metric.noun == RMSE.noun else metric.noun,
+            unit=metric.unit,
+            amount=self.amount,
+            lowest=self.noise if held_out else 0,
+            highest=metric.highest or math.inf,
+            token_range=self.token_range,
+        )
+
+    @property
+    def n_diverged(self) -> int:
+        return 0 if self.diverged is None else int(self.diverged.sum())
+
+    @property
+    def diverged_throughout(self) -> bool:
+        return self.n_diverged > 0 and not np.isfinite(self.values).any()
 
     @cached_property
     def sample(self) -> Sample:
@@ -97,37 +114,69 @@ class Series:
     @cached_property
     def curve(self) -> Curve:
         settings = self.settings
-        fit, law = fit_sample(self.sample, self.metric)
-        fitted = np.full(len(self.tokens), np.nan)
-        if fit.exponent is not None:
-            x = np.log(self.tokens / self.sample.tokens[0])
-            line = np.exp(np.log(self.sample.values).mean() - fit.exponent * (x - self.sample.x.mean()))
-            fitted = law.predict(x) if law and fit.verdict == "identified" else line
-            fitted[(x < 0) | (self.tokens > self.sample.tokens[-1])] = np.nan
-        notes = [*self.notes, *fit.notes]
-        if diverged := 0 if self.diverged is None else int(self.diverged.sum()):
-            notes.append(f"{diverged} diverged runs are left out, which flatters this curve.")
+        fit, law = fit_sample(self.sample, self.context)
+        fit = self._with_missing_runs_explained(replace(fit, notes=[*self.notes, *fit.notes]))
+        best, holds = self._best_law(fit, law)
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric.name}
         return Curve(
             **place,
             label=self.label,
-            points=[self._point(j, fitted[j]) for j in range(len(self.tokens))],
+            points=[self._point(j, best[j], holds) for j in range(len(self.tokens))],
             fit=CurveFit(
-                **vars(replace(fit, notes=notes)),
+                **vars(fit),
                 **place,
-                n_diverged=diverged,
+                n_diverged=self.n_diverged,
                 reference_exponent=self._reference_exponent(),
                 minimax_exponent=task_kind(settings.task.kind).minimax_exponent(settings) if settings else None,
             ),
         )
 
+    def _with_missing_runs_explained(self, fit: Fit) -> Fit:
+        """Say which runs the fit leaves out, and where too few are left, give that as the cause."""
+        if zeros := int((self.values == 0).sum()):
+            fit = replace(fit, notes=[*fit.notes, f"{zeros} runs scored exactly 0, which a log scale leaves out."])
+        if not self.n_diverged:
+            return fit
+        advice = "Lower the learning rate, or clip the gradient; more seeds would diverge too."
+        if self.diverged_throughout:
+            return replace(fit, summary=f"All {self.n_diverged} finished runs diverged.", advice=advice, notes=[])
+        fit = replace(
+            fit, notes=[*fit.notes, f"{self.n_diverged} diverged runs are left out, which flatters this curve."]
+        )
+        planned_enough = len(self.seeds) > 1 and len(self.tokens) > 1
+        return replace(fit, advice=advice) if fit.verdict == "insufficient_data" and planned_enough else fit
+
+    def _best_law(self, fit: Fit, law: PowerLaw | None) -> tuple[Floats, bool]:
+        """Return the best law at each t, or a straight line if that serves, and whether it may be drawn as a fit."""
+        if fit.exponent is None:
+            return np.full(len(self.tokens), np.nan), False
+        sample, x = self.sample, np.log(self.tokens / self.sample.tokens[0])
+        log_mean = np.log(sample.values.mean(0))
+
+        def describes(curve: Floats) -> bool:
+            """Without seeds there is no test, so this goes by the size of the residuals alone."""
+            residuals = log_mean - np.log(curve[np.isin(self.tokens, sample.tokens)])
+            return bool(np.sqrt(np.mean(residuals**2)) <= _UNTESTED_MISS * np.ptp(log_mean) + 1e-9)
+
+        best = np.exp(np.log(sample.values).mean() - fit.exponent * (x - sample.x.mean()))
+        untested = fit.verdict == "insufficient_data"
+        bends = (
+            not describes(best)
+            if untested
+            else fit.verdict == "not_identifiable" and (fit.alpha_low or 0) > fit.exponent
+        )
+        if law and (bends or fit.verdict in ("identified", "poor_fit")):
+            best = law.predict(x)
+        best[(x < 0) | (self.tokens > sample.tokens[-1]) | (best <= 0)] = np.nan
+        return best, describes(best) if untested else fit.verdict != "poor_fit"
+
     def _reference_exponent(self) -> float | None:
         """Return the HyT paper's exponent, where it applies: the theorem is about HyT's squared error."""
-        if self.settings and self.settings.model.kind == "hyt" and self.metric.noun == RMSE.noun:
-            return 1 / (2 * self.settings.model.dim + 1)
-        return None
+        if not self.settings or self.settings.model.kind != "hyt" or "model.dim" in (self.tuned or ()):
+            return None
+        return 1 / (2 * self.settings.model.dim + 1) if self.metric.noun == RMSE.noun else None
 
-    def _point(self, j: int, fitted: float) -> Point:
+    def _point(self, j: int, best: float, holds: bool) -> Point:
         values, tokens = self.values[np.isfinite(self.values[:, j]), j], float(self.tokens[j])
         mean, low, high = mean_interval(values) if len(values) else (None, None, None)
         diverged = 0 if self.diverged is None else int(self.diverged[j])
@@ -137,12 +186,13 @@ class Series:
             n=len(values),
             mean=mean,
             sd=float(values.std(ddof=1)) if len(values) > 1 else None,
-            low=low,
-            high=high,
+            low=None if low is None else max(low, 0.0),
+            high=None if high is None else min(high, self.metric.highest or math.inf),
             diverged=diverged,
             missing=len(self.seeds) - len(values) - diverged,
             baseline=float(baselines.mean()) if len(baselines) else None,
-            fitted=finite(fitted),
+            fitted=finite(best) if holds else None,
+            residual=None if mean is None else finite(mean / best - 1),
         )
 
 
@@ -175,3 +225,14 @@ def reference_lines(curves: Sequence[Curve]) -> list[Reference]:
             values = [start.mean * (t / start.tokens) ** -exponent for t in tokens]
             lines.append(Reference(vary=curve.vary, exponent=exponent, tokens=tokens, values=values))
     return lines
+
+
+def reference_note(fits: Sequence[CurveFit]) -> str | None:
+    exponents = sorted({fit.reference_exponent for fit in fits if fit.reference_exponent})
+    if not exponents:
+        return None
+    return (
+        f"The HyT paper's reference exponent 1/(2d+1) is {', '.join(f'{value:.3g}' for value in exponents)} here, just "
+        f"under its limit 1/(2d). It asks for at most a {1 - 10 ** -exponents[-1]:.1%} fall in error for ten times the "
+        "data, and it is argued for a gap in squared error, not for RMSE. A curve that falls faster is no proof of it."
+    )

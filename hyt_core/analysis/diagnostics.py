@@ -6,22 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hyt_core.analysis.curves import Series, Variant
+from hyt_core.analysis.curves import Series
 from hyt_core.analysis.stats.sample import mean_interval
+from hyt_core.analysis.tuning import range_warnings
+from hyt_core.settings.variant import Variant
 
-_CLEAR_GAIN = 0.03  # share of the baseline
+CLEAR_GAIN = 0.03  # share of the baseline
 _SWITCHED_OFF = 0.05  # share of a sideways update that survives
 
 
 def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
     """Return the warnings for a sweep, given the series of its default metric."""
     found: list[str | None] = list(trials.note.dropna().unique())
-    radii = trials.groupby(["variant", "curvature"]).radius.mean().to_dict()
+    radii = trials[trials.selected].groupby(["variant", "curvature"]).radius.mean().to_dict()
     places = ((number, variant) for number, variant in enumerate(variants) for _ in variant.curvatures)
     for one, (number, variant) in zip(series, places, strict=True):
         found.append(_against_baseline(one, variant.token_counts[-1]))
         found.append(_branches_switched_off(one, radii.get((number, one.curvature), 0)))
-    return [warning for warning in found if warning]
+    return [warning for warning in found if warning] + range_warnings(trials, variants)
 
 
 def _against_baseline(one: Series, largest_tokens: int) -> str | None:
@@ -37,7 +39,7 @@ def _against_baseline(one: Series, largest_tokens: int) -> str | None:
     if clearly_beats_baseline(one):
         return None
     gain = 1 - last.mean / last.baseline
-    doubt = "" if gain < _CLEAR_GAIN else ", which is within the noise between seeds"
+    doubt = "" if gain < CLEAR_GAIN else ", which is within the noise between seeds"
     return (
         f"{one.label}: the {metric.noun} never clearly beats its baseline. At the largest t it is {score}, "
         f"{gain:.1%} better than {metric.baseline} ({baseline}){doubt}. So the exponent says little about learning."
@@ -51,7 +53,7 @@ def clearly_beats_baseline(one: Series) -> bool:
     for values, baselines in zip(one.values.T, one.baselines.T, strict=True):
         if (present := np.isfinite(values + baselines)).any():
             gain, low, _ = mean_interval((baselines - values)[present])
-            if gain >= _CLEAR_GAIN * baselines[present].mean() and (low is None or low > 0):
+            if gain >= CLEAR_GAIN * baselines[present].mean() and (low is None or low > 0):
                 return True
     return False
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hyt_core.analysis.comparisons import Comparison, compare
-from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines
-from hyt_core.analysis.reports.tables import reference_note
-from hyt_core.analysis.stats.forecasting import TokensNeeded, forecast_sample, tokens_needed
+from hyt_core.analysis.answer import answer
+from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
+from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
+from hyt_core.analysis.stats.forecasting import forecast_sample
+from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
+from hyt_core.analysis.tuning import Choice
 from hyt_core.settings import InputError
 
 
@@ -19,9 +21,16 @@ class Curves:
 
 @dataclass(frozen=True)
 class Fits:
+    answer: list[str]  # a few plain sentences
     fits: list[CurveFit]
     comparisons: list[Comparison]
+    comparison_notes: list[str]  # on curves that could not be compared, and on a lack of tuning
     reference_note: str | None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    choices: list[Choice]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +50,7 @@ class CurveForecast:
     points: list[ForecastPoint]
     tokens_needed: TokensNeeded | None
     note: str | None  # why there is no forecast
+    warnings: list[str]  # why it may mislead
 
 
 @dataclass(frozen=True)
@@ -60,8 +70,11 @@ def table_document(
     series: Sequence[Series], compare_by: str = "curvature", at: Sequence[float] = (), rmse: float | None = None
 ) -> TableFits:
     forecasts, fits = requested_forecasts(series, at, rmse), fits_document(series, compare_by)
-    if compare_by != "curvature" and not fits.comparisons:
-        raise InputError("comparisons are paired, and no two of these curves share a seed and a t", "compare_by")
+    if compare_by != "curvature" and not fits.comparisons and not any(one.diverged_throughout for one in series):
+        reason = " ".join(fits.comparison_notes[:3]) or f"Every curve has the same {compare_by}."
+        raise InputError(
+            f"comparisons are paired, and no two of these curves share a seed and a t. {reason}", "compare_by"
+        )
     return TableFits(**vars(fits), curves=[one.curve for one in series], forecasts=forecasts)
 
 
@@ -70,9 +83,13 @@ def curves_document(series: Sequence[Series]) -> Curves:
     return Curves(curves, reference_lines(curves))
 
 
-def fits_document(series: Sequence[Series], compare_by: str = "curvature") -> Fits:
-    fits = [one.curve.fit for one in series]
-    return Fits(fits, compare(series, compare_by), reference_note(fits))
+def fits_document(
+    series: Sequence[Series], compare_by: str = "curvature", with_baseline: Sequence[Series] = ()
+) -> Fits:
+    """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
+    fits, comparisons = [one.curve.fit for one in series], compare(series, compare_by)
+    notes = left_out(series, compare_by) + [UNTUNED] * any(comparison.tuned is False for comparison in comparisons)
+    return Fits(answer(series, comparisons, with_baseline), fits, comparisons, notes, reference_note(fits))
 
 
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
@@ -86,17 +103,19 @@ def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: flo
 
 
 def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveForecast:
-    points, needed, note = [], None, None
+    points, warnings, needed, note = [], [], None, None
+    ahead = at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)]
     try:
-        band = forecast_sample(one.sample, at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)])
+        band = forecast_sample(one.sample, ahead, one.context)
+        warnings = band.warnings
         for t, *numbers in zip(band.at, band.value, band.low, band.high, strict=True):
             value, low, high = map(finite, numbers)
             points.append(ForecastPoint(tokens=float(t), value=value, low=low, high=high))
-        needed = None if rmse is None else tokens_needed(one.sample, rmse, one.metric.unit)
+        needed = None if rmse is None else tokens_needed(one.sample, rmse, one.context, at)
     except InputError as error:
         if error.field:
             raise
-        note = error.reason
+        note = "Every run diverged." if one.diverged_throughout else error.reason
     return CurveForecast(
         curvature=one.curvature,
         vary=one.vary,
@@ -105,4 +124,5 @@ def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveFore
         points=points,
         tokens_needed=needed,
         note=note,
+        warnings=warnings,
     )

@@ -1,5 +1,6 @@
 """Turn a sweep's tables into series: which metrics it has, and each curve's numbers for one of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyt_core.analysis.curves import Selection, Series, Variant
+from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.variant import Variant
 from hyt_core.tasks.metrics import Metric
 from hyt_core.tasks.registry import all_metrics, task_kind
 
@@ -37,7 +39,7 @@ def sweep_metrics(variants: Sequence[Variant]) -> SweepMetrics:
     """Collect the metrics of a sweep's tasks. Where it has several tasks, the default is one that they share."""
     kinds = [task_kind(name) for name in dict.fromkeys(variant.settings.task.kind for variant in variants)]
     metrics = list(dict.fromkeys(metric for kind in kinds for metric in kind.metrics()))
-    if not any(variant.settings.train.patience for variant in variants):
+    if not any(variant.settings.train.has_validation for variant in variants):
         metrics = [metric for metric in metrics if not metric.name.startswith("validation_")]
     shared = [metric for metric in metrics if all(metric in kind.metrics() for kind in kinds)]
     default = (shared or metrics)[0].name
@@ -52,13 +54,14 @@ def sweep_series(
     selection: Selection,
     history: pd.DataFrame | None = None,
 ) -> list[Series]:
-    """Return one series for each variant and curvature, so that unlike trials never mix.
+    """Return the selected rows as one series for each variant and curvature, so that unlike trials never mix.
 
     A token count appears once any of its trials has finished. `history` is needed only to select an epoch.
     """
     metric = sweep_metrics(variants).named(selection.metric)
     if not any(_in_range(np.array(variant.token_counts), selection).any() for variant in variants):
         raise InputError("the range holds none of the sweep's token counts", "min_tokens")
+    trials = trials[trials.selected]
     column = trials[metric.name]
     if selection.epoch is not None and history is not None:
         column = trials.trial_id.map(_at_epoch(history, metric, selection.epoch))
@@ -89,6 +92,9 @@ def sweep_series(
             diverged=np.bincount(count_index, diverged[rows]).astype(np.float64),
             baselines=None if baselines is None else as_grid(baselines),
             settings=variant.settings,
+            tuned=list(variant.candidates[0]) if variant.candidates else [],
+            token_range=variant.token_range if variant.fingerprint else (variant.settings.task.n, math.inf),
+            noise=variant.settings.task.noise or 0.0,
         )
 
     return [one_series(number, variant, c) for number, variant in enumerate(variants) for c in variant.curvatures]

@@ -44,7 +44,7 @@ def load_passages(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
 
 def reading_settings(data: DataSettings) -> DataSettings:
     """Reset the settings that act only after the corpus has been read, so that equal corpora get equal settings."""
-    return dataclasses.replace(data, test_fraction=0.5, split_seed=0, vocabulary=None)
+    return dataclasses.replace(data, test_fraction=0.5, split_seed=0, resplit=False, vocabulary=None)
 
 
 def source_files(data: DataSettings, access: SourceAccess) -> tuple[Files, Files]:

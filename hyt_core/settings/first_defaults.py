@@ -76,6 +76,9 @@ ADDED: dict[str, Any] = {
     "train.schedule": "constant",
     "train.warmup": 0.0,
     "train.clip": None,
+    "data.resplit": False,
+    "train.validate": False,
+    "tune": {},
 }
 
 

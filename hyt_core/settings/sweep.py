@@ -38,4 +38,5 @@ class Spec(Settings):
     token_counts: list[int] | TokenRange | Literal["all"]
     seeds: int | list[int] = 5
     vary: dict[str, list[Any]] = field(default_factory=dict)
+    tune: dict[str, list[Any]] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)

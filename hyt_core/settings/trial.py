@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
@@ -45,7 +46,8 @@ class DataSettings(Checked):
         512, "Longer sequences are cut to this many tokens, or for language modelling into windows.", ge=8, le=4096
     )
     test_fraction: float = setting(0.2, "Share of the rows held out, by passage.", gt=0, lt=1)
-    split_seed: int = setting(0, "Fixes the split, which the whole sweep shares.", ge=0, le=MAX_SEED)
+    split_seed: int = setting(0, "Fixes the split.", ge=0, le=MAX_SEED)
+    resplit: bool = setting(False, "Each seed draws its own test split, so that intervals cover that too.")
     test_source: str | tuple[str, ...] | None = setting(None, "A separate test set, in place of the split.")
     columns: Columns = field(default_factory=Columns)
     answers: Literal["auto", "text", "yes_no"] = setting("auto", "Whether answers are texts or yes/no labels.")
@@ -107,13 +109,18 @@ class TrainSettings(Checked):
     patience: int | None = setting(
         None, "Stop after this many epochs without a better validation loss, and report the best.", ge=1, le=2000
     )
-    validation_fraction: float = setting(0.1, "With patience: share of the pool held out, by passage.", gt=0, lt=1)
+    validate: bool = setting(False, "Hold out a validation set and score it. patience and tune imply this.")
+    validation_fraction: float = setting(0.1, "Share of the pool held out for validation, by passage.", gt=0, lt=1)
     keep_weights: bool = setting(False, "Save each trial's weights in the store.")
     schedule: Literal["constant", "linear", "cosine"] = setting(
         "constant", "The learning rate after warmup. linear and cosine fall to 0 over the remaining steps."
     )
     warmup: float = setting(0.0, "Share of the steps over which the learning rate rises to lr.", ge=0, le=1)
     clip: float | None = setting(None, "Clip the norm of the whole gradient to this.", gt=0)
+
+    @property
+    def has_validation(self) -> bool:
+        return self.validate or self.patience is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +164,17 @@ def declared(cls: type = Settings, prefix: str = "") -> dict[str, dataclasses.Fi
         else:
             found[prefix + item.name] = item
     return found
+
+
+def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
+    """Return a copy of a settings dataclass with some dotted names changed."""
+    if isinstance(settings, dict):
+        return dict(sorted({**settings, **values}.items()))
+    changes: dict[str, Any] = {}
+    for name, value in values.items():
+        head, _, rest = name.partition(".")
+        changes[head] = with_values(changes.get(head, getattr(settings, head)), {rest: value}) if rest else value
+    return dataclasses.replace(settings, **changes)
 
 
 def from_stored(cls: type, stored: dict[str, Any], prefix: str = "") -> Any:

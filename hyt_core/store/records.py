@@ -20,11 +20,11 @@ from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
-from hyt_core.analysis.curves import Variant
 from hyt_core.settings import Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import check_known_keys, from_stored
+from hyt_core.settings.variant import Variant
 from hyt_core.tasks.registry import task_kinds
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
@@ -61,7 +61,9 @@ class Definition:
 
     @property
     def total(self) -> int:
-        return len(self.seeds) * sum(len(variant.curvatures) * len(variant.token_counts) for variant in self.variants)
+        """The number of trials: one for each cell, or with `tune` for each candidate in it."""
+        sizes = (len(v.curvatures) * len(v.token_counts) * max(len(v.candidates), 1) for v in self.variants)
+        return len(self.seeds) * sum(sizes)
 
 
 @dataclass(frozen=True, kw_only=True)

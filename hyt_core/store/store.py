@@ -26,7 +26,7 @@ from hyt_core.settings import InputError
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.store.files import Folder, Stamp, StoreError, open_files
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, parse_part
-from hyt_core.store.tables import TableName, merge_rows, with_current_columns
+from hyt_core.store.tables import TableName, merge_rows, with_current_columns, with_derived_columns
 from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
@@ -183,10 +183,12 @@ class Store:
             )
         return table
 
-    def add_rows(self, sweep_id: str, name: Literal["trials", "history"], rows: pa.Table) -> pa.Table:
+    def add_rows(self, definition: Definition, name: Literal["trials", "history"], rows: pa.Table) -> pa.Table:
         """Merge rows into a table, and return the whole. No trial or column that it held is ever lost."""
-        table = merge_rows(self._stored_table(sweep_id, name), rows)
-        self.write(sweep_id, f"{name}.parquet", parquet_bytes(table))
+        table = merge_rows(self._stored_table(definition.id, name), rows)
+        if name == "trials":
+            table = with_derived_columns(table, definition.variants)
+        self.write(definition.id, f"{name}.parquet", parquet_bytes(table))
         return table
 
     def write_fits(self, sweep_id: str, fits: pa.Table) -> None:

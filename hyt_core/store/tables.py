@@ -10,9 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyt_core.analysis.curves import CurveFit
+from hyt_core.analysis.stats.shape import LocalExponent
+from hyt_core.analysis.tuning import selected_rows
 from hyt_core.settings import Cell
 from hyt_core.settings.first_defaults import first_default
-from hyt_core.settings.trial import OPTION, declared
+from hyt_core.settings.trial import OPTION, declared, with_values
+from hyt_core.settings.variant import Variant
 from hyt_core.store.records import Definition
 from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.registry import all_metrics
@@ -23,12 +26,15 @@ TableName = Literal["trials", "history", "fits"]
 _CELL = {"trial_id": pa.string(), "curvature": pa.float64(), "tokens": pa.int64(), "seed": pa.int64()}
 _PROVENANCE = {
     "variant": pa.int64(),
+    "candidate": pa.int64(),
+    "selected": pa.bool_(),
     "data_fingerprint": pa.string(),
     "factory_digest": pa.string(),
     "numerics_version": pa.int64(),
     "versions": pa.string(),
 }
-_ROW_ORDER = ("variant", "curvature", "tokens", "seed", "epoch")
+_OF_HISTORY = ("variant", "candidate")
+_ROW_ORDER = ("variant", "curvature", "tokens", "seed", "candidate", "epoch")
 
 
 def column_name(setting: str) -> str:
@@ -48,16 +54,20 @@ def trials_schema() -> pa.Schema:
 
 def history_schema() -> pa.Schema:
     first = {"epoch": pa.int64(), "step": pa.int64()}
-    first |= {RMSE.column(part): pa.float64() for part in ("train", "test", "validation")} | {"variant": pa.int64()}
+    first |= {RMSE.column(part): pa.float64() for part in ("train", "test", "validation")}
+    first |= dict.fromkeys(_OF_HISTORY, pa.int64())
     return pa.schema(_CELL | first | {name: pa.float64() for name, metric in all_metrics().items() if metric.per_epoch})
 
 
-def variant_columns(definition: Definition, number: int) -> dict[str, Any]:
-    """Return the part of a row that all the trials of a variant share."""
+def variant_columns(definition: Definition, number: int, candidate: int | None) -> dict[str, Any]:
+    """Return the part of a row that all the trials of a variant, or of one of its candidates, share."""
     variant = definition.variants[number]
-    row = {column_name(name): _scalar(value) for name, value in variant.settings.flat().items()}
+    settings = with_values(variant.settings, {} if candidate is None else variant.candidates[candidate])
+    row = {column_name(name): _scalar(value) for name, value in settings.flat().items()}
     return row | {
         "variant": number,
+        "candidate": candidate,
+        "selected": candidate is None,  # a candidate has to win first
         "data_fingerprint": variant.fingerprint,
         "factory_digest": variant.factory_digest,
         "numerics_version": definition.numerics_version,
@@ -71,24 +81,40 @@ def result_tables(finished: Sequence[tuple[str, Cell, dict[str, Any], Result]]) 
         place = {"trial_id": trial_id, "curvature": cell.curvature, "tokens": cell.tokens, "seed": cell.seed}
         trials.append(place | vars(result) | result.scores | shared)
         for epoch, step, scores in result.history:
-            history.append(place | scores | {"epoch": epoch, "step": step, "variant": shared["variant"]})
+            history.append(place | scores | {"epoch": epoch, "step": step} | {key: shared[key] for key in _OF_HISTORY})
     return pa.Table.from_pylist(trials, trials_schema()), pa.Table.from_pylist(history, history_schema())
 
 
-def with_option_columns(trials: pa.Table, definition: Definition) -> pa.Table:
-    """Add a column for each keyword of `model.options`, so that pandas can group by it."""
-    options = [variant.settings.model.options for variant in definition.variants]
-    for keyword in sorted({keyword for given in options for keyword in given}):
-        by_variant = _free_column([given.get(keyword) for given in options])
-        trials = trials.append_column(column_name(OPTION + keyword), by_variant.take(trials["variant"]))
+def with_derived_columns(trials: pa.Table, variants: Sequence[Variant]) -> pa.Table:
+    """Fill the columns that follow from the whole table: `selected`, and one for each keyword of `model.options`."""
+    if any(variant.candidates for variant in variants):
+        selected = pa.array(selected_rows(trials.to_pandas(), variants), pa.bool_())
+        trials = trials.set_column(trials.column_names.index("selected"), "selected", selected)
+    options = [[settings.model.options for settings in variant.candidate_settings()] for variant in variants]
+    every = [given for of_variant in options for given in of_variant]
+    starts = np.cumsum([0, *map(len, options)])
+    for keyword in sorted({keyword for given in every for keyword in given}):
+        name, places = (
+            column_name(OPTION + keyword),
+            starts[trials["variant"].to_numpy()] + trials["candidate"].fill_null(0).to_numpy(),
+        )
+        column = _free_column([given.get(keyword) for given in every]).take(places)
+        trials = trials.drop_columns([name] if name in trials.column_names else []).append_column(name, column)
     return trials
 
 
 def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
     """Build a table with a row for each curve, and a column for each `vary` axis."""
     first = {"curvature": pa.float64(), "metric": pa.string()}
-    schema = pa.schema(first | _columns(CurveFit, ("vary", "notes")) | {"notes": pa.string()})
-    table = pa.Table.from_pylist([vars(fit) | {"notes": " ".join(fit.notes) or None} for fit in fits], schema)
+    local_exponent = pa.struct(_columns(LocalExponent, ()))
+    last = {
+        "local_exponents": pa.list_(local_exponent),
+        "power_law_range": pa.list_(pa.float64()),
+        "notes": pa.string(),
+    }
+    schema = pa.schema(first | _columns(CurveFit, ("vary", *last)) | last)
+    rows = [dataclasses.asdict(fit) | {"notes": " ".join(fit.notes) or None} for fit in fits]
+    table = pa.Table.from_pylist(rows, schema)
     types = _setting_columns()
     for place, axis in enumerate(axes, 1):
         name, values = column_name(axis), [fit.vary[axis] for fit in fits]
@@ -103,6 +129,7 @@ def with_current_columns(name: TableName, table: pa.Table) -> pa.Table:
         return table
     schema, held = trials_schema() if name == "trials" else history_schema(), set(table.column_names)
     defaults = {column_name(setting): _scalar(first_default(setting, item)) for setting, item in declared().items()}
+    defaults["selected"] = True
     for column in (column for column in schema if column.name not in held):
         table = table.append_column(column, pa.repeat(pa.scalar(defaults.get(column.name), column.type), len(table)))
     return table.select(list(dict.fromkeys([*schema.names, *table.column_names])))

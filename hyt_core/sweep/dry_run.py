@@ -15,7 +15,8 @@ _START_SECONDS = 10
 @dataclass(frozen=True, kw_only=True)
 class DryRun:
     id: str
-    cells: int
+    cells: int  # with `tune`, each candidate of a cell counts
+    candidates: int  # of a cell; 1 without `tune`
     reused: int  # cells already in the store
     to_run: int
     steps: int  # optimiser steps of the cells to run, from the mean length of a row
@@ -37,6 +38,7 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
     return DryRun(
         id=definition.id,
         cells=definition.total,
+        candidates=max(len(variant.candidates) for variant in definition.variants) or 1,
         reused=definition.total - len(missing),
         to_run=len(missing),
         steps=sum(steps(trial.cell, corpora[trial.variant]) for trial in missing),

@@ -14,6 +14,7 @@ from hyt_core.store.records import Definition
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from hyt_core.analysis.reports.canvas import Look
     from hyt_core.training.trained import TrainedModel
 
 _ADVICE = "run it with train.keep_weights: true"
@@ -32,6 +33,7 @@ class KeptModels:
         if (content := self._store.read_weights(trial_id)) is None:
             raise InputError(f"the store has no weights for {trial_id} any more; resume the sweep to train it again")
         variant = self._variants[row.variant]
+        settings = variant.candidate_settings()[int(row.candidate) if variant.candidates else 0]
         source = variant.factory_digest and self._store.read_input(variant.factory_digest)
 
         def read_corpus() -> Corpus:
@@ -40,7 +42,7 @@ class KeptModels:
             return corpus
 
         factory_source = source.decode() if source else None
-        return TrainedModel(content, variant.settings, float(row.curvature), factory_source, read_corpus)
+        return TrainedModel(content, settings, float(row.curvature), factory_source, read_corpus)
 
     def hyperbolicity(self) -> pd.DataFrame:
         """Measure relative δ and its control, for HyT's trials at each curve's largest t."""
@@ -50,10 +52,10 @@ class KeptModels:
         place = largest[["trial_id", "variant", "curvature", "tokens", "seed"]].reset_index(drop=True)
         return place.join(pd.DataFrame(found, columns=["delta", "control_delta"], dtype=float))
 
-    def figure(self, trial_id: str | None, name: str | None) -> "Figure":
+    def figure(self, trial_id: str | None, look: "Look") -> "Figure":
         """Draw one trial's embeddings: by default, those of the largest t and curvature, at the first seed."""
+        from hyt_core.analysis.reports.canvas import drawing
         from hyt_core.analysis.reports.embeddings import embeddings_figure
-        from hyt_core.analysis.reports.figures import drawing
 
         order = self._drawable().sort_values(
             ["variant", "tokens", "curvature", "seed"], ascending=[True, False, False, True]
@@ -66,7 +68,7 @@ class KeptModels:
         cell = f"{curve_label(row.curvature, variant.vary)}, t = {row.tokens:,}, seed {row.seed}"
         disk, deltas = model.disk(), self._deltas(row, model)
         with drawing:
-            return embeddings_figure(disk, f"{name}: {cell}" if name else cell, *deltas)
+            return embeddings_figure(disk, cell, look, *deltas)
 
     def _row(self, trial_id: str) -> Any:
         rows = self._trials[self._trials.trial_id == trial_id]
@@ -75,8 +77,8 @@ class KeptModels:
         return next(rows.itertuples())
 
     def _drawable(self) -> pd.DataFrame:
-        """Return the trials of HyT. A custom model is left out, since loading it would run its code."""
-        trials = self._trials[self._trials.model_kind == "hyt"]
+        """Return the selected trials of HyT. A custom model is left out, since loading it would run its code."""
+        trials = self._trials[(self._trials.model_kind == "hyt") & self._trials.selected]
         if not len(trials):
             raise InputError(f"this sweep has no finished trial of HyT with weights; {_ADVICE}")
         return trials
@@ -85,7 +87,7 @@ class KeptModels:
         """Return the model's δ, and that of its c = 0 twin in the same metric: δ falls with c by the metric alone."""
         trials, delta = self._trials, model.delta_hyperbolicity(relative=True)
         same_cell = (trials.variant == row.variant) & (trials.tokens == row.tokens) & (trials.seed == row.seed)
-        twins = trials.trial_id[same_cell & (trials.curvature == 0)]
+        twins = trials.trial_id[same_cell & (trials.curvature == 0) & trials.selected]
         if not (row.curvature and len(twins)):
             return delta, None
         return delta, self.load(twins.iloc[0]).delta_hyperbolicity(relative=True, curvature=model.curvature)

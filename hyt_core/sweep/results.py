@@ -1,6 +1,7 @@
 """`load_sweep`: a sweep's results, read from the store. Needs no Ray."""
 
 import dataclasses
+import math
 import os
 import threading
 from functools import cached_property
@@ -11,13 +12,17 @@ from cachetools import LRUCache
 
 from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Selection, Series, curve_label
+from hyt_core.analysis.documents import Fits, fits_document
+from hyt_core.analysis.reports.methods import methods_paragraph
 from hyt_core.analysis.reports.page import html_report
+from hyt_core.analysis.stats.multiplier import Multiplier
 from hyt_core.analysis.sweep_series import sweep_metrics, sweep_series
+from hyt_core.analysis.tuning import Choice, choices
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.store import Store
 from hyt_core.store.records import State
-from hyt_core.store.tables import fits_table
+from hyt_core.store.tables import column_name, fits_table
 from hyt_core.sweep.models import KeptModels
 from hyt_core.sweep.scheduling.lifecycle import definition_of
 
@@ -85,9 +90,24 @@ class Sweep:
         return fits_table([one.curve.fit for one in series], list(self.spec["vary"])).to_pandas()
 
     def compare(self, by: str = "curvature", metric: str | None = None) -> pd.DataFrame:
-        """Return each curve minus the first along the axis `by`, paired by seed."""
-        rows = [dataclasses.asdict(found) for found in compare(self.series(Selection(metric=metric)), by)]
-        return pd.json_normalize(rows, sep="_").drop(columns=["points", "exponent", "alpha"], errors="ignore")
+        """Return data multipliers and differences, paired by seed, against the first curve along the axis `by`."""
+        rows = []
+        for found in compare(self.series(Selection(metric=metric)), by):
+            row = dataclasses.asdict(dataclasses.replace(found, data_multiplier=found.data_multiplier or Multiplier()))
+            rows.append(
+                {name: value for name, value in row.items() if name not in ("points", "data_multiplier_by_level")}
+            )
+        return pd.json_normalize(rows, sep="_").drop(columns=["exponent", "alpha"], errors="ignore")
+
+    def candidates(self) -> pd.DataFrame:
+        """Return each candidate of `tune` at each curve and t, with its wins and its mean validation score."""
+        rows = []
+        for choice in self.choices():
+            for candidate in choice.candidates:
+                settings = {column_name(name): value for name, value in (choice.vary | candidate.settings).items()}
+                scores = {"wins": candidate.wins, choice.metric: candidate.validation, "diverged": candidate.diverged}
+                rows.append({"curvature": choice.curvature, "tokens": choice.tokens} | settings | scores)
+        return pd.DataFrame(rows)
 
     def plot(
         self,
@@ -100,61 +120,73 @@ class Sweep:
         min_tokens: float | None = None,
         max_tokens: float | None = None,
         trial_id: str | None = None,
+        width: Literal["column", "page"] = "page",
     ) -> "Figure":
         """Draw a figure: by default against tokens, or against epochs if the sweep has just one token count."""
-        from hyt_core.analysis.reports import figures
+        from hyt_core.analysis.reports.canvas import Look, drawing
+        from hyt_core.analysis.reports.figures import curves_figure, epochs_figure
 
         if trial_id is not None and (kind := kind or "embeddings") != "embeddings":
             raise InputError("is used only by the figure of embeddings", "trial_id")
-        if kind is None:
-            kind = "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
-        if kind not in get_args(PlotKind):
-            raise InputError(f"{quoted(kind)} is not known; {suggest(kind, get_args(PlotKind))}", "kind")
+        kind = kind or self.default_plot
+        for name, value, known in (
+            ("kind", kind, get_args(PlotKind)),
+            ("band", band, ("interval", "sd")),
+            ("width", width, ("column", "page")),
+        ):
+            if value not in known:
+                raise InputError(f"{quoted(value)} is not known; {suggest(value, known)}", name)
+        look = Look(title=self.status.name, band=band, width=width)
         if kind == "embeddings":
-            return self._models.figure(trial_id, self.status.name)
+            return self._models.figure(trial_id, look)
         by_epoch = kind == "epochs" or epoch is not None
         plotted = self._metrics.named(metric or (self._metrics.default if by_epoch else self.headline_metric))
-        title = self.status.name
-        series = self.series(Selection(metric=plotted.name, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
-        curves = [one.curve for one in series]
-        with figures.drawing:
+        selection = Selection(metric=plotted.name, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
+        series = self.series(selection)
+        if kind == "epochs" and not plotted.per_epoch:
+            raise InputError(f"{plotted.name} is measured only at the end of a trial", "metric")
+        with drawing:
             if kind == "epochs":
-                if not plotted.per_epoch:
-                    raise InputError(f"{plotted.name} is measured only at the end of a trial", "metric")
-                return figures.epochs_figure(self._histories(max_tokens), plotted, title, band)
-            if kind == "differences":
-                return figures.differences_figure(compare(series, compare_by), plotted, title)
-            if kind == "tokens":
-                return figures.tokens_figure(curves, plotted, title, band)
-            return (figures.exponents_figure if kind == "exponents" else figures.residuals_figure)(curves, title)
+                return epochs_figure(self._histories(selection), plotted, look)
+            return curves_figure(kind, series, look, compare_by)
 
-    def report(self, metric: str | None = None) -> str:
-        """Return one HTML page with the figures, the tables, the spec and the provenance."""
-        from hyt_core.analysis.reports.figures import render
+    def report(
+        self,
+        metric: str | None = None,
+        *,
+        band: Literal["interval", "sd"] = "interval",
+        compare_by: str = "curvature",
+        epoch: int | None = None,
+        min_tokens: float | None = None,
+        max_tokens: float | None = None,
+    ) -> str:
+        """Return one HTML page with the answer, the figures, the tables, the methods, the spec and the provenance."""
+        from hyt_core.analysis.reports.canvas import render
 
-        metric = metric or self.headline_metric
-        series, trials = self.series(Selection(metric=metric)), self.trials
-        provenance = {
-            "Sweep": self.id,
-            "State": self.state,
-            "Trials": vars(self.status.trials),
-            "Metric": metric,
-        }
-        for column in ("data_fingerprint", "factory_digest", "engine", "device", "numerics_version", "versions"):
-            provenance[column] = "; ".join(map(str, trials[column].dropna().unique())) or "none"
-        chosen, figures = self._metrics.named(metric), {}
+        chosen = self._metrics.named(metric or (self.headline_metric if epoch is None else None))
+        selection = Selection(metric=chosen.name, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
+        figures = {}
         for kind, caption in _CAPTIONS.items():
             shown = self._metrics.named(None) if kind == "epochs" and not chosen.per_epoch else chosen
-            figures[caption.format(shown.label)] = render(self.plot(kind, metric=shown.name), "svg")
+            numbers = vars(dataclasses.replace(selection, metric=shown.name))
+            figure = self.plot(kind, band=band, compare_by=compare_by, **numbers)
+            figures[caption.format(shown.label)] = render(figure, "svg")
         return html_report(
             title=self.status.name or f"Sweep {self.id}",
             warnings=[*filter(None, [self.status.error]), *self.status.warnings],
-            curves=[one.curve for one in series],
-            comparisons=compare(series),
+            series=self.series(selection),
+            document=self.document(selection, compare_by),
+            choices=self.choices(),
             figures=figures,
+            methods=self.methods(chosen.name),
             spec=self.spec,
-            provenance=provenance | {"Training time": f"{trials.trial_seconds.sum():,.0f} s, summed over trials"},
+            provenance=self._provenance() | {name: value for name, value in vars(selection).items() if value},
         )
+
+    def methods(self, metric: str | None = None) -> str:
+        """Return a paragraph for a paper, which states what was run."""
+        reported = self._metrics.named(metric or self.headline_metric)
+        return methods_paragraph(self.spec, self._definition.variants, self.trials, reported)
 
     def load_model(self, trial_id: str) -> "TrainedModel":
         """Load the model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
@@ -185,11 +217,33 @@ class Sweep:
                 self._series[selection] = series
             return self._series[selection]
 
-    def _histories(self, max_tokens: float | None) -> list[tuple[str, pd.DataFrame]]:
-        histories = []
-        for (number, c), rows in self.history[self.history.tokens <= (max_tokens or 1e99)].groupby(
-            ["variant", "curvature"]
-        ):
+    def document(self, selection: Selection, compare_by: str = "curvature") -> Fits:
+        """Return the answer, the fits and the comparisons, as `GET /sweeps/{id}/fits` does."""
+        has_baseline = self._metrics.named(selection.metric).baseline_column is not None
+        on_the_test_set = () if has_baseline else self.series(dataclasses.replace(selection, metric=None))
+        return fits_document(self.series(selection), compare_by, on_the_test_set)
+
+    def choices(self) -> list[Choice]:
+        """Return the candidates of `tune`, as `GET /sweeps/{id}/tuning` does."""
+        return choices(self.trials, self._definition.variants)
+
+    @property
+    def default_plot(self) -> PlotKind:
+        return "tokens" if any(len(variant.token_counts) > 1 for variant in self._definition.variants) else "epochs"
+
+    def _provenance(self) -> dict[str, object]:
+        trials = self.trials
+        found: dict[str, object] = {"Sweep": self.id, "State": self.state, "Trials": vars(self.status.trials)}
+        for column in ("data_fingerprint", "factory_digest", "engine", "device", "numerics_version", "versions"):
+            found[column] = "; ".join(map(str, trials[column].dropna().unique())) or "none"
+        return found | {"Training time": f"{trials.trial_seconds.sum():,.0f} s, summed over trials"}
+
+    def _histories(self, selection: Selection) -> list[tuple[str, pd.DataFrame]]:
+        """Return each curve's history at its largest t in the range, up to the selected epoch."""
+        history = self.history[self.history.trial_id.isin(self.trials.trial_id[self.trials.selected])]
+        in_range = history.tokens.between(selection.min_tokens or 0, selection.max_tokens or math.inf)
+        history, histories = history[in_range & (history.epoch <= (selection.epoch or math.inf))], []
+        for (number, c), rows in history.groupby(["variant", "curvature"]):
             label = f"{curve_label(c, self._definition.variants[number].vary)}, t = {rows.tokens.max():,}"
             histories.append((label, rows[rows.tokens == rows.tokens.max()]))
         return histories

@@ -12,7 +12,7 @@ from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.metrics import Metric, Part
 from hyt_core.tasks.objectives import CrossEntropy, Objective
 from hyt_core.tasks.samples import held_out_samples
-from hyt_core.tasks.splits import Split, split_corpus, training_subset
+from hyt_core.tasks.splits import Split, split_corpus, training_subset, with_split_of
 from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import most_frequent_ids, renumbering
@@ -25,9 +25,12 @@ class TaskKind(ABC):
 
     name: str
     objective: Objective
+    description = ""  # completes "The task was …" in the methods paragraph
+    own_settings: tuple[str, ...] = ()  # further settings that the paragraph should give
     engines: tuple[str, ...] = ("reference",)
     default_noise = 0.0
     truth_known = False  # the targets without their noise are the best predictor, so the excess error can be measured
+    target_settings: tuple[str, ...] = ()  # settings of the model that its targets depend on, which cannot be tuned
     headline: Part = "test"  # what figures and printed tables show by default
 
     @abstractmethod
@@ -71,7 +74,7 @@ class TaskKind(ABC):
 
     def corpus_task(self, settings: Settings, corpus: Corpus, tokens: int, seed: int) -> Task:
         """Return the corpus' tokens and this trial's rows as a task without targets, for `build` to complete."""
-        split = self.split(settings, corpus)
+        split = self.split(with_split_of(settings, seed), corpus)
         inputs, vocab_size, kept_ids = corpus.ids, corpus.vocab_size, None
         if settings.data.vocabulary:
             kept_ids = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)

@@ -24,6 +24,7 @@ class Metric:
     unit: str = ""
     baseline_column: str | None = None  # the score that a model has to beat
     baseline: str | None = None  # what gets that score: "predicting the training mean"
+    highest: float | None = None  # the largest value that it can have
     per_epoch: bool = False  # whether `history.parquet` has it too
 
     def with_unit(self, number: str) -> str:
@@ -38,6 +39,7 @@ class Measure:
     noun: str
     baseline: str
     unit: str = ""
+    highest: float | None = None
 
     def column(self, part: Part) -> str:
         return f"{part}_{self.name}"
@@ -49,6 +51,7 @@ class Measure:
             label=f"{_ADJECTIVES[part]} {self.noun}" + (f" ({self.unit})" if self.unit else ""),
             noun=self.noun,
             unit=self.unit,
+            highest=self.highest,
             baseline_column=self.column("baseline") if held_out else None,
             baseline=self.baseline if held_out else None,
             per_epoch=part in ("test", "train", "validation"),
@@ -57,4 +60,4 @@ class Measure:
 
 RMSE = Measure(name="rmse", noun="RMSE", baseline="predicting the training mean")
 LOSS = Measure(name="loss", noun="loss", unit="nats", baseline="predicting the training frequencies")
-ERROR = Measure(name="error", noun="error rate", baseline="predicting the most frequent class")
+ERROR = Measure(name="error", noun="error rate", baseline="predicting the most frequent class", highest=1.0)

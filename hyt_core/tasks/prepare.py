@@ -41,6 +41,8 @@ def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
     kind = task_kind(_implied_kind(settings) or ("answer" if corpus and corpus.report.labelled else "denoise"))
     noise = kind.default_noise if settings.task.noise is None else settings.task.noise
     settings = replace(settings, task=replace(settings.task, kind=kind.name, noise=noise))
+    if settings.data.resplit and settings.data.test_source is not None:
+        raise InputError("cannot be combined with data.test_source, which fixes the test set", "data.resplit")
     if settings.data.vocabulary and corpus is None:
         raise InputError(f"applies to token ids, and {kind.name} here draws real vectors", "data.vocabulary")
     kind.check(settings, corpus)

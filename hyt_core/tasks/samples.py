@@ -24,16 +24,19 @@ def check_generated(settings: Settings, tokens: int, held_out_tokens: float, wid
 def uniform_samples(settings: Settings, tokens: int, seed: int, *, width: int, pooled: bool) -> Task:
     """Return a task whose rows are `task.n` uniform vectors each, in the order test, validation, train.
 
-    Its targets have their noise but no table yet. Only the training rows depend on `seed`.
+    Its targets have their noise but no table yet. Without `data.resplit`, only the training rows depend on `seed`.
     """
     n, task_seed, held_out = settings.task.n, settings.task.seed, held_out_samples(settings)
-    parts = (  # rows, the stream of their inputs, and the block of keys for their noise
-        (held_out, stream("test inputs", task_seed), 0),
-        (held_out if settings.train.patience else 0, stream("validation inputs", task_seed), 1),
-        (tokens // n, stream("inputs", task_seed, seed), 2 + seed),
+    own_keys = (2 + seed) << 30
+    held_out_seeds = (task_seed, seed) if settings.data.resplit else (task_seed,)
+    test_keys, validation_keys = (own_keys + 2**28, own_keys + 2**29) if settings.data.resplit else (0, 1 << 30)
+    parts = (  # rows, the stream of their inputs, and the first key of their noise
+        (held_out, stream("test inputs", *held_out_seeds), test_keys),
+        (held_out * settings.train.has_validation, stream("validation inputs", *held_out_seeds), validation_keys),
+        (tokens // n, stream("inputs", task_seed, seed), own_keys),
     )
     draws = np.concatenate([random.randint(0, 2**24, (rows, n * width), np.int32) for rows, random, _ in parts])
-    keys = np.concatenate([np.arange(rows * (1 if pooled else n)) + (block << 30) for rows, _, block in parts])
+    keys = np.concatenate([np.arange(rows * (1 if pooled else n)) + first for rows, _, first in parts])
     test, validation, train = np.split(np.arange(len(draws)), np.cumsum([rows for rows, _, _ in parts[:2]]))
     return Task(
         inputs=(draws.astype(np.float32) / np.float32(2**24)).reshape(-1, width),

@@ -5,7 +5,7 @@ and a token count takes a prefix of that shuffle: subsets are nested in t, indep
 every curvature.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,12 +38,20 @@ def split_corpus(corpus: Corpus, settings: Settings, usable: NDArray[np.bool_]) 
         if not len(test):
             raise InputError(f"has no row that the {kind} task can score", "data.test_source")
     validation = test[:0]
-    if settings.train.patience and len(pool):
+    if settings.train.has_validation and len(pool):
         random = stream("validation", data.split_seed)
         pool, validation = _hold_out(pool, corpus, settings.train.validation_fraction, random)
     if not len(pool):
         raise InputError("has too few distinct passages to leave any for training after the split", "data.source")
     return Split(pool, validation, test, leaked)
+
+
+def with_split_of(settings: Settings, seed: int) -> Settings:
+    """Return the settings whose `data.split_seed` gives this seed's split. They change only with `data.resplit`."""
+    if not settings.data.resplit:
+        return settings
+    split_seed = int(stream("resplit", settings.data.split_seed, seed).randint(2**32, dtype=np.int64))
+    return replace(settings, data=replace(settings.data, split_seed=split_seed))
 
 
 def training_subset(pool: Rows, offsets: Rows, tokens: int, seed: int) -> Rows:

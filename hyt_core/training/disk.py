@@ -17,7 +17,7 @@ from torch import Tensor
 from hyt_core.geometry import tangent_add
 
 MAX_DRAWN = 1500
-MAX_NAMED = 14
+MAX_NAMED = 30
 
 _CENTRING_STEPS = 200
 

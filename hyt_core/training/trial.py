@@ -119,6 +119,8 @@ def _fit_cell_regressor(cell: Cell) -> Result:
         return float(np.sqrt(np.mean(misses**2)))
 
     only_epoch = Epoch(1, 0, {"train_rmse": rmse(task.train), "test_rmse": rmse(task.test)})
+    if len(task.validation):
+        only_epoch.scores["validation_rmse"] = rmse(task.validation)
     scores = only_epoch.scores | {"excess_rmse": rmse(task.test, clean=True)}
     result = TaskFacts(task, cell.settings).added_to(Result(status="ok", scores=scores, steps=0, history=[only_epoch]))
     seconds = time.perf_counter() - started

@@ -23,13 +23,13 @@ _DISTANCE: dict[str, Any] = {
     "train": {
         "steps": 600,
         "batch_size": 256,
-        "lr": 0.03,
         "weight_decay": 0,
         "schedule": "linear",
         "keep_weights": True,
     },
+    "tune": {"train.lr": [0.01, 0.03, 0.1]},
     "curvatures": [0, 10],
-    "token_counts": [1350, 2700, 5400, 10800],
+    "token_counts": [1250, 2500, 5000, 10000],
     "seeds": 5,
 }
 

@@ -6,8 +6,8 @@ from hyt_core import InputError
 from hyt_core.analysis import forecast
 from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.stats.forecasting import tokens_needed
 from hyt_core.analysis.stats.sample import complete_sample
+from hyt_core.analysis.stats.tokens_needed import tokens_needed
 from hyt_core.tasks.metrics import RMSE
 from tests.analysis.test_fit import T, Y, noisy
 
@@ -61,7 +61,7 @@ def test_comparisons_are_paired_t_tests_with_holm_s_adjustment():
     tests = [stats.ttest_rel(values.mean(1), flat.mean(1)) for values in others]
     assert (better.rmse.low, better.rmse.high) == pytest.approx(tuple(tests[0].confidence_interval()))
     assert (better.rmse.p_adjusted, same.rmse.p_adjusted) == pytest.approx((2 * tests[0].pvalue, tests[1].pvalue))
-    assert "RMSE is lower" in better.summary
+    assert "its RMSE is lower" in better.summary
     assert "RMSE is not clearly different" in same.summary
 
 

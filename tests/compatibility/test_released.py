@@ -2,7 +2,9 @@
 
 import io
 import json
+import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,6 +25,18 @@ from tests.filling import fill, plan_of
 from tests.support import ROOT, client_without_ray, contents
 
 PROSE = {"summary", "advice", "notes", "note", "warnings", "reference_note"}  # may be reworded
+NOISE = 0.1  # of the recorded sweeps that have any
+
+
+def was_wrong(path, recorded):
+    """The results that have been corrected: an end of α's scan, a negative RMSE, and a forecast below the noise."""
+    if type(recorded) is not float:
+        return False
+    if path.endswith(".alpha"):
+        return recorded in (pytest.approx(-1), pytest.approx(3))
+    return ".points[" in path and recorded < {"/forecast": NOISE, "/curves": 0}.get(
+        re.match(r"/?\w*", path)[0], -math.inf
+    )
 
 
 def assert_holds(found, recorded, path=""):
@@ -33,6 +47,8 @@ def assert_holds(found, recorded, path=""):
     elif isinstance(recorded, list):
         for i, pair in enumerate(zip(found, recorded, strict=True)):
             assert_holds(*pair, f"{path}[{i}]")
+    elif was_wrong(path, recorded):
+        assert found in (None, 0, NOISE), path
     else:
         assert found == (pytest.approx(recorded, rel=1e-4, abs=1e-7) if type(recorded) is float else recorded), path
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hyt_core.analysis.imported.own_tables import SETTING_COLUMNS, number_in, tuned_columns
 from hyt_core.readers.numbers import parse_number
 from hyt_core.readers.records import Record, plain_name
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
-from hyt_core.settings.trial import declared
 from hyt_core.tasks.metrics import RMSE, Metric
 from hyt_core.tasks.registry import all_metrics
 
@@ -36,7 +36,6 @@ _SEEDS = ("seed", "outer_seed", "inner_seed", "random_seed", "repeat", "replicat
 _CURVATURES = ("curvature", "c")
 USUAL = frozenset({*_TOKENS, *_VALUES, *_SEEDS, *_CURVATURES, "run"})
 _SUMMARIES = re.compile(r"mean|avg|average|median|sd|std|st_?dev|std_dev|sem?|min|max|total|sum")
-_OUR_AXES = frozenset(name.replace(".", "_") for name in declared())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +73,13 @@ class TableColumns:
             plain_name(name): name for _, record in rows for name in record if not name.startswith("Unnamed:")
         }
         self.tokens = self._choose(options.tokens, _TOKENS, "tokens")
-        categorical = "trial_id" in self._names and any(row.get("baseline_loss") not in (None, "") for _, row in rows)
+        categorical = "trial_id" in self._names and any(number_in(row, "baseline_loss") is not None for _, row in rows)
         self._value = self._choose(options.value, ["test_loss"] if categorical else _VALUES, "value")
         self._seeds = [self.named(name, "seed") for name in options.seed] or self._usual(_SEEDS) or self._usual(["run"])
         self.curvature = next(iter(self._usual(_CURVATURES)), None)
-        ours = [name for name in self._usual(sorted(_OUR_AXES)) if len({str(row.get(name)) for _, row in rows}) > 1]
+        self.tuned = tuned_columns(rows)
+        untuned = self._usual(sorted(SETTING_COLUMNS.keys() - self.tuned))
+        ours = [name for name in untuned if len({str(row.get(name)) for _, row in rows}) > 1]
         groups = [self.named(name, "group") for name in options.group] or (ours if "trial_id" in self._names else [])
         self.groups = list(dict.fromkeys(name for name in groups if name != self.curvature))
         self.groups += [self.curvature] if self.curvature else []
@@ -104,6 +105,12 @@ class TableColumns:
         if ours and ("trial_id" in self._names or ours.noun == RMSE.noun):
             return ours
         return Metric(name=name, label=name, noun=RMSE.noun if name.lower() == RMSE.name else name)
+
+    def amount(self) -> str:
+        """Say what t counts: tokens, or whatever its column is named."""
+        if self.tokens is None:
+            return "amount of data"
+        return "tokens" if "token" in plain_name(self.tokens) or plain_name(self.tokens) == "t" else self.tokens
 
     def named(self, name: str, option: str) -> str:
         if plain_name(name) not in self._names:

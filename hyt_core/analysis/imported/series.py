@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hyt_core.analysis.curves import Series
+from hyt_core.analysis.imported import own_tables
 from hyt_core.analysis.imported.columns import USUAL, Entry, TableColumns, TableOptions, label_of
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.numbers import parse_column
@@ -42,6 +43,8 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions, notes: list[s
     if not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows")
     columns = TableColumns(rows, options)
+    if not (rows := own_tables.selected_rows(rows)):
+        raise InputError("no cell of this tuned sweep has a winner yet")
     for condition in options.where:
         name, equals, wanted = condition.partition("=")
         if not equals:
@@ -66,7 +69,7 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions, notes: list[s
             raise InputError(f"{entry.where}: needs values below 1, and {y:g} is not; write 45% or 0.45", "complement")
         if not 0 < t < 1e30 or (y := 1 - y if options.complement else y) <= 0:
             raise InputError(f"{entry.where}: t and the error must be positive, and are {t:g} and {y:g}")
-        curves[entry.group].append((entry, t, y if math.isfinite(y) else math.nan))
+        curves[entry.group].append((entry, t, y))
     if not curves:
         raise InputError("no run lies in the chosen range of t", "min_tokens")
     if len(curves) > MAX_CURVES:
@@ -102,12 +105,15 @@ def _one_series(
             f"a curve has {len(seeds):,} seeds × {len(tokens):,} sizes, over the limit of {MAX_GRID:,}", "seed"
         )
     grid: Floats = np.full((len(seeds), len(tokens)), np.nan)
+    metric, baselines = columns.metric(), np.full(grid.shape, np.nan)
     first: dict[tuple[int, int], str] = {}
     repeats, diverged = 0, np.zeros(grid.shape, bool)
     for entry, t, y in points:
         place = seeds[entry.seed], int(np.searchsorted(tokens, merged[t]))
-        if math.isnan(y):
-            diverged[place] |= entry.record.get("status") == "diverged"  # as in trials.parquet
+        if metric.baseline_column:
+            baselines[place] = own_tables.number_in(entry.record, metric.baseline_column) or np.nan
+        if not math.isfinite(y):
+            diverged[place] |= math.isinf(y) or entry.record.get("status") == "diverged"
             continue
         if place in first and grid[place] != y:
             raise InputError(
@@ -123,15 +129,22 @@ def _one_series(
         notes.append("Values of t within 1% of each other in different seeds were merged.")
     curvature = float(vary.pop(columns.curvature)) if by_curvature and columns.curvature else None
     names = ["/".join(map(str, seed)) for seed in seeds]
+    records = [entry.record for entry, _, _ in points]
     return Series(
         curvature=curvature,
         vary=vary,
-        metric=columns.metric(),
+        metric=metric,
         tokens=tokens,
         seeds=names,
         values=grid,
         diverged=(diverged & np.isnan(grid)).sum(0, np.float64),
+        baselines=baselines,
         notes=notes,
+        tuned=(columns.tuned if own_tables.is_candidate(records[0]) else [])
+        if own_tables.is_ours(records[0])
+        else None,
+        noise=own_tables.task_noise(records),
+        amount=columns.amount(),
     )
 
 

@@ -1,189 +1,193 @@
-"""Figures fit for a paper. Series differ in marker as well as colour, from a palette safe for colour-blind readers."""
+"""Figures fit for a paper. A fit that the data reject is never drawn, and its exponent is never given."""
 
-import io
-import threading
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
-from hyt_core.analysis.comparisons import Comparison
-from hyt_core.analysis.curves import Curve, curve_label, reference_lines
-from hyt_core.analysis.stats.fit import with_interval
-from hyt_core.analysis.stats.sample import quantile
+from hyt_core.analysis.comparisons import compare
+from hyt_core.analysis.curves import Curve, Series, curve_label, reference_lines
+from hyt_core.analysis.formatting import with_interval
+from hyt_core.analysis.reports.canvas import GREY, Look, Style, finish, new_axes, styles
+from hyt_core.analysis.stats.sample import Floats, quantile
 from hyt_core.tasks.metrics import Metric
 
-Band = Literal["interval", "sd"]
-Format = Literal["png", "svg", "pdf"]
+CurvesKind = Literal["tokens", "exponents", "differences", "residuals"]
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
-_MARKERS = "os^DvP"
-_GREY = "#666666"
-_MOST_IN_LEGEND = 24
 _BANDS = {"sd": "Bands: ±1 s.d. over seeds.", "interval": "Bands: 95% intervals of the mean."}
-
-drawing = threading.RLock()  # matplotlib is not thread-safe
-
-
-def render(figure: Figure, kind: Format) -> bytes:
-    """Encode a figure with fonts that publishers accept, and no date, so the same results give the same bytes."""
-    metadata: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-    with drawing, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "hyt"}):
-        figure.savefig(file := io.BytesIO(), format=kind, dpi=160, metadata=metadata[kind])
-    return file.getvalue()
+_DEEPEST_BAND = 4  # a log axis makes room for a band down to the mean over this
 
 
-def tokens_figure(curves: Sequence[Curve], metric: Metric, title: str | None = None, band: Band = "interval") -> Figure:
-    axes = _axes(title, "Training tokens t", metric.label)
-    for i, curve in enumerate(curves):
-        t, mean, sd, low, high, fitted = _columns(curve.points, "tokens", "mean", "sd", "low", "high", "fitted")
-        low, high = (mean - sd, mean + sd) if band == "sd" else (low, high)
-        fit, style = curve.fit, _style(i)
-        label = f"{curve.label}: exponent {with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)}"
-        label += f", {fit.n_diverged} diverged (hollow)" if fit.n_diverged else ""
-        thinned = np.array([point.diverged > 0 for point in curve.points], bool)
-        axes.fill_between(t, np.maximum(low, mean / 2), high, color=style["color"], alpha=0.18, linewidth=0)
-        axes.plot(t, fitted, color=style["color"], linewidth=1.2)
-        axes.plot(t, mean, linestyle="none", label=label if len(t) else None, **style)
+def curves_figure(kind: CurvesKind, series: Sequence[Series], look: Look, compare_by: str = "curvature") -> Figure:
+    if kind == "differences":
+        return _differences_figure(series, look, compare_by)
+    return {"tokens": _tokens_figure, "exponents": _exponents_figure, "residuals": _residuals_figure}[kind](
+        series, look
+    )
+
+
+def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric, look: Look) -> Figure:
+    """Plot a metric against epochs. Each history is a label and the rows of one curvature at one token count."""
+    axes, seeds = new_axes(look, "Epoch", metric.label), 0
+    places = [(rows.curvature.iloc[0], rows.variant.iloc[0]) for _, rows in histories]
+    for (label, rows), style in zip(histories, styles(places, look), strict=True):
+        epochs = rows.groupby("epoch")[metric.name].agg(["mean", "std", "sem", "count"])
+        mean, half = (
+            epochs["mean"],
+            epochs["std"] if look.band == "sd" else epochs["sem"] * epochs["count"].map(quantile),
+        )
+        _band(axes, epochs.index, (mean - half).clip(lower=0), mean + half, style)
+        _series(axes, epochs.index, mean, label, linewidth=1.2, markevery=max(len(epochs) // 10, 1), **style)
+        seeds = max(seeds, rows.seed.nunique())
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return finish(axes, look, seeds > 0, _BANDS[look.band] if seeds > 1 else "One run each.")
+
+
+def _tokens_figure(series: Sequence[Series], look: Look) -> Figure:
+    axes, bands = _against_tokens(series, look, series[0].metric.label), []
+    for one, style in zip(series, _styles(series, look), strict=True):
+        t, mean, sd, low, high, fitted = _columns(one.curve.points, "tokens", "mean", "sd", "low", "high", "fitted")
+        bands.append((t, mean, *((mean - sd, mean + sd) if look.band == "sd" else (low, high)), style))
+        if np.isfinite(fitted).any():
+            axes.plot(t, fitted, color=style["color"], linewidth=1.2)
+        else:
+            axes.plot(t, mean, color=style["color"], linewidth=0.7, linestyle=(0, (1, 1)))
+        _series(axes, t, mean, _with_finding(one), linestyle="none", **style)
+        thinned = np.array([point.diverged > 0 for point in one.curve.points], bool)
         axes.plot(t[thinned], mean[thinned], linestyle="none", markerfacecolor="white", **style)
+    curves = [one.curve for one in series]
+    _baselines_and_references(axes, curves, series[0].metric)
+    if not any(point.mean for curve in curves for point in curve.points):
+        return finish(axes, look, False, "")
+    axes.set(xscale="log", yscale="log")
+    notes = _bands_on_a_log_axis(axes, bands, look)
+    notes += ["Solid lines: fits."] * any(point.fitted for curve in curves for point in curve.points)
+    return finish(axes, look, True, " ".join(notes))
+
+
+def _with_finding(one: Series) -> str:
+    fit = one.curve.fit
+    if one.diverged_throughout:
+        return f"{one.label}: every run diverged"
+    if fit.exponent is None:
+        finding = ""
+    elif not any(point.fitted for point in one.curve.points):
+        finding = ": not a power law"
+    else:
+        finding = f": exponent {with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)}".replace("-", "−")
+    return one.label + finding + (f", {fit.n_diverged} diverged (hollow)" if fit.n_diverged else "")
+
+
+def _baselines_and_references(axes: Axes, curves: Sequence[Curve], metric: Metric) -> None:
     firsts = {repr(curve.vary): curve for curve in reversed(curves) if any(point.baseline for point in curve.points)}
     for i, curve in enumerate(firsts.values()):
-        named = None if i else f"Baseline: {metric.baseline}"
-        axes.plot(*_columns(curve.points, "tokens", "baseline"), ":", color=_GREY, label=named)
+        label = None if i else f"Baseline: {metric.baseline}"
+        t, baseline = _columns(curve.points, "tokens", "baseline")
+        _series(axes, t, baseline, label, linestyle="-.", color=GREY, linewidth=1)
     lines = reference_lines(curves)
     for i, line in enumerate(lines):
         rate = f"1/{round(1 / line.exponent)}" if len({line.exponent for line in lines}) == 1 else "1/(2d+1)"
-        axes.plot(
-            line.tokens, line.values, "--", color=_GREY, linewidth=1, label=None if i else f"Reference t^(−{rate})"
-        )
-    drawn = any(point.mean for curve in curves for point in curve.points)
-    return _finish(axes, drawn, f"{_BANDS[band]} Lines: fits.", log_x=True, log_y=True)
+        label = None if i else f"The HyT paper's exponent, {rate}"
+        _series(axes, line.tokens, line.values, label, linestyle="--", color=GREY, linewidth=1)
 
 
-def epochs_figure(
-    histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric, title: str | None, band: Band
-) -> Figure:
-    """Plot a metric against epochs. Each history is a label and the rows of one curvature at one token count."""
-    axes, seeds = _axes(title, "Epoch", metric.label), 0
-    for i, (label, rows) in enumerate(histories):
-        epochs, style = rows.groupby("epoch")[metric.name].agg(["mean", "std", "sem", "count"]), _style(i)
-        half = epochs["std"] if band == "sd" else epochs["sem"] * epochs["count"].map(quantile)
-        axes.fill_between(
-            epochs.index, epochs["mean"] - half, epochs["mean"] + half, color=style["color"], alpha=0.18, linewidth=0
-        )
-        axes.plot(
-            epochs.index, epochs["mean"], linewidth=1.2, markevery=max(len(epochs) // 10, 1), label=label, **style
-        )
-        seeds = max(seeds, rows.seed.nunique())
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _finish(axes, seeds > 0, _BANDS[band] if seeds > 1 else "One run each.")
+def _bands_on_a_log_axis(axes: Axes, bands: list[tuple[Any, ...]], look: Look) -> list[str]:
+    """Draw each (t, mean, low, high, style) whole. One that nears 0 runs off the plot, and the notes say so."""
+    bands = [band for band in bands if np.isfinite(band[3]).any()]
+    for t, mean, low, high, _ in bands:
+        axes.update_datalim(np.column_stack([[*t, *t], [*np.maximum(low, mean / _DEEPEST_BAND), *high]]))
+    axes.autoscale_view()
+    bottom, _ = axes.set_ylim(axes.get_ylim())
+    for t, _, low, high, style in bands:
+        _band(axes, t, np.maximum(low, bottom / 100), high, style)
+    runs_off = any((low < bottom).any() for _, _, low, _, _ in bands)
+    return [_BANDS[look.band]] * bool(bands) + ["Some reach below the plot, perhaps to 0."] * runs_off
 
 
-def exponents_figure(curves: Sequence[Curve], title: str | None = None) -> Figure:
-    axes = _axes(title, "Curvature c", "Decay exponent")
+def _exponents_figure(series: Sequence[Series], look: Look) -> Figure:
+    curves = [one.curve for one in series]
     curvatures = sorted({curve.curvature or 0 for curve in curves})
+    by_curvature = any(curve.curvature is not None for curve in curves)
+    axes = new_axes(look, "Curvature c" if by_curvature else "", f"Decay exponent of {series[0].metric.noun}")
     variants = list(dict.fromkeys(repr(curve.vary) for curve in curves))
-    for i, variant in enumerate(variants):
-        fits = [curve.fit for curve in curves if repr(curve.vary) == variant]
+    for i, style in enumerate(styles([(None, variant) for variant in variants], look)):
+        fits = [curve.fit for curve in curves if repr(curve.vary) == variants[i]]
         x = np.array([curvatures.index(fit.curvature or 0) for fit in fits]) + 0.5 * ((i + 0.5) / len(variants) - 0.5)
-        label = curve_label(None, fits[0].vary)
-        value, low, high = _columns(fits, "exponent", "exponent_low", "exponent_high")
-        _error_bars(axes, x, value, low, high, label, i)
-    for name, field in (("Reference 1/(2d+1)", "reference_exponent"), ("Minimax β/(2β + dn)", "minimax_exponent")):
+        rejected = np.array([fit.verdict == "poor_fit" for fit in fits])
+        ends = [np.where(rejected, np.nan, end) for end in _columns(fits, "exponent", "exponent_low", "exponent_high")]
+        _error_bars(axes, x, ends, curve_label(None, fits[0].vary) or None, style)
+        for place in np.flatnonzero(rejected):
+            local = [found.estimate for found in fits[place].local_exponents]
+            axes.plot([x[place]] * len(local), local, "_", color=style["color"], markersize=6)
+    for name, field in (
+        ("The HyT paper's 1/(2d+1)", "reference_exponent"),
+        ("Minimax β/(2β + dn)", "minimax_exponent"),
+    ):
         for i, level in enumerate({getattr(curve.fit, field) for curve in curves} - {None}):
-            axes.axhline(
-                level, linestyle="--" if "Ref" in name else ":", color=_GREY, linewidth=1, label=None if i else name
-            )
-    axes.set_xticks(range(len(curvatures)), [f"{c:g}" for c in curvatures])
-    return _finish(axes, any(curve.fit.exponent is not None for curve in curves), "Bars: 95% intervals.")
+            line = axes.axhline(level, linestyle="--" if "HyT" in name else ":", color=GREY, linewidth=1, label=name)
+            line.set_gid(None if i else f"series-{field}")
+    axes.set_xticks(range(len(curvatures)), [f"{c:g}" if by_curvature else "" for c in curvatures])
+    axes.set_xlim(-0.5, len(curvatures) - 0.5)
+    verdicts = {curve.fit.verdict == "poor_fit" for curve in curves if curve.fit.exponent is not None}
+    notes = {False: "Bars: 95% intervals.", True: "Dashes: the local exponents of a curve that is not a power law."}
+    return finish(axes, look, bool(verdicts), " ".join(notes[rejected] for rejected in sorted(verdicts)))
 
 
-def differences_figure(comparisons: Sequence[Comparison], metric: Metric, title: str | None = None) -> Figure:
-    unit = f" ({metric.unit})" if metric.unit else ""
-    axes = _axes(title, "Training tokens t", f"Difference in {metric.noun}{unit}, paired by seed")
-    axes.axhline(0, color=_GREY, linewidth=1)
-    for i, comparison in enumerate(comparisons):
-        value, low, high = _columns([point.rmse for point in comparison.points], "estimate", "low", "high")
-        _error_bars(axes, [point.tokens for point in comparison.points], value, low, high, comparison.label, i + 1)
-    return _finish(axes, bool(comparisons), "Bars: 95% intervals, each for one difference alone.", log_x=True)
+def _differences_figure(series: Sequence[Series], look: Look, compare_by: str) -> Figure:
+    metric, comparisons = series[0].metric, compare(series, compare_by)
+    axes = _against_tokens(series, look, f"Difference in {metric.noun}" + (f" ({metric.unit})" if metric.unit else ""))
+    axes.axhline(0, color=GREY, linewidth=1)
+    style_of = {one.label: style for one, style in zip(series, _styles(series, look), strict=True)}
+    for comparison in comparisons:
+        ends = _columns([point.rmse for point in comparison.points], "estimate", "low", "high")
+        style = style_of[curve_label(comparison.curvature, comparison.vary)]
+        _error_bars(axes, [point.tokens for point in comparison.points], ends, comparison.label, style)
+    if comparisons:
+        axes.set_xscale("log")
+    untuned = " Untuned." if any(comparison.tuned is False for comparison in comparisons) else ""
+    return finish(
+        axes, look, bool(comparisons), f"Paired by seed. Bars: 95% intervals, each for itself alone.{untuned}"
+    )
 
 
-def residuals_figure(curves: Sequence[Curve], title: str | None = None) -> Figure:
-    axes = _axes(title, "Training tokens t", "Mean over fit, minus 1 (%)")
-    axes.axhline(0, color=_GREY, linewidth=1)
-    for i, curve in enumerate(curves):
-        t, fitted, *observed = _columns(curve.points, "tokens", "fitted", "mean", "low", "high")
-        value, low, high = (100 * (values / fitted - 1) for values in observed)
-        _error_bars(axes, t, value, low, high, curve.label, i)
-    drawn = any(point.fitted for curve in curves for point in curve.points)
-    return _finish(axes, drawn, "Bars: 95% intervals of the mean.", log_x=True)
+def _residuals_figure(series: Sequence[Series], look: Look) -> Figure:
+    axes = _against_tokens(series, look, f"Residual of {series[0].metric.noun} (%)")
+    axes.axhline(0, color=GREY, linewidth=1)
+    for one, style in zip(series, _styles(series, look), strict=True):
+        t, residual, mean, low, high = _columns(one.curve.points, "tokens", "residual", "mean", "low", "high")
+        ends = [100 * (values / mean * (1 + residual) - 1) for values in (mean, low, high)]
+        _error_bars(axes, t, ends, one.label + ": rejected" * (one.curve.fit.verdict == "poor_fit"), style)
+    if drawn := any(point.residual is not None for one in series for point in one.curve.points):
+        axes.set_xscale("log")
+    return finish(axes, look, drawn, "The mean over the best law, minus 1. Bars: 95% intervals of the mean.")
+
+
+def _against_tokens(series: Sequence[Series], look: Look, y_label: str) -> Axes:
+    return new_axes(look, "Training tokens t" if series[0].amount == "tokens" else series[0].amount, y_label)
+
+
+def _styles(series: Sequence[Series], look: Look) -> list[Style]:
+    return styles([(one.curvature, one.vary) for one in series], look)
 
 
 def _columns(items: Sequence[object], *names: str) -> list[Any]:
     return [np.array([getattr(item, name) for item in items], float) for name in names]
 
 
-def _style(i: int) -> dict[str, Any]:
-    return {"color": COLOURS[i % len(COLOURS)], "marker": _MARKERS[i % len(_MARKERS)], "markersize": 4.5}
+def _series(axes: Axes, x: Any, y: Any, label: str | None, **style: Any) -> None:
+    """Plot points or a line, and with a label list it in the legend."""
+    axes.plot(x, y, label=label, gid=None if label is None else f"series-{len(axes.lines)}", **style)
 
 
-def _error_bars(axes: Axes, x: Any, value: Any, low: Any, high: Any, label: str, i: int) -> None:
-    axes.vlines(x, low, high, color=_style(i)["color"], linewidth=1)
-    axes.plot(x, value, linestyle="none", label=label or None, **_style(i))
+def _band(axes: Axes, x: Any, low: Any, high: Any, style: Style) -> None:
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
 
 
-def _axes(title: str | None, x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(6.8, 4.8), layout="constrained").add_subplot()
-    axes.set_title(title or "", loc="left", fontsize=11, parse_math=False)
-    axes.set_xlabel(x_label)
-    axes.set_ylabel(y_label, parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="#eeeeee", linewidth=0.8)
-    axes.set_axisbelow(True)
-    return axes
-
-
-def _finish(axes: Axes, drawn: bool, note: str, *, log_x: bool = False, log_y: bool = False) -> Figure:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    if not drawn:
-        axes.clear()
-        axes.set_axis_off()
-        axes.text(0.5, 0.5, "Nothing to draw yet", ha="center", color=_GREY)
-        return figure
-    if log_x:
-        axes.set_xscale("log")
-        _label_log_axis(axes.xaxis, EngFormatter(sep=""))
-    if log_y:
-        axes.set_yscale("log")
-        _label_log_axis(axes.yaxis, FuncFormatter(lambda value, _: f"{value:.4g}"))
-    handles, labels = axes.get_legend_handles_labels()
-    handles, labels = handles[:_MOST_IN_LEGEND], labels[:_MOST_IN_LEGEND]
-    columns = 2 if max(map(len, labels), default=0) < 52 else 1
-    legend = figure.legend(
-        handles,
-        labels,
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        fontsize=8,
-        title=note,
-        title_fontsize=8,
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    figure.set_figheight(4.4 + 0.17 * len(labels) / columns)
-    return figure
-
-
-def _label_log_axis(axis: Any, formatter: Any) -> None:
-    low, high = axis.get_view_interval()
-    wide = LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,))
-    axis.set_major_locator(MaxNLocator(6) if high / low < 6 else wide)
-    axis.set_major_formatter(formatter)
-    axis.set_minor_formatter(NullFormatter())
+def _error_bars(axes: Axes, x: Any, ends: Sequence[Floats], label: str | None, style: Style) -> None:
+    value, low, high = ends
+    axes.vlines(x, low, high, color=style["color"], linewidth=1)
+    _series(axes, x, value, label, linestyle="none", **style)

@@ -7,10 +7,11 @@ from typing import Any
 
 import jinja2
 
-from hyt_core.analysis.comparisons import Comparison
-from hyt_core.analysis.curves import Curve
-from hyt_core.analysis.reports.tables import findings, fit_rows, latex_table, reference_note
-from hyt_core.analysis.stats.fit import with_interval
+from hyt_core.analysis.curves import Series
+from hyt_core.analysis.documents import Fits
+from hyt_core.analysis.reports import tables
+from hyt_core.analysis.reports.latex import latex_table
+from hyt_core.analysis.tuning import Choice
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hyt_core.analysis.reports", "."),
@@ -25,28 +26,29 @@ def html_report(
     *,
     title: str,
     warnings: Sequence[str],
-    curves: Sequence[Curve],
-    comparisons: Sequence[Comparison],
+    series: Sequence[Series],
+    document: Fits,
+    choices: Sequence[Choice],
     figures: Mapping[str, bytes],
+    methods: str,
     spec: Mapping[str, Any],
     provenance: Mapping[str, object],
 ) -> str:
     """Return the page, with everything embedded. `figures` are SVG, by caption."""
-    fits = [curve.fit for curve in curves]
-    points: list[list[object]] = [["Curve", "Tokens", "Seeds", "Mean [95%]", "Diverged", "Missing"]]
-    for curve in curves:
-        for p in curve.points:
-            points.append(
-                [curve.label, f"{p.tokens:,}", p.n, with_interval(p.mean, p.low, p.high), p.diverged, p.missing]
-            )
     return _TEMPLATES.get_template("report.html.jinja").render(
         title=title,
+        answer=document.answer,
         warnings=warnings,
-        fits=fit_rows(fits),
-        findings=[*findings(fits, comparisons), *filter(None, [reference_note(fits)])],
+        metric=series[0].metric.label,
+        errors=tables.error_tables([one.curve for one in series]),
+        fits=tables.fit_rows(document.fits, in_words=True),
+        findings=tables.findings(document),
+        local_exponents=tables.local_exponent_rows(document.fits),
+        multipliers=tables.multiplier_rows(document.comparisons),
+        winners=tables.winner_rows(choices),
         figures={caption: base64.b64encode(svg).decode() for caption, svg in figures.items()},
-        points=points,
-        latex=latex_table(fits),
+        methods=methods,
+        latex=latex_table(series, document.comparisons),
         spec=json.dumps(spec, indent=2, ensure_ascii=False),
         provenance=[f"{name}: {value}" for name, value in provenance.items()],
     )

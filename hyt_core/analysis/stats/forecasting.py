@@ -6,43 +6,39 @@ rate, each fitted with weights t, t² and t³. Models that fit the tail better c
 """
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyt_core.analysis.stats.fit import fit_sample
-from hyt_core.analysis.stats.sample import Floats, Sample, complete_sample, quantile
+from hyt_core.analysis.formatting import as_count
+from hyt_core.analysis.stats.sample import NO_CONTEXT, Context, Floats, Sample, complete_sample, quantile
+from hyt_core.analysis.stats.shape import blown_up, clearly_higher, steepening
+from hyt_core.analysis.stats.verdicts import describe_blow_up
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
 TAILS = (1.0, 2.0, 3.0)  # powers of t in the weights
 FADES = (0.2, 0.5)  # the slope shrinks as t to minus these powers
-HORIZON = 10_000  # tokens are searched for up to this multiple of the largest t
 
 _ALPHAS = np.geomspace(0.002, 3, 400)[:, None]
 _JACKKNIFE_GROUPS = 10
+_PERTURBATIONS = 12
+_FEWEST_ALONE = 5  # token counts from which one run's noise can be estimated
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Arrays over `at`. The 95% band is for the mean over seeds, and allows for the models being wrong."""
+    """Arrays over `at`. The 95% band is for the mean over seeds, and allows for the models being wrong.
+
+    It is NaN where the noise cannot be estimated. `warnings` then says so, as it does of a curve that is hard to trust.
+    """
 
     at: Floats
     value: Floats
     low: Floats
     high: Floats
-
-
-@dataclass(frozen=True, kw_only=True)
-class TokensNeeded:
-    rmse: float
-    outcome: Literal["reached", "forecast", "never", "unknown"]
-    tokens: float | None = None
-    low: float | None = None
-    high: float | None = None  # None if the band's upper edge stays above the target
-    summary: str
+    warnings: list[str] = field(default_factory=list)
 
 
 def forecast(tokens: ArrayLike, rmse: ArrayLike, at: ArrayLike) -> Forecast:
@@ -51,13 +47,8 @@ def forecast(tokens: ArrayLike, rmse: ArrayLike, at: ArrayLike) -> Forecast:
 
 
 @np.errstate(all="ignore")
-def forecast_sample(sample: Sample, at: ArrayLike) -> Forecast:
-    try:
-        ahead = np.atleast_1d(np.asarray(at, np.float64))
-    except (TypeError, ValueError):
-        raise InputError(f"must be numbers, got {quoted(at)}", "at") from None
-    if ahead.ndim != 1 or not (np.isfinite(ahead) & (ahead > 0)).all():
-        raise InputError("must be positive, finite token counts", "at")
+def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT) -> Forecast:
+    ahead, (sample, warnings) = _checked(at), without_blow_ups(sample)
     seeds, points = sample.values.shape
     if points < 3 or not seeds:
         raise InputError(f"a forecast needs results at 3 token counts, and there are {points if seeds else 0}")
@@ -67,46 +58,68 @@ def forecast_sample(sample: Sample, at: ArrayLike) -> Forecast:
 
     # The models' disagreement and misfit, and a quarter of the change that they predict, which all of them may share.
     change = (centre - ensemble(x, mean, np.zeros(1))[0]) * (target > 0)
-    variance = 1.96**2 * (spread**2 + misfit**2 * (1 + np.abs(target)) ** 2 + (change / 4) ** 2)
-    if seeds > 1:
+    of_models = 1.96**2 * (spread**2 + misfit**2 * (1 + np.abs(target)) ** 2 + (change / 4) ** 2)
+    half_width = np.sqrt(of_models + _noise_half_width(sample, x, target) ** 2)
+    low, high = centre - half_width, centre + half_width
+
+    if np.isnan(half_width).all():
+        warnings.append(f"There is no band: it takes two seeds that differ, or {_FEWEST_ALONE} token counts.")
+    if (parabola := steepening(sample)) is not None:
+        low = np.where(target > 0, np.minimum(low, np.polyval(parabola, target) - half_width), low)
+        warnings.append(
+            "The curve is still steepening, and the forecast assumes that it levels off: it may be too high."
+        )
+    if clearly_higher(sample, points - 1, lowest := int(mean.argmin())):
+        warnings.append(
+            f"The {context.noun} rises after t = {as_count(sample.tokens[lowest])}, so do not rely on this."
+        )
+    floor = min(context.lowest, mean.min())  # a finite test set may score a little under its noise
+    value, low, high = np.exp([centre, low, high]).clip(floor, context.highest)
+    return Forecast(ahead, value, low, high, warnings)
+
+
+def without_blow_ups(sample: Sample) -> tuple[Sample, list[str]]:
+    """Put the other seeds' median in place of a run that blew up, or with one seed drop it. Also returns a warning."""
+    if not sample.values.size or not (blown := blown_up(sample)).any():
+        return sample, []
+    kept = np.asarray(~blown.all(0))
+    rest = np.where(blown, np.nan, sample.values)[:, kept]
+    values = np.where(np.isnan(rest), np.nanmedian(rest, axis=0), rest)
+    repaired = Sample(sample.tokens[kept], values, sample.seeds, sample.notes)
+    return repaired, [f"{describe_blow_up(sample)} The forecast leaves such runs out."]
+
+
+def _checked(at: ArrayLike) -> Floats:
+    try:
+        ahead = np.atleast_1d(np.asarray(at, np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"must be numbers, got {quoted(at)}", "at") from None
+    if ahead.ndim != 1 or not (np.isfinite(ahead) & (ahead > 0)).all():
+        raise InputError("must be positive, finite token counts", "at")
+    return ahead
+
+
+def _noise_half_width(sample: Sample, x: Floats, target: Floats) -> Floats:
+    """Return the 95% half-width in ln y that noise causes: by the jackknife over seeds, or from one run's scatter."""
+    seeds, points = sample.values.shape
+    if np.ptp(sample.values, axis=0).any():
         groups = np.array_split(np.arange(seeds), min(seeds, _JACKKNIFE_GROUPS))
         without = [ensemble(x, np.delete(sample.values, group, 0).mean(0), target)[0] for group in groups]
-        variance += quantile(len(groups)) ** 2 * (len(groups) - 1) * np.var(without, axis=0)
-    return Forecast(ahead, *np.exp([centre, centre - np.sqrt(variance), centre + np.sqrt(variance)]))
+        return np.asarray(quantile(len(groups)) * np.sqrt((len(groups) - 1) * np.var(without, axis=0)))
+    if points < _FEWEST_ALONE:
+        return np.full(len(target), np.nan)
+    y = sample.values[0]
+    draws = np.random.RandomState(0).standard_normal((_PERTURBATIONS // 2, points))
+    draws *= _scatter(x, np.log(y)) / np.sqrt(np.mean(draws**2, axis=0))
+    perturbed = [ensemble(x, y * np.exp(draw), target)[0] for draw in (*draws, *-draws)]
+    return np.asarray(quantile(points - 2) * np.std(perturbed, axis=0))
 
 
-def tokens_needed(sample: Sample, rmse: float, unit: str = "") -> TokensNeeded:
-    """Forecast the token count at which the curve reaches `rmse`, which is in `unit`."""
-    if not 0 < rmse < math.inf:
-        raise InputError("must be positive and finite", "rmse")
-    mean, largest = sample.values.mean(0) if sample.values.size else np.ones(0), sample.tokens[-1:]
-    if (mean <= rmse).any():
-        first = float(sample.tokens[(mean <= rmse).argmax()])
-        return TokensNeeded(
-            rmse=rmse, outcome="reached", tokens=first, summary=f"Already reached at t = {first:,.10g}."
-        )
-    band = forecast_sample(sample, largest * np.geomspace(1, HORIZON, 1200) if len(largest) else 1)
-    fit, law = fit_sample(sample)
-    if (
-        law
-        and fit.floor
-        and fit.alpha_low
-        and fit.alpha_high
-        and rmse < law.floor([fit.alpha_low, fit.alpha_high]).min()
-    ):
-        floor = f"{fit.floor:.4g} {unit}".rstrip()
-        return TokensNeeded(rmse=rmse, outcome="never", summary=f"Never: it is below the floor of {floor}.")
-    low, value, high = (
-        float(band.at[(edge <= rmse).argmax()]) if (edge <= rmse).any() else None
-        for edge in (band.low, band.value, band.high)
-    )
-    if value is None or low is None:
-        summary = f"Not within {HORIZON:,} times the largest t, although the data do not prove a floor above it."
-        return TokensNeeded(rmse=rmse, outcome="unknown", low=low, summary=summary)
-    summary = f"About {value:.2g} tokens (at least {low:.2g}, " + (
-        f"at most {high:.2g})." if high else "with no upper bound)."
-    )
-    return TokensNeeded(rmse=rmse, outcome="forecast", tokens=value, low=low, high=high, summary=summary)
+def _scatter(x: Floats, log_y: Floats) -> float:
+    """Estimate one run's noise from third differences, which a smooth curve's slope and bend do not reach."""
+    windows = np.lib.stride_tricks.sliding_window_view(np.stack([x, log_y]), 4, axis=1)  # [2, T − 3, 4]
+    weights = 1 / (windows[0][:, :, None] - windows[0][:, None, :] + np.eye(4)).prod(2)
+    return float(np.sqrt(np.mean((weights * windows[1]).sum(1) ** 2 / (weights**2).sum(1))))
 
 
 def ensemble(

@@ -15,6 +15,7 @@ from hyt_core.analysis.stats.sample import Floats, quantile
 LOWEST, HIGHEST = -1.0, 3.0
 _SCAN = np.linspace(LOWEST, HIGHEST, 401)
 _AT_THE_END = 1e-3
+_SIGNIFICANCE, _OF_THE_FALL, _OF_THE_LEVEL = 0.05, 0.01, 0.005
 
 
 def basis(a: ArrayLike, x: Floats) -> tuple[Floats, Floats]:
@@ -36,6 +37,11 @@ class PowerLaw:
         bounds = _SCAN[max(best - 1, 0)], _SCAN[min(best + 1, len(_SCAN) - 1)]
         self.alpha = float(optimize.minimize_scalar(self._misfit, bounds=bounds, options={"xatol": 1e-9}).x)
 
+    @property
+    def alpha_is_at_an_end(self) -> bool:
+        """Whether the best α lies at or beyond an end of the scan, and so is no estimate."""
+        return not LOWEST + _AT_THE_END <= self.alpha <= HIGHEST - _AT_THE_END
+
     def predict(self, x: Floats) -> Floats:
         level, slope = self._coefficients(self.alpha)
         return np.asarray(level + slope * basis(self.alpha, x)[0])
@@ -43,6 +49,21 @@ class PowerLaw:
     def floor(self, a: ArrayLike) -> Floats:
         level, slope = self._coefficients(a)
         return np.asarray(level + slope / np.asarray(a))
+
+    def floor_interval(self, alphas: Floats) -> tuple[float, float]:
+        """The hull, over `alphas`, of Student's interval for the floor at that α. It errs on the wide side."""
+        g = basis(alphas, self._x)[0]  # [alphas, T]
+        slopes = (self._centred(g) * self._weights) @ self._values.T / (self._centred(g) ** 2 @ self._weights)[:, None]
+        floors = self._values @ self._weights + slopes * (1 / alphas - g @ self._weights)[:, None]  # [alphas, seeds]
+        seeds = len(self._values)
+        half = quantile(seeds) * floors.std(1, ddof=1) / math.sqrt(seeds)
+        return float((floors.mean(1) - half).min()), float((floors.mean(1) + half).max())
+
+    def misses(self) -> bool:
+        """Whether the law misses the means by more than noise, and by enough to matter beside their fall or level."""
+        p_value, residual = self.lack_of_fit()
+        fall = float(np.ptp(np.log(self._mean)))
+        return p_value < _SIGNIFICANCE and residual > min(_OF_THE_FALL * fall, _OF_THE_LEVEL)
 
     def interval(self) -> tuple[float, float]:
         """The hull of every a that the score test accepts; a side that reaches the end of the scan is infinite."""

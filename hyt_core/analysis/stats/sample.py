@@ -29,13 +29,35 @@ class Sample:
     def x(self) -> Floats:
         return np.asarray(np.log(self.tokens / self.tokens[0]))
 
+    def columns(self, chosen: slice) -> "Sample":
+        return Sample(self.tokens[chosen], self.values[:, chosen], self.seeds, [])
+
     def slopes(self) -> Floats:
         """Return each seed's exponent: minus the least-squares slope of ln y on ln t."""
         centred = self.x - self.x.mean()
         return np.asarray(-np.log(self.values) @ centred / (centred @ centred))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What is known about a curve beyond its numbers."""
+
+    noun: str = "error"  # of the metric, for sentences
+    unit: str = ""
+    amount: str = "tokens"  # what t counts
+    lowest: float = 0.0  # no model can score below this: the noise of the task's targets
+    highest: float = math.inf
+    token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow
+
+    def with_unit(self, value: float) -> str:
+        return f"{value:.4g} {self.unit}".rstrip()
+
+
+NO_CONTEXT = Context()
+
+
 def quantile(seeds: int) -> float:
+    """Return Student's factor for a 95% interval of a mean."""
     return float(special.stdtrit(seeds - 1, 0.975))
 
 
@@ -50,7 +72,7 @@ def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
 
 def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None) -> Sample:
     """Drop seeds or token counts until no run is missing (NaN), those with the largest share missing first."""
-    t, y = _checked(tokens, values)
+    t, y = checked_arrays(tokens, values)
     names = list(range(len(y)) if seeds is None else seeds)
     rows, columns, missing = np.ones(len(y), bool), np.ones(len(t), bool), np.isnan(y)
     by_seed, by_tokens = missing.sum(1), missing.sum(0)
@@ -68,7 +90,7 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
     return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes)
 
 
-def _checked(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
+def checked_arrays(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     """Check the arrays, sort them by t, and merge exact repeats of a column."""
     try:
         t, y = _floats(tokens), np.atleast_2d(_floats(values))

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from hyt_core.analysis.curves import Variant
 from hyt_core.settings.digest import digest
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import declared
+from hyt_core.settings.variant import Variant
 
 # These only say how to read the source. The corpus' fingerprint stands for them, so a re-saved file keeps its trials.
 _IN_THE_FINGERPRINT = (

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hyt_core.analysis.curves import Variant
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import reading_settings
 from hyt_core.data.sources import SourceAccess
@@ -17,23 +16,23 @@ from hyt_core.models.kst.regressor import MAX_INPUTS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.digest import digest
 from hyt_core.settings.sweep import Spec
-from hyt_core.settings.trial import OPTION
+from hyt_core.settings.trial import with_values
+from hyt_core.settings.variant import Variant
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
+from hyt_core.sweep.planning.candidates import list_candidates
+from hyt_core.sweep.planning.checks import check_custom_settings, check_model
 from hyt_core.sweep.planning.ids import sweep_id, variant_id
-from hyt_core.sweep.planning.spec import with_values
 from hyt_core.tasks.prepare import corpus_loader, corpus_notices, resolve_task
 from hyt_core.tasks.registry import source_digest, task_kind
-from hyt_core.tasks.splits import Split, lengths_of
-from hyt_core.tasks.vocabulary import largest_vocabulary
+from hyt_core.tasks.splits import Split, lengths_of, with_split_of
 from hyt_core.training import numerics
 from hyt_core.training.engines.interface import choose_engine
 
-MAX_PARAMETERS = 100_000_000
-MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
 MAX_HISTORY_ROWS = 4_000_000
 MAX_CORPORA = 16
+MAX_RESPLIT_SEEDS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +53,7 @@ class Plan:
 def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
     """Read the spec's data and build the sweep's definition. Raises `InputError` for a sweep that could not run."""
     base = Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train)
-    _check_custom_settings(spec)
+    check_custom_settings(spec)
     corpora = _Corpora(SourceAccess(confined=access.confined, uploads=with_uploads(store)))
     version = numerics.NUMERICS_VERSION
     sources: dict[str, str] = {}
@@ -64,28 +63,14 @@ def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
         vary = dict(zip(spec.vary, values, strict=True))
         settings, source = _with_model(with_values(base, vary), access)
         corpus = corpora.load(settings)
-        settings = resolve_task(settings, corpus)
-        choose_engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
-        kind = task_kind(settings.task.kind)
-        split = kind.split(settings, corpus) if corpus else None
-        token_counts = _token_counts(spec, settings, corpus, split)
-        _check_size(settings, corpus)
-        kind.check_size(settings, corpus, token_counts[-1])
+        variant = _variant(spec, vary, resolve_task(settings, corpus), corpus, source)
         if source is not None:
             sources[digest(source)] = source
-        if corpus and split:
-            notices.update(dict.fromkeys(corpus_notices(settings, corpus, split)))
-        variant = Variant(
-            vary=json.loads(json.dumps(vary)),
-            settings=settings,
-            curvatures=[0.0] if settings.model.kind == "kst" else spec.curvatures,
-            token_counts=token_counts,
-            fingerprint=corpus.fingerprint if corpus else None,
-            factory_digest=None if source is None else digest(source),
-            task_digest=source_digest(kind),
-        )
+        if corpus:
+            first_seed = with_split_of(variant.settings, _seeds(spec)[0])
+            notices.update(dict.fromkeys(corpus_notices(first_seed, corpus, _split(first_seed, corpus))))
         twin = variants.setdefault(variant_id(variant, version), variant)
-        if twin.settings != settings:
+        if twin.settings != variant.settings:
             raise InputError(f"{twin.vary} and {vary} read the same data, so they would be the same trials", "vary")
 
     every = list(variants.values())
@@ -98,9 +83,36 @@ def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
         notices=list(notices),
         numerics_version=version,
     )
-    if definition.total * max(variant.settings.train.epochs for variant in every) > MAX_HISTORY_ROWS:
+    epochs = max(settings.train.epochs for variant in every for settings in variant.candidate_settings())
+    if definition.total * epochs > MAX_HISTORY_ROWS:
         raise InputError(f"cells × epochs is over the limit of {MAX_HISTORY_ROWS:,}", "train.epochs")
     return Plan(definition=definition, corpora=corpora.by_fingerprint(), factory_sources=sources)
+
+
+def _variant(
+    spec: Spec, vary: dict[str, Any], settings: Settings, corpus: Corpus | None, source: str | None
+) -> Variant:
+    """Build one variant, and check that each of its candidates can be trained."""
+    kind, candidates = task_kind(settings.task.kind), list_candidates(spec, settings)
+    if candidates and (not settings.train.has_validation or "train.patience" in spec.tune):
+        settings = with_values(settings, {"train.validate": True})
+    token_range = _token_range(settings, corpus, _seeds(spec)) if corpus else None
+    variant = Variant(
+        vary=json.loads(json.dumps(vary)),
+        settings=settings,
+        curvatures=[0.0] if settings.model.kind == "kst" else spec.curvatures,
+        token_counts=_token_counts(spec, *token_range or (settings.task.n, None)),
+        fingerprint=corpus.fingerprint if corpus else None,
+        factory_digest=None if source is None else digest(source),
+        task_digest=source_digest(kind),
+        candidates=candidates,
+        token_range=list(token_range) if token_range else None,
+    )
+    for trained in variant.candidate_settings():
+        choose_engine(trained, "cuda" if spec.resources.device == "cuda" else "cpu")
+        check_model(trained, corpus)
+        kind.check_size(trained, corpus, variant.token_counts[-1])
+    return variant
 
 
 def check_trainable(definition: Definition) -> None:
@@ -145,17 +157,6 @@ def _resolved(spec: Spec, variants: list[Settings]) -> dict[str, Any]:
     return {"name": spec.name} | resolved
 
 
-def _check_custom_settings(spec: Spec) -> None:
-    """Refuse settings that no model of the sweep would use."""
-    kinds = spec.vary.get("model.kind", [spec.model.kind])
-    has_options = spec.model.options or any(f"{axis}.".startswith(OPTION) for axis in spec.vary)
-    if "custom" not in kinds and (spec.model.factory or has_options):
-        field = "model.factory" if spec.model.factory else "model.options"
-        raise InputError("is used only with model.kind: custom", field)
-    if "hyt" not in kinds and any(spec.vary.get("model.learn_curvature", [spec.model.learn_curvature])):
-        raise InputError("is used only with model.kind: hyt", "model.learn_curvature")
-
-
 def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | None]:
     """Check the model's settings. Returns them, and a custom model's source."""
     model = settings.model
@@ -165,8 +166,6 @@ def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | Non
         raise InputError(f"d·n = {inputs} would make 2^{inputs} cells; the kst model's limit is {MAX_INPUTS}", "task.n")
     if model.kind == "kst" and settings.train.keep_weights:
         raise InputError("the kst model has no trained weights to keep", "train.keep_weights")
-    if model.kind == "hyt" and model.norm == "layer" and model.dim == 1:
-        raise InputError("layer norm would turn a single coordinate into a constant; raise model.dim", "model.norm")
     if model.kind != "hyt":
         model = replace(model, learn_curvature=False)
     if model.kind != "custom":
@@ -180,33 +179,38 @@ def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | Non
     return replace(settings, model=model), read_factory_source(model.factory)
 
 
-def _token_counts(spec: Spec, settings: Settings, corpus: Corpus | None, split: Split | None) -> list[int]:
+def _seeds(spec: Spec) -> list[int]:
+    return list(range(spec.seeds)) if isinstance(spec.seeds, int) else spec.seeds
+
+
+def _split(settings: Settings, corpus: Corpus) -> Split:
+    return task_kind(settings.task.kind).split(settings, corpus)
+
+
+def _token_range(settings: Settings, corpus: Corpus, seeds: list[int]) -> tuple[int, int]:
+    """Return the smallest and the largest t that every seed's pool allows: its longest row, and all of it."""
+    if settings.data.resplit and len(seeds) > MAX_RESPLIT_SEEDS:
+        raise InputError(f"allows at most {MAX_RESPLIT_SEEDS} seeds", "data.resplit")
+    longest, pools = 0, []
+    for seed in seeds if settings.data.resplit else seeds[:1]:
+        lengths = lengths_of(_split(with_split_of(settings, seed), corpus).pool, corpus.offsets)
+        longest = max(longest, int(lengths.max()))
+        pools.append(int(lengths.sum()))
+    return longest, min(pools)
+
+
+def _token_counts(spec: Spec, longest: int, pool: int | None) -> list[int]:
     """Return the token counts, checked against the training pool and its longest row."""
-    pool, longest = None, settings.task.n
-    if corpus and split:
-        lengths = lengths_of(split.pool, corpus.offsets)
-        pool, longest = int(lengths.sum()), int(lengths.max())
     if not isinstance(spec.token_counts, list):
         if pool is None:
             raise InputError("all needs a data source, since generated samples never run out", "token_counts")
         return [pool]
     if pool is not None and spec.token_counts[-1] > pool:
-        raise InputError(
-            f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens", "token_counts"
-        )
+        held_out = " once tune's validation set is held out" if spec.tune else ""
+        reason = f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens{held_out}"
+        raise InputError(reason, "token_counts")
     if spec.token_counts[0] < longest:
         raise InputError(
             f"{spec.token_counts[0]} would not hold the longest sequence, of {longest} tokens", "token_counts"
         )
     return spec.token_counts
-
-
-def _check_size(settings: Settings, corpus: Corpus | None) -> None:
-    model, task = settings.model, settings.task
-    per_token = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)
-    tables = 2 if task_kind(task.kind).logits_per_token(settings, corpus) else 1  # the read-out is one too
-    if (parameters := model.dim * (per_token + tables * largest_vocabulary(settings.data, corpus))) > MAX_PARAMETERS:
-        raise InputError(f"has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}", "model")
-    length = int((corpus.offsets[1:] - corpus.offsets[:-1]).max()) if corpus else task.n
-    if settings.train.batch_size * length * (per_token + 8 * model.dim * model.depth) > MAX_ACTIVATIONS:
-        raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")

@@ -14,7 +14,7 @@ from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.fields import choices
 from hyt_core.settings.sweep import MAX_CELLS, MAX_TOKENS, PAPER_CURVATURES, Spec, TokenRange
-from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, OPTION, declared
+from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, OPTION, declared, with_values
 from hyt_core.sweep.planning.options import parse_options
 from hyt_core.tasks.registry import task_kind
 
@@ -36,7 +36,7 @@ def parse_spec(raw: object) -> Spec:
     name = _value(str | None, str(name) if type(name) is int else name, "name")
     if name is not None and (len(name) > 200 or any(ord(letter) < 32 for letter in name)):
         raise InputError("must be one line of at most 200 characters", "name")
-    vary = _vary(given.get("vary"))
+    vary, tune = _axes(given.get("vary"), "vary"), _axes(given.get("tune"), "tune")
     for kind in (sections["task"].kind, *vary.get("task.kind", ())):
         if kind is not None:
             task_kind(kind)
@@ -53,22 +53,15 @@ def parse_spec(raw: object) -> Spec:
         len(curvatures),
         1 if token_counts == "all" else len(token_counts),
         len(seeds),
+        math.prod(map(len, tune.values())),
     )
     if (cells := math.prod(sizes)) > MAX_CELLS:
-        largest = ("vary", "curvatures", "token_counts", "seeds")[sizes.index(max(sizes))]
-        raise InputError(f"the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}", largest)
-    return Spec(name=name, curvatures=curvatures, token_counts=token_counts, seeds=seeds, vary=vary, **sections)
-
-
-def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
-    """Return a copy of a settings dataclass with some dotted names changed."""
-    if isinstance(settings, dict):
-        return dict(sorted({**settings, **values}.items()))
-    changes: dict[str, Any] = {}
-    for name, value in values.items():
-        head, _, rest = name.partition(".")
-        changes[head] = with_values(changes.get(head, getattr(settings, head)), {rest: value}) if rest else value
-    return dataclasses.replace(settings, **changes)
+        largest = ("vary", "curvatures", "token_counts", "seeds", "tune")[sizes.index(max(sizes))]
+        counted = "cells, counting each candidate" if tune else "cells"
+        raise InputError(f"the grid has {cells:,} {counted}, and the limit is {MAX_CELLS:,}", largest)
+    return Spec(
+        name=name, curvatures=curvatures, token_counts=token_counts, seeds=seeds, vary=vary, tune=tune, **sections
+    )
 
 
 def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
@@ -168,14 +161,15 @@ def _token_counts(raw: object) -> list[int] | Literal["all"]:
     return _axis(int, raw, "token_counts", 1, MAX_TOKENS)
 
 
-def _vary(raw: object) -> dict[str, list[Any]]:
+def _axes(raw: object, section: str) -> dict[str, list[Any]]:
+    """Parse `vary` or `tune`."""
     if not isinstance(raw := {} if raw is None else raw, Mapping):
-        raise InputError(f"must map settings to lists, such as {{model.dim: [4, 16]}}, got {quoted(raw)}", "vary")
+        raise InputError(f"must map settings to lists, such as {{model.dim: [4, 16]}}, got {quoted(raw)}", section)
     axes = {}
     for name, values in raw.items():
-        axes[name] = _setting_axis(name, values, "vary")
-        if (variants := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
-            raise InputError(f"gives at least {variants:,} combinations, and the limit is {MAX_VARIANTS}", "vary")
+        axes[name] = _setting_axis(name, values, section)
+        if (count := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
+            raise InputError(f"gives at least {count:,} combinations, and the limit is {MAX_VARIANTS}", section)
     return dict(sorted(axes.items()))
 
 

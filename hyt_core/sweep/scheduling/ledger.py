@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from hyt_core.analysis.diagnostics import curve_warnings
 from hyt_core.analysis.sweep_series import sweep_series
 from hyt_core.store import Store
 from hyt_core.store.records import Counts, Definition
-from hyt_core.store.tables import fits_table, merge_rows, result_tables, variant_columns, with_option_columns
+from hyt_core.store.tables import fits_table, merge_rows, result_tables, variant_columns, with_derived_columns
 from hyt_core.sweep.planning.grid import Trial, trials_of
 from hyt_core.training.result import Result
 
@@ -27,7 +28,7 @@ class Ledger:
     def __init__(self, store: Store, definition: Definition) -> None:
         self._store, self.definition = store, definition
         self._origin = f"{definition.id} {definition.created}"
-        self._shared = [variant_columns(definition, number) for number in range(len(definition.variants))]
+        self._shared = cache(partial(variant_columns, definition))
         self._lock, self._tally = threading.Lock(), Counter[str]()
         self._unpublished: list[tuple[Trial, Result]] = []
         self._trials, self._history = result_tables([])
@@ -61,7 +62,8 @@ class Ledger:
         with self._lock:
             fresh, self._unpublished = self._unpublished, []
         if fresh:
-            trials, history = result_tables([(t.id, t.cell, self._shared[t.variant], result) for t, result in fresh])
+            finished = [(t.id, t.cell, self._shared(t.variant, t.candidate), result) for t, result in fresh]
+            trials, history = result_tables(finished)
             self._trials, self._history = (
                 _joined(*pair) for pair in ((self._trials, trials), (self._history, history))
             )
@@ -93,16 +95,15 @@ class Ledger:
             self._unpublished.append((trial, result))
 
     def _write_history(self) -> None:
-        self._store.add_rows(self.definition.id, "history", self._history)
+        self._store.add_rows(self.definition, "history", self._history)
 
     def _write_trials(self) -> None:
-        trials = with_option_columns(self._trials, self.definition)
-        self._stored_trials = self._store.add_rows(self.definition.id, "trials", trials)
+        self._stored_trials = self._store.add_rows(self.definition, "trials", self._trials)
 
     def _write_fits(self) -> None:
         """Fit the stored table, which may hold trials whose files are gone, together with the latest rows."""
         definition = self.definition
-        trials = merge_rows(self._stored_trials, self._trials).to_pandas()
+        trials = with_derived_columns(merge_rows(self._stored_trials, self._trials), definition.variants).to_pandas()
         series = sweep_series(trials, definition.variants, definition.seeds, Selection())
         self.warnings = curve_warnings(series, trials, definition.variants)
         fits = fits_table([one.curve.fit for one in series], list(definition.spec["vary"]))

@@ -14,6 +14,7 @@ from hyt_core.tasks.task import Task
 
 class Answer(TaskKind):
     name = "answer"
+    description = "marking each question's answer"
     objective = SquaredError()
     engines = ALL_ENGINES
 

@@ -18,6 +18,7 @@ from hyt_core.tasks.task import Task
 
 class Classify(CategoricalKind):
     name = "classify"
+    description = "classification"
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_classes(data, access)

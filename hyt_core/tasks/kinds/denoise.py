@@ -16,10 +16,12 @@ from hyt_core.tasks.task import Task
 
 class Denoise(TaskKind):
     name = "denoise"
+    description = "predicting a fixed random code for each token"
     objective = SquaredError()
     engines = ALL_ENGINES
     default_noise = 0.1
     truth_known = True
+    target_settings = ("model.dim",)
 
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
         assert corpus is not None

@@ -19,6 +19,7 @@ MAX_HELD_OUT_PAIRS = 20_000  # in the test set, and in the validation set
 
 class Distance(TaskKind):
     name = "distance"
+    description = "predicting the distance of two nodes, with a pair counted as two tokens"
     objective = SquaredError()
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:

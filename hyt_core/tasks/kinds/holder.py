@@ -16,6 +16,8 @@ from hyt_core.tasks.task import Task
 
 class Holder(TaskKind):
     name = "holder"
+    description = "regression on a Hölder function of random vectors"
+    own_settings = ("task.beta", "task.d", "task.n")
     objective = SquaredError()
     engines = (*ALL_ENGINES, "cells")
     default_noise = 0.1

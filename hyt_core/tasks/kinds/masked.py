@@ -55,6 +55,7 @@ class MaskedTask(Task):
 
 class Masked(CategoricalKind):
     name = "masked"
+    description = "masked language modelling with 15% of the tokens hidden"
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_passages(data, access)

@@ -17,6 +17,7 @@ from hyt_core.tasks.vocabulary import largest_vocabulary
 
 class NextToken(CategoricalKind):
     name = "next_token"
+    description = "next-token prediction"
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_passages(data, access)

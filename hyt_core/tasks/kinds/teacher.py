@@ -18,10 +18,13 @@ from hyt_core.tasks.task import Task
 
 class Teacher(TaskKind):
     name = "teacher"
+    description = "imitating a frozen random HyT"
+    own_settings = ("task.curvature",)
     objective = SquaredError()
     engines = ALL_ENGINES
     default_noise = 0.1
     truth_known = True
+    target_settings = ("model.dim",)
     headline = "excess"
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus | None:

@@ -55,6 +55,8 @@ def _unsupported(engine: str, settings: Settings) -> str | None:
     """Name the part of the settings that the engine cannot train, if any."""
     if engine not in task_kind(settings.task.kind).engines:
         return f"the {settings.task.kind} task"
+    if engine == "cohort" and settings.data.resplit and settings.data.vocabulary:
+        return "seeds with vocabularies of their own"
     model, train = settings.model, settings.train
     reference_only = {
         "a custom model": model.kind == "custom",

@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
 from hyt_core.analysis.curves import Selection
-from hyt_core.analysis.reports.figures import Band, Format, render
-from hyt_core.analysis.reports.tables import latex_table
+from hyt_core.analysis.reports.canvas import Band, Format, Width, default_width, render
+from hyt_core.analysis.reports.latex import latex_table
 from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
@@ -88,13 +88,25 @@ def get_curves(sweep: Results, selection: Selected) -> Response:
 
 @router.get("/fits", response_model=documents.Fits)
 def get_fits(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> Response:
-    """Exponents with intervals and verdicts, and comparisons paired by seed."""
-    return json_response(documents.fits_document(sweep.series(selection), compare_by))
+    """The answer in words; exponents with verdicts; and data multipliers and differences, paired by seed."""
+    return json_response(sweep.document(selection, compare_by))
 
 
 @router.get("/fits.tex", response_class=PlainTextResponse)
-def get_fits_as_latex(sweep: Results, selection: Selected) -> str:
-    return latex_table([one.curve.fit for one in sweep.series(selection)])
+def get_fits_as_latex(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> str:
+    return latex_table(sweep.series(selection), sweep.document(selection, compare_by).comparisons)
+
+
+@router.get("/methods", response_class=PlainTextResponse)
+def get_methods(sweep: Results, metric: MetricName = None) -> str:
+    """A paragraph for a paper, which states what was run."""
+    return sweep.methods(metric)
+
+
+@router.get("/tuning", response_model=documents.Tuning)
+def get_tuning(sweep: Results) -> Response:
+    """For each curve and t, the candidates of `tune` with their wins and validation scores. Empty if untuned."""
+    return json_response(documents.Tuning(sweep.choices()))
 
 
 @router.get("/forecast", response_model=documents.Forecasts)
@@ -126,16 +138,20 @@ def get_plot(
     band: Band = "interval",
     compare_by: CompareBy = "curvature",
     trial_id: Annotated[str | None, Query(description="For embeddings: a trial with kept weights.")] = None,
+    width: Annotated[Width | None, Query(description="By default, column for SVG and PDF, and page for PNG.")] = None,
 ) -> Response:
     """By default against tokens, or against epochs if the sweep has a single token count."""
-    figure = sweep.plot(kind, band=band, compare_by=compare_by, trial_id=trial_id, **vars(selection))
+    width = width or default_width(extension)
+    figure = sweep.plot(kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width, **vars(selection))
     return Response(render(figure, extension), media_type=_IMAGES[extension])
 
 
 @router.get("/report", response_class=HTMLResponse)
-def get_report(sweep: Results, metric: MetricName = None) -> str:
-    """One HTML file with the figures, tables, spec and provenance."""
-    return sweep.report(metric)
+def get_report(
+    sweep: Results, selection: Selected, band: Band = "interval", compare_by: CompareBy = "curvature"
+) -> str:
+    """One HTML file with the answer, figures, tables, methods, spec and provenance."""
+    return sweep.report(band=band, compare_by=compare_by, **vars(selection))
 
 
 def _table(name: TableName, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:

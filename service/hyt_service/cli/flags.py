@@ -1,11 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from hyt_core.readers.numbers import parse_number
 from hyt_core.settings.trial import declared
+from hyt_service.cli.output import tell
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler = Callable[[argparse.Namespace], int]
@@ -21,7 +22,7 @@ def add_command(
 
 
 def add_common(parser: argparse.ArgumentParser, handler: Handler, *, store: bool, json: bool) -> None:
-    parser.set_defaults(handler=handler)
+    parser.set_defaults(handler=handler, default_of=parser.get_default)
     if store:
         parser.add_argument("--store", help="a folder or s3:// URI; default $HYT_STORE, else ~/hyt-results")
     if json:
@@ -32,12 +33,31 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metric", help="the column to fit, such as test_rmse; the default follows the task")
 
 
-def add_analysis(parser: argparse.ArgumentParser) -> None:
+def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-tokens", type=positive, metavar="T", help="fit only from this t")
     parser.add_argument("--max-tokens", type=positive, metavar="T", help="fit only up to this t")
     parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired comparisons")
+
+
+def add_analysis(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
     parser.add_argument("--at", type=positive, nargs="+", default=[], metavar="T", help="forecast at these t")
     parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this value of the metric")
+
+
+def add_figure(parser: argparse.ArgumentParser, *more_kinds: str) -> None:
+    parser.add_argument(
+        "--kind", choices=["tokens", "exponents", "differences", "residuals", *more_kinds], help="the figure"
+    )
+    parser.add_argument("--band", choices=["interval", "sd"], default="interval", help="95%% interval, or ±1 s.d.")
+    parser.add_argument("--width", choices=["column", "page"], help="default: column for .pdf and .svg, page for .png")
+
+
+def warn_of_unused(arguments: argparse.Namespace, names: Iterable[str], where: str) -> None:
+    """Warn of each of these flags that was given, since it changes nothing here."""
+    for name in names:
+        if getattr(arguments, name) != arguments.default_of(name):
+            tell(f"Warning: --{name.replace('_', '-')} has no effect {where}.")
 
 
 def add_settings(parser: argparse.ArgumentParser, cls: type, leave_out: tuple[str, ...] = ()) -> None:

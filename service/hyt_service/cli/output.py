@@ -13,9 +13,12 @@ from hyt_core.settings import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hyt_core.analysis.curves import Curve
+    from hyt_core.analysis.curves import Series
     from hyt_core.analysis.documents import CurveForecast, Fits
+    from hyt_core.analysis.reports.canvas import Format
     from hyt_core.tasks.metrics import Metric
+
+_MOST_ROWS = 30  # of a table of details
 
 
 def tell(message: str) -> None:
@@ -47,28 +50,38 @@ def print_sentences(sentences: Iterable[str]) -> None:
         print(textwrap.fill(_harmless(sentence), width, subsequent_indent="    "))
 
 
-def print_fits(document: "Fits") -> None:
-    from hyt_core.analysis.reports.tables import findings, fit_rows
+def print_results(document: "Fits", series: Sequence["Series"], *, errors: bool) -> None:
+    """Print the answer, then if asked the measured errors, and then the fits with what there is to say of them."""
+    from hyt_core.analysis.reports import tables
 
-    print_sentences([*findings(document.fits, document.comparisons), *filter(None, [document.reference_note])])
-    print()
-    print_table(fit_rows(document.fits))
+    print_sentences(document.answer)
+    for rows in tables.error_tables([one.curve for one in series]) if errors else ():
+        print_section(f"{series[0].metric.label}: means over seeds [95%]", rows)
+    if any(len(one.tokens) > 1 for one in series):
+        print_section("", tables.fit_rows(document.fits))
+    if findings := tables.findings(document):
+        print()
+        print_sentences(findings)
+    local_exponents = tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"])
+    for heading, rows in (
+        ("Local exponents", local_exponents),
+        ("Data multipliers by level", tables.multiplier_rows(document.comparisons)),
+    ):
+        if len(rows) <= _MOST_ROWS:
+            print_section(heading, rows)
+        else:
+            print(f"\n{heading}: see --json.")
 
 
-def print_points(curves: Sequence["Curve"]) -> None:
-    """For a sweep with a single token count, which has no exponents."""
-    from hyt_core.analysis.stats.fit import with_interval
-
-    rows: list[list[object]] = [["Curve", "Tokens", f"{curves[0].metric} [95%]", "Baseline", "Seeds"]]
-    for curve in curves:
-        for p in curve.points:
-            mean = with_interval(p.mean, p.low, p.high) if p.n != 1 else f"{p.mean:.4f}"
-            rows.append([curve.label, f"{p.tokens:,}", mean, f"{p.baseline:.4f}" if p.baseline else "–", p.n])
-    print_table(rows)
+def print_section(heading: str, rows: Sequence[Sequence[object]]) -> None:
+    """Print a table after a blank line, unless it has only its header."""
+    if len(rows) > 1:
+        print(f"\n{_harmless(heading)}" if heading else "")
+        print_table(rows)
 
 
 def print_forecasts(forecasts: Sequence["CurveForecast"], metric: "Metric") -> None:
-    from hyt_core.analysis.stats.fit import with_interval
+    from hyt_core.analysis.formatting import with_interval
 
     points = [
         [one.label, f"{p.tokens:,.0f}", with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
@@ -77,6 +90,7 @@ def print_forecasts(forecasts: Sequence["CurveForecast"], metric: "Metric") -> N
         print()
         print_table([["Curve", "Tokens", f"Forecast of {metric.label} [95%]"], *points])
     print_sentences(f"{one.label}: {one.note}" for one in forecasts if one.note)
+    print_sentences(f"{one.label}: {warning}" for one in forecasts for warning in one.warnings)
     for one in forecasts:
         if need := one.tokens_needed:
             print_sentences([f"{one.label}, to reach {metric.with_unit(f'{need.rmse:g}')}: {need.summary}"])
@@ -90,13 +104,17 @@ def write_file(path: Path, content: bytes, flag: str) -> None:
     tell(f"Wrote {path.absolute()}")
 
 
-def write_figure(path: Path, figure: "Figure", flag: str) -> None:
-    from hyt_core.analysis.reports.figures import Format, render
-
+def figure_format(path: Path, flag: str) -> "Format":
     formats: dict[str, Format] = {".png": "png", ".svg": "svg", ".pdf": "pdf"}
     if path.suffix.lower() not in formats:
         raise InputError(f"a figure's name must end in {', '.join(formats)}", flag)
-    write_file(path, render(figure, formats[path.suffix.lower()]), flag)
+    return formats[path.suffix.lower()]
+
+
+def write_figure(path: Path, figure: "Figure", flag: str) -> None:
+    from hyt_core.analysis.reports.canvas import render
+
+    write_file(path, render(figure, figure_format(path, flag)), flag)
 
 
 def _harmless(text: str) -> str:

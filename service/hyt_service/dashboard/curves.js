@@ -60,6 +60,7 @@ export function curveChart(offers, signal, onMetric) {
     });
     chart.data.datasets = sets.map((set) => ({ ...set, hidden: hidden.has(set.group) }));
     chart.options.scales = { x: axis(toggles.logX, "Training tokens t", (t) => count(t)), y: axis(toggles.logY, chosen().label, number) };
+    chart.options.scales.y.min = toggles.logY.checked && toggles.band.checked ? bottomIfABandNearsZero(shown.curves) : undefined;
     const counts = [...new Set(shown.curves.flatMap((curve) => curve.points.map((point) => point.tokens)))].sort((a, b) => a - b);
     chart.options.scales.x.afterBuildTicks = (scale) => (scale.ticks = spacedOut(counts, toggles.logX.checked ? Math.log : Number));
     chart.options.scales.y.afterBuildTicks = evenIfNarrow;
@@ -73,6 +74,13 @@ export function curveChart(offers, signal, onMetric) {
   }
 
   return { controls, element: [waiting, frame], show, metric: () => metric.value, chosen };
+}
+
+/** A log axis cannot hold a band that nears 0, so such a band runs off its bottom. */
+function bottomIfABandNearsZero(curves) {
+  const points = curves.flatMap((curve) => curve.points).filter((point) => point.mean);
+  const bottom = Math.min(...points.map((point) => point.mean)) / 4;
+  return points.some((point) => point.low !== null && point.low < bottom) ? bottom : undefined;
 }
 
 /** Ticks at as many of the token counts as have room for a label. */
@@ -106,7 +114,7 @@ function datasets({ curves, reference }, metric) {
     return [
       { ...common, ...marks, label: curve.label, showLine: false, data: along((point) => point.mean) },
       { ...common, layer: "fit", data: silent(along((point) => point.fitted)) },
-      { ...band, data: silent(along((point) => point.low && Math.max(point.low, point.mean / 2))) },
+      { ...band, data: silent(along((point) => (point.low === null ? null : Math.max(point.low, point.mean / 1e6)))) },
       { ...band, fill: "-1", data: silent(along((point) => point.high)) },
     ];
   });
@@ -129,15 +137,20 @@ function describe(curve, point) {
   return `${curve.label}: ${interval(point.mean, point.low, point.high)}, ${seeds.filter(Boolean).join(", ")}`;
 }
 
+function localSpan(fit) {
+  const estimates = fit.local_exponents.map((local) => local.estimate);
+  return `locally ${number(Math.min(...estimates))} to ${number(Math.max(...estimates))}`;
+}
+
 export function fitsTable(curves) {
   const minimax = curves.some(({ fit }) => fit.minimax_exponent);
   return table(
-    ["Curve", "Exponent [95%]", "α [95%]", "Floor", "Verdict", "Seeds", ...(minimax ? ["Minimax exponent"] : [])],
+    ["Curve", "Exponent [95%]", "α [95%]", "Floor [95%]", "Verdict", "Seeds", ...(minimax ? ["Minimax exponent"] : [])],
     curves.map(({ label, fit }) => [
       label,
-      h("strong", {}, interval(fit.exponent, fit.exponent_low, fit.exponent_high)),
-      interval(fit.alpha, fit.alpha_low, fit.alpha_high),
-      number(fit.floor),
+      fit.verdict === "poor_fit" ? localSpan(fit) : h("strong", {}, interval(fit.exponent, fit.exponent_low, fit.exponent_high)),
+      interval(fit.verdict === "identified" ? fit.alpha : null, fit.alpha_low, fit.alpha_high),
+      interval(fit.floor, fit.floor_low, fit.floor_high),
       fit.verdict.replaceAll("_", " "),
       fit.n_seeds,
       ...(minimax ? [number(fit.minimax_exponent)] : []),

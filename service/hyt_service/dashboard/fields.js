@@ -50,6 +50,7 @@ const AXES = {
   token_counts: { help: "Such as 20k, 40k; or 20k to 400k step 20k; or all.", read: readCounts, write: writeCounts },
   seeds: { help: "How many, or a list. Intervals need at least 2.", read: oneOrMany, write: joined, placeholder: "5" },
   vary: { help: "Further axes, one a line, such as model.dim: 4, 16", read: readVary, write: writeVary, tag: "textarea" },
+  tune: { help: "Chosen on validation in each cell, such as train.lr: 0.003, 0.01", read: readVary, write: writeVary, tag: "textarea" },
 };
 
 /** Every field, by its dotted key. The settings come from the API's own schema, so none can be missing. */

@@ -2,7 +2,7 @@
 
 import { count, h, number, row } from "./elements.js";
 
-export const GRID_COLUMNS = "variant,curvature,tokens,seed,status,error";
+export const GRID_COLUMNS = "variant,curvature,tokens,seed,status,error,selected";
 
 const mark = (status, title = "") => h("span", { className: `cell ${status}`, title });
 
@@ -10,7 +10,8 @@ export function cellGrid(spec, curves, trials, metric) {
   const variants = [...new Set(curves.map((curve) => JSON.stringify(curve.vary)))];
   const counts = Array.isArray(spec.token_counts) ? spec.token_counts : [spec.token_counts];
   const key = (...parts) => parts.join(" ");
-  const found = new Map(trials.map((t) => [key(t.variant, t.curvature, counts[0] === "all" ? "all" : t.tokens, t.seed), t]));
+  const shown = trials.filter((trial) => trial.selected || trial.status === "failed"); // a tuned cell shows its winner
+  const found = new Map(shown.map((t) => [key(t.variant, t.curvature, counts[0] === "all" ? "all" : t.tokens, t.seed), t]));
 
   const seeds = (curve, tokens) =>
     spec.seeds.map((seed) => {

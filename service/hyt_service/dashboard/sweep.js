@@ -17,6 +17,7 @@ export async function sweepPage(signal, id) {
   const attempt = (action) => () => action().then(() => refusal.show(null), refusal.show);
   const button = (label, action) => h("button", { onclick: attempt(action) }, label);
   const [state, notices, fits, grid] = [row(), h("div", { className: "stack" }), h("div"), h("div")];
+  const answer = h("section", { id: "answer" });
   const offer = await json(`${path}/metrics`, { signal });
   const chart = curveChart([offer], signal, attempt(showResults));
   const byEpoch = !Array.isArray(sweep.spec.token_counts) || sweep.spec.token_counts.length === 1;
@@ -52,10 +53,12 @@ export async function sweepPage(signal, id) {
     const routes = [`curves?${query}`, `fits?${query}`, `trials?limit=20000&columns=${GRID_COLUMNS},${metric.name}`];
     const [curves, fitted, { trials }] = await Promise.all(routes.map((route) => json(`${path}/${route}`, { signal })));
     chart.show(curves);
+    fill(answer, fitted.answer.map((sentence) => h("p", {}, sentence)));
     fill(grid, cellGrid(sweep.spec, curves.curves, trials, metric));
     const sentences = [
       ...curves.curves.map(({ label, fit }) => [`${label}:`, fit.summary, fit.advice, ...fit.notes].filter(Boolean).join(" ")),
       ...fitted.comparisons.map((comparison) => comparison.summary),
+      ...fitted.comparison_notes,
     ];
     const explained = [
       h("ul", {}, sentences.map((sentence) => h("li", {}, sentence))),
@@ -64,7 +67,7 @@ export async function sweepPage(signal, id) {
     fill(fits, fitsTable(curves.curves), curves.curves.some(({ fit }) => fit.n_points) && explained);
     if (byEpoch) {
       URL.revokeObjectURL(epochs.src);
-      epochs.src = URL.createObjectURL(await (await request(`${path}/plot.svg?kind=epochs&${metric.per_epoch ? query : ""}`, { signal })).blob());
+      epochs.src = URL.createObjectURL(await (await request(`${path}/plot.svg?kind=epochs&width=page&${metric.per_epoch ? query : ""}`, { signal })).blob());
     }
   }
 
@@ -85,7 +88,7 @@ export async function sweepPage(signal, id) {
     Parquet: () => ["trials?format=parquet", "trials.parquet"],
     CSV: () => ["trials?format=csv", "trials.csv"],
     History: () => ["history?format=parquet", "history.parquet"],
-    Report: () => ["report", "report.html"],
+    Report: () => [`report?metric=${chart.metric()}`, "report.html"],
     LaTeX: () => [`fits.tex?metric=${chart.metric()}`, "fits.tex"],
     ...Object.fromEntries(["png", "svg", "pdf"].map((x) => [x.toUpperCase(), () => [`plot.${x}?metric=${chart.metric()}`, `plot.${x}`]])),
   };
@@ -97,7 +100,7 @@ export async function sweepPage(signal, id) {
   const heading = (text, ...more) => row(h("h2", {}, text), h("span", { className: "push" }), more);
   return [
     row(h("h1", {}, title(sweep)), state, h("span", { className: "push" }), actions),
-    [connection.element, refusal.element, notices],
+    [connection.element, refusal.element, answer, notices],
     byEpoch && h("section", {}, heading("Error against epochs"), epochs),
     h("section", {}, heading("Error against tokens", chart.controls), chart.element),
     h("section", { id: "fits" }, heading("Decay exponents"), fits),

@@ -3,9 +3,13 @@
 import argparse
 import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hyt_core.settings import InputError
 from hyt_service.cli import flags, output
+
+if TYPE_CHECKING:
+    from hyt_core.analysis.curves import Series
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -23,7 +27,11 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--separator", help="one character, or tab; detected by default")
     parser.add_argument("--encoding", help="such as cp1251; detected by default")
     flags.add_analysis(parser)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves as .png, .svg or .pdf")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the curves, or the figure of --kind, as .png, .svg or .pdf"
+    )
+    flags.add_figure(parser)
+    parser.add_argument("--latex", type=Path, metavar="FILE", help="write the results as a LaTeX table")
 
 
 def fit(arguments: argparse.Namespace) -> int:
@@ -31,6 +39,7 @@ def fit(arguments: argparse.Namespace) -> int:
     from hyt_core.analysis.documents import table_document
     from hyt_core.analysis.imported.columns import TableOptions
     from hyt_core.analysis.imported.series import read_series
+    from hyt_core.analysis.reports.latex import latex_table
 
     options = TableOptions(**{item.name: getattr(arguments, item.name) for item in dataclasses.fields(TableOptions)})
     try:
@@ -38,13 +47,26 @@ def fit(arguments: argparse.Namespace) -> int:
         document = table_document(series, arguments.compare_by, arguments.at, arguments.rmse)
     except InputError as error:
         raise InputError(error.reason, error.field and f"--{error.field.replace('_', '-')}") from error
-    if arguments.plot:
-        from hyt_core.analysis.reports.figures import tokens_figure
-
-        output.write_figure(arguments.plot, tokens_figure(document.curves, series[0].metric), "--plot")
+    _write_figure(arguments, series)
+    if arguments.latex:
+        output.write_file(arguments.latex, latex_table(series, document.comparisons).encode(), "--latex")
     if arguments.json:
         output.print_json(document)
     else:
-        output.print_fits(document)
+        output.print_results(document, series, errors=False)
         output.print_forecasts(document.forecasts, series[0].metric)
     return 0
+
+
+def _write_figure(arguments: argparse.Namespace, series: list["Series"]) -> None:
+    if not arguments.plot:
+        return flags.warn_of_unused(arguments, ["kind", "band", "width"], "without --plot")
+    from hyt_core.analysis.reports.canvas import Look, default_width
+    from hyt_core.analysis.reports.figures import CurvesKind, curves_figure
+
+    kind: CurvesKind = arguments.kind or "tokens"
+    if kind != "tokens":
+        flags.warn_of_unused(arguments, ["band"], f"on the figure of {kind}")
+    width = arguments.width or default_width(output.figure_format(arguments.plot, "--plot"))
+    figure = curves_figure(kind, series, Look(band=arguments.band, width=width), arguments.compare_by)
+    return output.write_figure(arguments.plot, figure, "--plot")

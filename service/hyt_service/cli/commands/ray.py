@@ -22,6 +22,8 @@ def ray_node(arguments: argparse.Namespace) -> int:
     """Run a Ray head or worker that reports nothing and probes no cloud metadata."""
     from hyt_core.sweep.cluster.node import Node
 
+    if arguments.join:
+        flags.warn_of_unused(arguments, ["port", "jobs_port"], "on a worker")
     amounts = {"--num-cpus": arguments.num_cpus, "--num-gpus": arguments.num_gpus}
     options = [f"{flag}={amount}" for flag, amount in amounts.items() if amount is not None]
     signal.signal(signal.SIGTERM, signal.default_int_handler)

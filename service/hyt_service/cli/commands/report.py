@@ -1,48 +1,65 @@
-"""`hyt report`: write a sweep's report, LaTeX table or figure to a file."""
+"""`hyt report`: write a sweep's report, LaTeX table, methods paragraph or figure to a file."""
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from hyt_service.cli import flags, output
+
+_NUMBERS = ("metric", "epoch", "min_tokens", "max_tokens")
+_FLAGS = (*_NUMBERS, "compare_by", "band", "kind", "width", "trial")
+_USED_BY = {  # the flags that each kind of file, and each kind of figure, takes
+    ".html": (*_NUMBERS, "compare_by", "band"),
+    ".tex": (*_NUMBERS, "compare_by"),
+    ".txt": ("metric",),
+    "tokens": (*_NUMBERS, "kind", "width", "band"),
+    "epochs": (*_NUMBERS, "kind", "width", "band"),
+    "exponents": (*_NUMBERS, "kind", "width"),
+    "residuals": (*_NUMBERS, "kind", "width"),
+    "differences": (*_NUMBERS, "kind", "width", "compare_by"),
+    "embeddings": ("kind", "width", "trial"),
+}
 
 
 def add_commands(commands: flags.Commands) -> None:
     parser = flags.add_command(commands, "report", report, store=True)
     parser.add_argument("id", help="from `hyt list`")
+    files = ".html (default ID.html); .tex; .txt for the methods; or .png, .svg or .pdf"
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=files)
     flags.add_metric(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help=".html, .tex, .png, .svg or .pdf; default ID.html"
-    )
-    parser.add_argument(
-        "--kind", choices=["tokens", "epochs", "exponents", "differences", "residuals", "embeddings"], help="the figure"
-    )
+    parser.add_argument("--epoch", type=int, help="use this epoch, and not each trial's last")
+    flags.add_selection(parser)
+    flags.add_figure(parser, "epochs", "embeddings")
     parser.add_argument("--trial", metavar="ID", help="whose embeddings; by default, the largest t and curvature")
-    parser.add_argument("--band", choices=["interval", "sd"], default="interval", help="95%% interval, or ±1 s.d.")
-    parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired differences")
 
 
 def report(arguments: argparse.Namespace) -> int:
-    """Write a sweep's report as one HTML file, its fits as LaTeX, or one figure."""
-    from hyt_core.analysis.curves import Selection
-    from hyt_core.analysis.reports.tables import latex_table
+    """Write a sweep's report as one HTML file, its results as LaTeX, its methods paragraph, or one figure."""
+    from hyt_core.analysis.reports.canvas import default_width, render
+    from hyt_core.analysis.reports.latex import latex_table
     from hyt_core.sweep.results import load_sweep
+    from hyt_service.cli.commands.show import selection_of
 
     sweep = load_sweep(arguments.id, arguments.store)
-    path = arguments.output or Path(f"{sweep.id}.html")
-    if path.suffix.lower() in (".html", ".htm"):
-        output.write_file(path, sweep.report(arguments.metric).encode(), "--output")
-    elif path.suffix.lower() == ".tex":
-        series = sweep.series(Selection(metric=arguments.metric or sweep.headline_metric))
-        output.write_file(path, latex_table([one.curve.fit for one in series]).encode(), "--output")
+    path, numbers = arguments.output or Path(f"{sweep.id}.html"), {name: getattr(arguments, name) for name in _NUMBERS}
+    what: Any = ".html" if path.suffix.lower() == ".htm" else path.suffix.lower()
+    if what == ".html":
+        content = sweep.report(band=arguments.band, compare_by=arguments.compare_by, **numbers).encode()
+    elif what == ".tex":
+        selection = selection_of(arguments, sweep.headline_metric)
+        content = latex_table(
+            sweep.series(selection), sweep.document(selection, arguments.compare_by).comparisons
+        ).encode()
+    elif what == ".txt":
+        content = f"{sweep.methods(arguments.metric)}\n".encode()
     else:
-        figure = sweep.plot(
-            arguments.kind,
-            band=arguments.band,
-            compare_by=arguments.compare_by,
-            metric=arguments.metric,
-            trial_id=arguments.trial,
-        )
-        output.write_figure(path, figure, "--output")
+        what = arguments.kind or ("embeddings" if arguments.trial else sweep.default_plot)
+        given = {"band": arguments.band, "compare_by": arguments.compare_by, "trial_id": arguments.trial, **numbers}
+        file_format = output.figure_format(path, "--output")
+        content = render(sweep.plot(what, width=arguments.width or default_width(file_format), **given), file_format)
+    where = f"on a {what} file" if what.startswith(".") else f"on the figure of {what}"
+    flags.warn_of_unused(arguments, [name for name in _FLAGS if name not in _USED_BY[what]], where)
+    output.write_file(path, content, "--output")
     if arguments.json:
         output.print_json({"id": sweep.id, "path": str(path.absolute())})
     return 0

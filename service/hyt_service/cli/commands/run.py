@@ -3,6 +3,7 @@
 import argparse
 import copy
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hyt_core.analysis.reports.figures import render
+    from hyt_core.analysis.reports.canvas import render
     from hyt_core.analysis.sweep_series import sweep_metrics
     from hyt_core.store import Store
     from hyt_core.sweep.run import estimate_sweep, plan_sweep, run_sweep
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.metric:  # refuse a wrong one before any training
         sweep_metrics(plan_sweep(spec, arguments.store)[1].definition.variants).named(arguments.metric)
     if arguments.dry_run:
+        flags.warn_of_unused(arguments, ["metric"], "on a dry run")
         plan = estimate_sweep(spec, arguments.store)
         if arguments.json:
             print_json(plan)
@@ -64,7 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
         for warning in plan.warnings:
             tell(f"Warning: {warning}")
         time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
-        cells = f"{plan.cells:,}, of which {plan.reused:,} are in the store"
+        tuned = f" trials ({plan.candidates} candidates a cell)" if plan.candidates > 1 else ""
+        cells = f"{plan.cells:,}{tuned}, of which {plan.reused:,} are in the store"
         task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
         print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
         return 0
@@ -99,7 +102,7 @@ def _spec(arguments: argparse.Namespace) -> Any:
             raise InputError(f"must look like KEY=VALUE, got {change!r}", "--set")
         changes[key.strip()] = parse_spec_text(text, key)
     for key, value in changes.items():
-        *parents, last = key.split(".", 1) if key.startswith("vary.") else key.split(".")
+        *parents, last = key.split(".", 1) if key.startswith(("vary.", "tune.")) else key.split(".")
         place = spec
         for parent in parents:
             if isinstance(place, dict):
@@ -108,4 +111,15 @@ def _spec(arguments: argparse.Namespace) -> Any:
         if not isinstance(place, dict):
             raise InputError("cannot be set, because what should hold it is not a mapping", key)
         place[last] = value
+    _warn_of_overridden(spec, changes)
     return spec
+
+
+def _warn_of_overridden(spec: Any, changed: Iterable[str]) -> None:
+    """Warn of a flag whose setting the spec overrides."""
+    for key in changed:
+        for section in ("vary", "tune"):
+            if isinstance(spec.get(section), dict) and key in spec[section]:
+                tell(f"Warning: setting {key} has no effect, since the spec has it under {section}.")
+        if key == "train.epochs" and spec["train"].get("steps"):
+            tell("Warning: setting train.epochs has no effect, since the spec has train.steps.")

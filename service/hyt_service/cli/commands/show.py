@@ -1,12 +1,14 @@
 """`hyt show`: print a sweep's state and fits."""
 
 import argparse
+import sys
 from typing import TYPE_CHECKING
 
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
     from hyt_core.analysis.curves import Selection
+    from hyt_core.store.records import Status
     from hyt_core.sweep.results import Sweep
 
 
@@ -19,7 +21,7 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def show(arguments: argparse.Namespace) -> int:
-    """Print a sweep's state and fits, and on request forecasts."""
+    """Print a sweep's answer, errors, fits and state, and on request forecasts."""
     from hyt_core.sweep.results import load_sweep
 
     sweep = load_sweep(arguments.id, arguments.store)
@@ -28,33 +30,40 @@ def show(arguments: argparse.Namespace) -> int:
 
 
 def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
-    from hyt_core.analysis.documents import fits_document, requested_forecasts
+    from hyt_core.analysis.documents import requested_forecasts
+    from hyt_core.analysis.reports.tables import winner_rows
 
     given, status = vars(arguments), sweep.status
-    series = sweep.series(_selection(arguments, None if arguments.json else sweep.headline_metric))
-    fits = fits_document(series, given.get("compare_by", "curvature"))
-    forecasts = requested_forecasts(series, given.get("at", ()), given.get("rmse"))
+    selection = selection_of(arguments, None if arguments.json else sweep.headline_metric)
+    series, fits = sweep.series(selection), sweep.document(selection, given.get("compare_by", "curvature"))
+    forecasts, choices = requested_forecasts(series, given.get("at", ()), given.get("rmse")), sweep.choices()
+    if arguments.json:
+        asked = {name: found for name, found in (("forecasts", forecasts), ("choices", choices)) if found}
+        output.print_json(vars(status) | vars(fits) | asked)
+    else:
+        output.print_results(fits, series, errors=True)
+        output.print_section("Winners of the tuning", winner_rows(choices))
+        output.print_forecasts(forecasts, series[0].metric)
+    sys.stdout.flush()
     for warning in status.warnings:
         output.tell(f"Warning: {warning}")
     if status.error:
         output.tell(f"Error: {status.error}")
-    if arguments.json:
-        return output.print_json(vars(status) | vars(fits) | ({"forecasts": forecasts} if forecasts else {}))
-    if all(len(one.tokens) == 1 for one in series):
-        output.print_points([one.curve for one in series])
-    else:
-        output.print_fits(fits)
-    output.print_forecasts(forecasts, series[0].metric)
+    if not arguments.json:
+        _print_state(status)
+
+
+def _print_state(status: "Status") -> None:
     counts = ", ".join(f"{count} {kind}" for kind, count in vars(status.trials).items() if count and kind != "total")
     print()
-    return output.print_table([["Sweep", f"{sweep.id} {status.state}: {counts}"], ["Parquet", status.results]])
+    output.print_table([["Sweep", f"{status.id} {status.state}: {counts}"], ["Parquet", status.results]])
 
 
 def exit_code(sweep: "Sweep") -> int:
     return int(sweep.state != "succeeded")
 
 
-def _selection(arguments: argparse.Namespace, default: str | None) -> "Selection":
+def selection_of(arguments: argparse.Namespace, default: str | None) -> "Selection":
     from hyt_core.analysis.curves import Selection
 
     narrowed = {name: vars(arguments).get(name) for name in ("epoch", "min_tokens", "max_tokens")}

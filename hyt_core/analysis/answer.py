@@ -1,0 +1,97 @@
+"""The answer in a few sentences: how well the task was learned, how fast error falls, and what curvature changed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hyt_core.analysis.comparisons import Comparison
+from hyt_core.analysis.curves import Point, Series
+from hyt_core.analysis.diagnostics import CLEAR_GAIN, clearly_beats_baseline
+from hyt_core.analysis.formatting import as_count, listed, with_interval
+from hyt_core.analysis.stats.verdicts import local_span
+
+MOST_NAMED = 4  # curves or comparisons that the answer gives one by one
+
+_FALLING = ("identified", "not_identifiable", "exponent_only")
+_OTHERWISE = {
+    "rising": "grows with more data",
+    "flat": "barely changes with more data",
+    "no_decay_detected": "shows no clear fall",
+    "insufficient_data": "needs more seeds before its rate can be judged",
+}
+
+
+def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_baseline: Sequence[Series]) -> list[str]:
+    """Return the sentences. `with_baseline` are the same curves on a metric that has a baseline, if there is one."""
+    diverged = [one.label for one in series if one.diverged_throughout]
+    lost = [f"Every run of {_named(diverged)} diverged."] if diverged else []
+    if not (measured := [one for one in series if _last_point(one)]):
+        return lost or ["No cell has a result yet."]
+    return [_learned(with_baseline or series), *lost, *_rates(measured), *_changes(comparisons)]
+
+
+def _last_point(one: Series) -> Point | None:
+    return next((point for point in reversed(one.curve.points) if point.mean is not None), None)
+
+
+def _learned(series: Sequence[Series]) -> str:
+    lasts = [(one, point, point.mean or 0.0) for one in series if (point := _last_point(one))]
+    best, point, mean = min(lasts, key=lambda last: last[2] / (last[1].baseline or 1))
+    metric, who = best.metric, f"{best.label}, the best of {len(lasts)} curves," if len(lasts) > 1 else "The curve"
+    name = metric.label.removesuffix(f" ({metric.unit})")
+    name = name[0].lower() + name[1:] if metric.label != metric.name else name
+    reached = f"{who} ends with {name} {metric.with_unit(f'{mean:.4g}')} at t = {as_count(point.tokens)}"
+    if not point.baseline:
+        return f"{reached}."
+    baseline, gain = f"{metric.baseline} ({point.baseline:.4g})", 1 - mean / point.baseline
+    if gain <= 0:
+        return f"{reached}. That is no better than {baseline}, so the task was not learned."
+    doubt = ", so the task was barely learned" if gain < CLEAR_GAIN else ", which is within the noise between seeds"
+    doubt = "" if clearly_beats_baseline(best) else doubt
+    return f"{reached}. That is {gain:.1%} better than {baseline}{doubt}."
+
+
+def _rates(series: Sequence[Series]) -> list[str]:
+    """Give one sentence for each kind of curve. A sweep of a single token count has none."""
+    by_kind: dict[str, list[Series]] = defaultdict(list)
+    for one in (one for one in series if len(one.tokens) > 1):
+        by_kind["falls" if (verdict := one.curve.fit.verdict) in _FALLING else verdict].append(one)
+    sentences = []
+    for kind, curves in by_kind.items():
+        whose = (
+            ""
+            if len(series) == 1
+            else " of every curve"
+            if len(curves) == len(series)
+            else f" of {_named([c.label for c in curves])}"
+        )
+        subject, fits = f"The {curves[0].context.noun}{whose}", [one.curve.fit for one in curves]
+        if kind == "poor_fit":
+            sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
+        elif kind != "falls":
+            sentences.append(f"{subject} {_OTHERWISE[kind]}.")
+        elif len(curves) > MOST_NAMED:
+            exponents = [fit.exponent or 0 for fit in fits]
+            sentences.append(f"{subject} falls, with exponents from {min(exponents):.3g} to {max(exponents):.3g}.")
+        else:
+            each = [with_interval(fit.exponent, fit.exponent_low, fit.exponent_high) for fit in fits]
+            named = [f"{text} at {one.label}" for text, one in zip(each, curves, strict=True)]
+            sentences.append(f"{subject} falls, with exponent {listed(named if len(each) > 1 else each)}.")
+    return sentences
+
+
+def _changes(comparisons: Sequence[Comparison]) -> list[str]:
+    if len(comparisons) <= MOST_NAMED:
+        return [comparison.headline for comparison in comparisons]
+    found = [c.data_multiplier.estimate for c in comparisons if c.data_multiplier and c.data_multiplier.estimate]
+    untuned = "untuned " if all(comparison.tuned is False for comparison in comparisons) else ""
+    counted = f"Of {len(comparisons)} {untuned}comparisons along {comparisons[0].axis}"
+    if not found:
+        return [f"{counted}, none has an estimate of the data multiplier."]
+    span = f"{min(found):.3g}× to {max(found):.3g}×"
+    return [f"{counted}, {len(found)} have a data multiplier: the reference needs from {span} as much data."]
+
+
+def _named(labels: list[str]) -> str:
+    if len(labels) > MOST_NAMED:
+        return f"{len(labels)} curves"
+    return listed([f"({label})" if "," in label and len(labels) > 1 else label for label in labels])

@@ -1,0 +1,37 @@
+"""Write numbers for sentences and tables."""
+
+import math
+
+
+def with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    """Format a value such as `0.196 [0.191, 0.200]`, with enough digits to show the interval's width."""
+    if value is None:
+        return "–"
+    if low is None or high is None:
+        return f"{value:.4g}"
+    if not 0 < high - low < 1e4 or high - low < 1e-7:
+        return f"{value:.4g} [{low:.4g}, {high:.4g}]"
+    digits = max(3, 1 - math.floor(math.log10(high - low)))
+    return f"{value:z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]"
+
+
+def as_factor(value: float | None, low: float | None, high: float | None) -> str:
+    """Format a ratio such as `2.31× [1.90, 2.81]`, or a bound on one such as `more than 16×`."""
+    if value is None:
+        return f"more than {low:.3g}×" if low else f"less than {high:.3g}×" if high else "–"
+    if low is None or high is None:
+        return f"{value:.3g}×"
+    if not 0.01 <= low < high < 1000:
+        return f"{value:.3g}× [{low:.3g}, {high:.3g}]"
+    digits = min(max(2, 1 - math.floor(math.log10(high - low))), 5)
+    return f"{value:.{digits}f}× [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+def as_count(tokens: float) -> str:
+    return f"{tokens:,.10g}"
+
+
+def listed(items: list[str], most: int = 6) -> str:
+    """Join items as "a, b and c", and count those past `most`."""
+    shown = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -1,0 +1,162 @@
+"""Write the paragraph of a paper that states what a sweep ran."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from hyt_core.analysis.formatting import as_count, listed
+from hyt_core.settings.variant import Variant
+from hyt_core.tasks.metrics import Metric
+from hyt_core.tasks.registry import task_kind
+
+_MODELS = {
+    "hyt": "the hyperbolic transformer HyT",
+    "kst": "the Kolmogorov-Arnold transformer",
+    "custom": "a custom model",
+}
+_OPTIMISERS = {"adam": "Adam with coupled weight decay", "adamw": "AdamW"}
+_STATISTICS = (
+    "Intervals are 95%, over seeds: Student's for means and for exponents, which are minus each seed's slope of "
+    "log error on log t. The data multiplier is the horizontal distance between two monotone mean curves, averaged "
+    "over the middle 80% of the levels that both reach, with a jackknife over paired seeds. Tests are adjusted by "
+    "Holm's method; intervals are not."
+)
+
+
+class _Values:
+    """The values that each setting takes in a sweep, over its variants and candidates."""
+
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        self._flat = [settings.flat() for variant in variants for settings in variant.candidate_settings()]
+
+    def of(self, name: str) -> list[Any]:
+        return list({repr(flat[name]): flat[name] for flat in self._flat}.values())
+
+    def __call__(self, name: str) -> str:
+        return " or ".join(map(_written, self.of(name)))
+
+    def if_set(self, name: str, phrase: str) -> list[str]:
+        """Return the phrase with the setting's values in it, unless the setting is always off."""
+        return [phrase.format(self(name))] if any(value not in (None, 0, "none", {}) for value in self.of(name)) else []
+
+
+def methods_paragraph(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame, metric: Metric) -> str:
+    values = _Values(variants)
+    trained = values.of("model.kind") != ["kst"]
+    sentences = [_model(values), _task(values, variants), _grid(spec, variants)]
+    sentences += [_training(values), _tuning(spec, values)] if trained else []
+    sentences += [
+        f"We report {metric.label[0].lower()}{metric.label[1:]}.",
+        _STATISTICS,
+        _outcome(spec, variants, trials),
+    ]
+    return " ".join(sentences)
+
+
+def _model(values: _Values) -> str:
+    kinds = values.of("model.kind")
+    details = values.if_set("model.factory", "factory {}") + values.if_set("model.options", "options {}")
+    details += [] if kinds == ["kst"] else [f"width {values('model.dim')}"]
+    if "hyt" in kinds:
+        details += [
+            f"depth {values('model.depth')}",
+            f"{values('model.heads')} heads of size {values('model.head_dim')}",
+            f"{values('model.hidden')} hidden units",
+            f"{values('model.positions')} positions",
+            f"initial scale {values('model.init_scale')}",
+            *values.if_set("model.norm", "normalisation: {}"),
+            *values.if_set("model.truncate", "outputs clamped to ±{}"),
+            *values.if_set("model.learn_curvature", "learned curvature: {}"),
+        ]
+    return f"We trained {listed([_MODELS[kind] for kind in kinds])}{_in_brackets(details)}."
+
+
+def _task(values: _Values, variants: Sequence[Variant]) -> str:
+    kinds = [task_kind(name) for name in values.of("task.kind")]
+    task = " or ".join(kind.description or kind.name for kind in kinds)
+    details = values.if_set("task.noise", "Gaussian noise of {} on the targets")
+    details += [f"{name.partition('.')[2]} = {values(name)}" for kind in kinds for name in kind.own_settings]
+    resplit = {(True,): "anew for each seed", (False,): "once for all seeds"}.get(
+        tuple(values.of("data.resplit")), "once, or anew for each seed"
+    )
+    if not any(variant.fingerprint for variant in variants):
+        return f"The task was {task}{_in_brackets(details)}. The test samples were drawn {resplit}."
+    is_graph = values.of("task.kind") == ["distance"]
+    if not is_graph and values.of("data.source") != ["synthetic"]:
+        details += [f"tokenizer {values('data.tokenizer')}", f"at most {values('data.max_length')} tokens a sequence"]
+    details += values.if_set("data.vocabulary", "a vocabulary of {} ids from the training pool")
+    shares = " or ".join(f"{100 * share:g}%" for share in values.of("data.test_fraction"))
+    split = f"We held out {shares} of the data for testing, by {'pair' if is_graph else 'passage'}, {resplit}."
+    tested = values.if_set("data.test_source", "The test set was {}.") or [split]
+    return f"The task was {task}, on {values('data.source')}{_in_brackets(details)}. {tested[0]}"
+
+
+def _grid(spec: dict[str, Any], variants: Sequence[Variant]) -> str:
+    counts = sorted({tokens for variant in variants for tokens in variant.token_counts})
+    tokens = (
+        listed(list(map(as_count, counts)))
+        if len(counts) < 7
+        else f"{len(counts)} sizes from {as_count(counts[0])} to {as_count(counts[-1])}"
+    )
+    axes = [
+        f"curvatures {_as_set(spec['curvatures'])}",
+        *(f"{name} {_as_set(tried)}" for name, tried in spec["vary"].items()),
+    ]
+    seeds = len(spec["seeds"])
+    return (
+        f"We crossed {listed(axes, 99)} with training sets of {tokens} tokens, for {seeds} seed{'s' * (seeds > 1)}. "
+        "Within a seed, training sets are nested, and curvatures share the data, its order and the initial weights."
+    )
+
+
+def _training(values: _Values) -> str:
+    lengths = values.if_set("train.steps", "{} steps") + [f"{values('train.epochs')} epochs"] * (
+        None in values.of("train.steps")
+    )
+    details = [
+        f"learning rate {values('train.lr')}",
+        f"a {values('train.schedule')} schedule",
+        *values.if_set("train.warmup", "warmup over {} of the steps"),
+        f"weight decay {values('train.weight_decay')}",
+        f"batches of {values('train.batch_size')}",
+        *values.if_set("train.clip", "gradients clipped at {}"),
+        *values.if_set("train.patience", "early stopping on validation with patience {}"),
+    ]
+    optimisers = " or ".join(_OPTIMISERS[name] for name in values.of("train.optimizer"))
+    return f"Training ran for {' or '.join(lengths)} of {optimisers}{_in_brackets(details)}."
+
+
+def _tuning(spec: dict[str, Any], values: _Values) -> str:
+    if not (tune := spec.get("tune")):
+        return "No setting was tuned."
+    ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
+    return (
+        f"For each curve, training set size and seed we trained every combination of {ranges}, and report "
+        "the test score of the best on a validation set that was not trained on."
+    )
+
+
+def _outcome(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame) -> str:
+    cells = len(spec["seeds"]) * sum(len(variant.curvatures) * len(variant.token_counts) for variant in variants)
+    statuses = trials.status[trials.selected]
+    finished, diverged = int((statuses == "ok").sum()), int((statuses == "diverged").sum())
+    lost = [f"{diverged} diverged"] * bool(diverged) + [f"{cells - finished - diverged} have no result"] * (
+        finished + diverged < cells
+    )
+    outcome = f"Of {cells} cells, {listed(lost)}; these are left out." if lost else f"All {cells} cells finished."
+    return " ".join([outcome, *(f"Software: {versions}." for versions in trials.versions.dropna().unique())])
+
+
+def _in_brackets(details: list[str]) -> str:
+    return f" ({', '.join(details)})" if details else ""
+
+
+def _as_set(values: list[Any]) -> str:
+    return "{" + ", ".join(map(_written, values)) + "}"
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "none"}[value]
+    return f"{value:g}" if isinstance(value, float) else " and ".join(value) if isinstance(value, tuple) else str(value)

@@ -1,0 +1,97 @@
+"""Put a comparison into words. A difference is called clear only once the number of comparisons is allowed for."""
+
+import itertools
+from dataclasses import dataclass
+
+from hyt_core.analysis.formatting import as_count, as_factor, listed
+from hyt_core.analysis.stats.differences import Difference
+from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier
+from hyt_core.tasks.metrics import Metric
+
+_UNEVEN = 1.25  # ratio between levels from which one multiplier would mislead
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    ours: str  # such as "c = 1"
+    theirs: str  # the reference
+    metric: Metric
+    both_follow_laws: bool
+
+
+def multiplier_sentences(saved: DataSaved, pair: Pair) -> list[str]:
+    """Say how much data is saved, and then how that depends on the level, if it does."""
+    found, ratio, metric = saved.overall, saved.log_ratio, pair.metric
+    if found is None:
+        return [f"there is no data multiplier, since {saved.why_none}."]
+    needs = f"{pair.theirs} needs {as_factor(found.estimate, found.low, found.high)} as much data"
+    if ratio is None:
+        return [f"{needs} for the same {metric.noun}, which is a bound, since the curves share no level."]
+    levels = f"{saved.by_level[-1].level:.4g} to {metric.with_unit(f'{saved.by_level[0].level:.4g}')}"
+    if ratio.p_value is None:
+        verdict = "with no interval"
+    elif ratio.sign:
+        verdict = f"so {pair.ours} {'saves' if ratio.sign > 0 else 'costs'} data"
+    else:
+        verdict = f"which is not clearly different{_by_holm(ratio)}"
+    return [f"{needs} for the same {metric.noun} (averaged over {levels}), {verdict}.", *_by_level(saved.by_level)]
+
+
+def difference_sentences(
+    by_tokens: dict[float, Difference], averaged: Difference, exponent: Difference | None, pair: Pair
+) -> list[str]:
+    """Say what holds at the largest t; then on average, where the curves cross, and how their slopes differ."""
+    tokens, noun, unit = list(by_tokens), pair.metric.noun, f" {pair.metric.unit}".rstrip()
+    last = f"{as_count(tokens[-1])}, {_finding(f'the {noun} of {pair.ours}', by_tokens[tokens[-1]], unit)}."
+    if exponent is None:
+        return [f"At t = {last}"]
+    span = f"the {len(tokens)} token counts from {as_count(tokens[0])} to {as_count(tokens[-1])}"
+    slope = "The exponent" if pair.both_follow_laws else "The average slope, which is no exponent here,"
+    return [
+        f"At the largest t, {last}",
+        *_crossing(by_tokens, pair),
+        f"Averaged over {span}, {_finding(f'its {noun}', averaged, unit)}.",
+        f"{_finding(slope, exponent, '')}.",
+    ]
+
+
+def _finding(name: str, difference: Difference, unit: str) -> str:
+    if difference.p_adjusted is None:
+        return f"{name} differs by {difference.estimate:+.2g}{unit}, with no interval"
+    size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]{unit}"
+    if difference.sign:
+        return f"{name} is {'higher' if difference.sign > 0 else 'lower'}, {size}"
+    return f"{name} is not clearly different{_by_holm(difference)}, {size}"
+
+
+def _by_holm(difference: Difference) -> str:
+    alone = difference.p_value is not None and difference.p_value < 0.05
+    return " once the number of comparisons is allowed for" if alone else ""
+
+
+def _by_level(levels: list[LevelMultiplier]) -> list[str]:
+    least, most = (pick(levels, key=lambda level: level.estimate or 1) for pick in (min, max))
+    if not (least.estimate and most.estimate and least.high and most.low and least.high < most.low):
+        return []
+    if most.estimate < _UNEVEN * least.estimate and not least.high < 1 < most.low:
+        return []
+    ends = [f"{as_factor(e.estimate, e.low, e.high)} at {e.level:.4g}" for e in sorted((least, most), key=levels.index)]
+    return [f"That depends on the level: {' and '.join(ends)}."]
+
+
+def _crossing(by_tokens: dict[float, Difference], pair: Pair) -> list[str]:
+    """Describe the crossing, if the difference is clearly positive at one t and clearly negative at another."""
+    clear = [(tokens, difference.sign) for tokens, difference in by_tokens.items() if difference.sign]
+    runs = [(sign, [tokens for tokens, _ in run]) for sign, run in itertools.groupby(clear, lambda item: item[1])]
+    if len(runs) < 2:
+        return []
+    places = [f"t = {as_count(a[-1])} and {as_count(b[0])}" for (_, a), (_, b) in itertools.pairwise(runs)]
+    sides = [f"{'higher' if sign > 0 else 'lower'} at {_some_of(tokens)}" for sign, tokens in runs]
+    return [
+        f"The curves cross between {', and between '.join(places)}: {pair.ours} is clearly {'; then '.join(sides)}."
+    ]
+
+
+def _some_of(tokens: list[float]) -> str:
+    counts = list(map(as_count, tokens))
+    return listed(counts) if len(counts) < 4 else f"{len(counts)} token counts from {counts[0]} to {counts[-1]}"

@@ -1,0 +1,113 @@
+"""Choose each cell's winner among the candidates of `tune`, and describe the winners. No test score is read here."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hyt_core.analysis.curves import curve_label, finite
+from hyt_core.settings.trial import declared
+from hyt_core.settings.variant import Variant
+from hyt_core.tasks.registry import task_kind
+
+_CELL = ["curvature", "tokens", "seed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    settings: dict[str, Any]  # its tuned values
+    wins: int  # seeds in which it was the best
+    validation: float | None  # its mean over the seeds in which it did not diverge
+    diverged: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The candidates of one curve at one token count, with the most frequent winner first."""
+
+    curvature: float
+    vary: dict[str, Any]
+    label: str
+    tokens: int
+    metric: str  # the validation column that decides
+    candidates: list[Candidate]
+
+
+def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[np.bool_]:
+    """Mark the rows that curves use: untuned ones, and the best on validation of each cell that has all its results.
+
+    A candidate that diverged loses, and a tie goes to the first. So a cell counts as diverged only if all did.
+    """
+    selected = trials.candidate.isna()
+    for number, rows in trials[~selected & (trials.status != "failed")].groupby("variant"):
+        variant = variants[number]
+        complete = rows[rows.groupby(_CELL).candidate.transform("size") == len(variant.candidates)]
+        ranked = complete.sort_values([deciding_column(variant), "candidate"], na_position="last")
+        selected[ranked.drop_duplicates(_CELL).index] = True
+    return np.asarray(selected)
+
+
+def deciding_column(variant: Variant) -> str:
+    return task_kind(variant.settings.task.kind).objective.measures[0].column("validation")
+
+
+def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
+    """List the candidates' wins and validation scores, for each tuned curve and token count."""
+    found = []
+    for number, rows in trials[trials.candidate.notna()].groupby("variant"):
+        variant, column = variants[number], deciding_column(variants[number])
+        rows = rows.assign(wins=rows.selected & (rows.status == "ok"), diverged=rows.status == "diverged")
+        totals = rows.groupby(["curvature", "tokens", "candidate"], as_index=False).agg(
+            wins=("wins", "sum"), validation=(column, "mean"), diverged=("diverged", "sum")
+        )
+        ranked = totals.sort_values(["wins", "validation"], ascending=[False, True], kind="stable")
+        for (curvature, tokens), of_point in ranked.groupby(["curvature", "tokens"]):
+            candidates = [
+                Candidate(
+                    settings=variant.candidates[int(row.candidate)],
+                    wins=int(row.wins),
+                    validation=finite(row.validation),
+                    diverged=int(row.diverged),
+                )
+                for row in of_point.itertuples()
+            ]
+            place = {"curvature": float(curvature), "vary": variant.vary, "tokens": int(tokens)}
+            found.append(
+                Choice(**place, label=curve_label(curvature, variant.vary), metric=column, candidates=candidates)
+            )
+    return found
+
+
+def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
+    """Warn where most of a curve's winners, overall or at its largest t, have a range's lowest or highest value."""
+    curves_at: dict[tuple[str, str, float], list[str]] = defaultdict(list)
+    winners = trials[trials.candidate.notna() & trials.selected & (trials.status == "ok")]
+    for (number, curvature), rows in winners.groupby(["variant", "curvature"]):
+        variant = variants[number]
+        for name in variant.candidates[0]:
+            tried = [candidate[name] for candidate in variant.candidates]
+            for end, value in _open_ends(name, tried).items():
+                at_end = rows.candidate.isin([place for place, one in enumerate(tried) if one == value])
+                if at_end.mean() > 0.5 or at_end[rows.tokens == variant.token_counts[-1]].mean() > 0.5:
+                    curves_at[name, end, value].append(curve_label(curvature, variant.vary))
+    return [
+        f"The winners of {'; '.join(labels)} sit at the end of a tuned range: most have the {end} {name}, {value:g}. "
+        "A better value may lie beyond it, so widen the range for all curves."
+        for (name, end, value), labels in curves_at.items()
+    ]
+
+
+def _open_ends(name: str, tried: list[Any]) -> dict[str, float]:
+    """Return the ends of a numeric range that it could be widened past. No decay is lower than 0, for example."""
+    numbers = {value for value in tried if type(value) in (int, float)}
+    if len(numbers) < 2:
+        return {}
+    bounds = declared()[name].metadata if name in declared() else {"ge": 0}
+    ends = {"lowest": min(numbers), "highest": max(numbers)}
+    if None in tried:  # for clip, patience and truncate, that is no limit at all
+        del ends["highest"]
+    return {end: value for end, value in ends.items() if value not in (bounds.get("ge"), bounds.get("le"))}

@@ -1,0 +1,23 @@
+"""A variant: the part of a sweep that has one value on every `vary` axis."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hyt_core.settings.trial import Settings, with_values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    vary: dict[str, Any]
+    settings: Settings
+    curvatures: list[float]
+    token_counts: list[int]
+    fingerprint: str | None  # of the corpus
+    factory_digest: str | None  # of a custom model's source
+    task_digest: str | None = None  # of the module of a task from $HYT_TASKS
+    candidates: list[dict[str, Any]] = field(default_factory=list)  # the values that `tune` tries; none if untuned
+    token_range: list[int] | None = None  # the smallest and the largest t that its corpus allows
+
+    def candidate_settings(self) -> list[Settings]:
+        """Return the settings of the trials that each cell trains: one for each candidate, or the variant's own."""
+        return [with_values(self.settings, values) for values in self.candidates or [{}]]
