@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-lowest lint figures
+.PHONY: install demo test test-lowest lint figures gpu-check
 
 install: .venv/installed
 
@@ -24,6 +24,16 @@ test-lowest:
 	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv-lowest/constraints.txt \
 		--editable '.[dev]'
 	.venv-lowest/bin/pytest
+
+# The GPU tests and benchmarks. They need no Ray, no data and no network: only a Python with torch, Triton and pytest.
+GPU_PYTHON ?= $(if $(wildcard .venv/installed),$(BIN)/python,$(PYTHON))
+gpu-check:
+	@$(GPU_PYTHON) -c 'import sys; from hyt_core.training.devices import cuda_problem as problem; \
+		sys.exit(problem() and f"There is no GPU to check: {problem()}")'
+	$(GPU_PYTHON) -m pytest -q -p no:cacheprovider tests/training/test_kernels.py tests/training/test_engines.py \
+		tests/training/test_cohort.py -k 'cuda or (test_kernels and not sm_80)'
+	$(GPU_PYTHON) -m benchmarks.kernels
+	$(GPU_PYTHON) -m benchmarks.gpu
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,76 +1,97 @@
-"""Time of an optimiser step on one thread: the compiled engine against the baseline, in one run.
+"""Time of an optimiser step on one thread: the compiled engine against plain torch and the baseline, in one run.
 
-    HYT_DATA_DIR=... python -m benchmarks.step [--quick]
+    HYT_DATA_DIR=... python -m benchmarks.step
 
 The compiled engine defers part of Adam's work until a row is read, so it is timed over whole epochs, after a first one,
 and including a final read of every row that training or testing uses.
 """
 
-import argparse
 import time
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from benchmarks.baseline import baseline_engine, hardware
-from hyt_core.data.loading import load_corpus
-from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings
-from hyt_core.tasks.prepare import build_task, resolve_task
+from hyt_core.store import Store
+from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.sweep.planning.plan import Access, make_plan
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.splits import tokens_of
+from hyt_core.training.engines.interface import Engine
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.trial import build_engine, build_model, compile_kernels
+from hyt_service.presets import PRESETS
 
-CASES = [
-    *(("tweetqa", "denoise", tokens, {}) for tokens in (20_000, 100_000, 200_000, 400_000)),
-    ("tweetqa", "answer", 400_000, {}),
-    ("squad", "denoise", 400_000, {}),
-    ("squad", "answer", 400_000, {}),
-    ("tweetqa", "denoise", 200_000, {"depth": 2}),
-    ("tweetqa", "denoise", 200_000, {"depth": 6}),
-    ("tweetqa", "denoise", 200_000, {"heads": 4, "head_dim": 8, "hidden": 64}),
-    ("tweetqa", "denoise", 200_000, {"heads": 4, "head_dim": 32, "hidden": 512}),
-]
+PAPER = {"data": {"source": "tweetqa"}, "task": {"kind": "denoise"}, "token_counts": ["200k"]}
+WIDE = {"heads": 4, "head_dim": 8, "hidden": 64}
+REGRESSION = {
+    **{f"denoise, t = {t}": PAPER | {"token_counts": [t]} for t in ("20k", "100k", "400k")},
+    "answer, t = 400k": PAPER | {"task": {"kind": "answer"}, "token_counts": ["400k"]},
+    "answer on SQuAD, t = 400k": {"data": {"source": "squad"}, "token_counts": ["400k"]},
+    "denoise, depth 6": PAPER | {"model": {"depth": 6}},
+    "denoise, 4 heads of 8, hidden 64": PAPER | {"model": WIDE},
+    "denoise, 4 heads of 32, hidden 512": PAPER | {"model": WIDE | {"head_dim": 32, "hidden": 512}},
+}
+OTHERS = {
+    "next_token": PRESETS["next-token"] | {"token_counts": ["80k"]},
+    "next_token, layer norm and learned c": PRESETS["next-token"]
+    | {"token_counts": ["80k"], "model": WIDE | {"dim": 32, "norm": "layer", "learn_curvature": True}},
+    "masked": PRESETS["masked"] | {"token_counts": ["80k"]},
+    "classify": PRESETS["banking77"] | {"token_counts": ["64k"]},
+    "distance": PRESETS["tree"] | {"token_counts": [5120], "tune": {}},
+}
 
 
-def measure(source: str, kind: str, tokens: int, model: dict[str, int]) -> tuple[float, float]:
-    settings = Settings(data=DataSettings(source=source), task=TaskSettings(kind=kind), model=ModelSettings(**model))
-    corpus = load_corpus(settings.data)
-    cell = Cell(settings=resolve_task(settings, corpus), curvature=1.0, tokens=tokens, seed=0)
-    task = build_task(cell.settings, corpus, tokens, 0)
-    loop = TrainingLoop(cell, task)
-    warm_up, timed = loop.next_epoch(), []
-    while len(timed) < 400:
-        timed += loop.next_epoch()
-    used = np.unique(task.inputs[tokens_of(np.concatenate([task.train, task.test]), task.offsets)]).astype(np.int64)
+class Case:
+    def __init__(self, spec: dict[str, Any]) -> None:
+        plan = make_plan(parse_spec(spec | {"curvatures": [1], "seeds": 1}), Store(), Access())
+        (trial,), (corpus,) = trials_of(plan.definition), plan.corpora.values()
+        self.cell, self.task = trial.cell, build_task(trial.cell.settings, corpus, trial.cell.tokens, 0)
+        loop = TrainingLoop(self.cell, self.task)
+        self.warm_up, self.timed = loop.next_epoch(), []
+        while len(self.timed) < 300:
+            self.timed += loop.next_epoch()
 
-    ours = build_engine("compiled", build_model(cell, task), task, cell.settings)
-    ours.train(warm_up)
-    ours._weights["embedding"].read(used)
-    started = time.perf_counter()
-    ours.train(timed)
-    ours._weights["embedding"].read(used)
-    our_seconds = (time.perf_counter() - started) / len(timed)
+    def compiled(self) -> float:
+        task = self.task
+        used = np.unique(task.inputs[tokens_of(np.concatenate([task.train, task.test]), task.offsets)]).astype(np.int64)
+        engine = build_engine("compiled", build_model(self.cell, task), task, self.cell.settings)
+        engine.train(self.warm_up)
+        engine._weights["embedding"].read(used)
+        started = time.perf_counter()
+        engine.train(self.timed)
+        engine._weights["embedding"].read(used)
+        return 1e3 * (time.perf_counter() - started) / len(self.timed)
 
-    baseline = baseline_engine(cell, task)
-    baseline.train(warm_up[:5])
-    started = time.perf_counter()
-    baseline.train(timed[:40])
-    return (time.perf_counter() - started) / 40, our_seconds
+    def reference(self, curvature: float) -> float:
+        model = build_model(replace(self.cell, curvature=curvature), self.task)
+        return self.in_torch(build_engine("reference", model, self.task, self.cell.settings))
+
+    def in_torch(self, engine: Engine) -> float:
+        engine.train(self.warm_up[:5])
+        started = time.perf_counter()
+        engine.train(self.timed[:40])
+        return 1e3 * (time.perf_counter() - started) / 40
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="the default model on TweetQA only")
-    cases = CASES[:5] if parser.parse_args().quick else CASES
     compile_kernels()
     print(hardware())
-    print("| Data | Task | t | Model | Baseline, ms | Compiled, ms | Ratio |\n|---|---|---|---|---|---|---|")
     with isolated(0, "cpu", 1):
-        for source, kind, tokens, model in cases:
-            baseline, ours = measure(source, kind, tokens, model)
-            shape = ", ".join(f"{name} {value}" for name, value in model.items()) or "default"
-            figures = f"{baseline * 1e3:.1f} | {ours * 1e3:.2f} | {baseline / ours:.1f}×"
-            print(f"| {source} | {kind} | {tokens // 1000}k | {shape} | {figures} |", flush=True)
+        print("| Task | Plain torch at c = 0, ms | At c = 1 | Compiled at c = 1 | Ratios |\n|---|---|---|---|---|")
+        for name, spec in OTHERS.items():
+            case = Case(spec)
+            flat, curved, ours = case.reference(0), case.reference(1), case.compiled()
+            ratios = f"{flat / ours:.1f}× and {curved / ours:.1f}×"
+            print(f"| {name} | {flat:.1f} | {curved:.1f} | {ours:.2f} | {ratios} |", flush=True)
+        print("\n| Task | Baseline, ms | Compiled, ms | Ratio |\n|---|---|---|---|")
+        for name, spec in REGRESSION.items():
+            case = Case(spec)
+            baseline, ours = case.in_torch(baseline_engine(case.cell, case.task)), case.compiled()
+            print(f"| {name} | {baseline:.1f} | {ours:.2f} | {baseline / ours:.1f}× |", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,12 @@ import json
 import os
 
 import pytest
+import torch
 
 from tests.support import ROOT, letter_tokenizer
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is first imported, which torch may do
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -95,8 +95,8 @@ def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[st
                 if at_end.mean() > 0.5 or at_end[rows.tokens == variant.token_counts[-1]].mean() > 0.5:
                     curves_at[name, end, value].append(curve_label(curvature, variant.vary))
     return [
-        f"The winners of {'; '.join(labels)} sit at the end of a tuned range: most have the {end} {name}, {value:g}. "
-        "A better value may lie beyond it, so widen the range for all curves."
+        f"The winners of {'; '.join(labels)} sit at the end of a tuned range: overall or at the largest t, most have "
+        f"the {end} {name}, {value:g}. A better value may lie beyond it, so widen the range for all curves."
         for (name, end, value), labels in curves_at.items()
     ]
 

@@ -13,7 +13,7 @@ PAPER_CURVATURES = (0.0, 1e-4, 1.0, 10.0)
 
 @dataclass(frozen=True, kw_only=True)
 class Resources(Checked):
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto takes a share of a GPU where the cluster has one.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto uses both GPUs and CPUs.")
     cpus: float = setting(1.0, "CPUs reserved for each trial.", ge=0.1, le=1024)
     gpus: float | None = setting(None, "Share of a GPU reserved for each trial.", ge=0, le=1)
     max_concurrent: int | None = setting(None, "The most trials to run at once.", ge=1, le=10**5)

@@ -106,6 +106,7 @@ class CategoricalKind(TaskKind):
     """A task that predicts classes or token ids, and is trained on cross-entropy."""
 
     objective = CrossEntropy()
+    engines = ALL_ENGINES
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if settings.task.noise:

@@ -45,7 +45,10 @@ class Targets:
 
     def values(self, at: NDArray[np.int64], *, clean: bool = False) -> NDArray[Any]:
         """Return the targets [len(at), width]. `clean` leaves the noise out."""
-        rows, starts = self.locate(at)
+        return self.values_at(*self.locate(at), clean=clean)
+
+    def values_at(self, rows: NDArray[np.int64], starts: NDArray[np.int64], *, clean: bool) -> NDArray[Any]:
+        """Return the same, given what `locate` found."""
         values = self.table[rows]
         if self.noise and not clean:
             windows = np.lib.stride_tricks.sliding_window_view(self.gaussians, self.width)[starts]

@@ -35,6 +35,7 @@ class Task:
     causal: bool = False
     pairwise: bool = False
     has_target: NDArray[np.bool_] | None = None  # [tokens], where only some tokens have one
+    hidden_id: int | None = None  # what the model sees in place of a token that it must predict
     prior: NDArray[np.float64] | None = None  # [outputs]: if targets are classes, their frequencies in training
     kept_ids: NDArray[np.int64] | None = None  # with `data.vocabulary`: the tokenizer's id for each of ours
 
@@ -58,10 +59,15 @@ class Task:
         """Tell which tokens of `rows` have a target, or return None if all do. Steps count from 1; 0 is evaluation."""
         return None if self.has_target is None else self.has_target[tokens_of(rows, self.offsets)]
 
+    def seen_as(self, tokens: NDArray[Any], scored: NDArray[np.bool_] | None) -> NDArray[Any]:
+        """Return the tokens as the model sees them."""
+        return tokens if self.hidden_id is None or scored is None else np.where(scored, self.hidden_id, tokens)
+
     def batch(self, rows: Rows, step: int = 0, *, clean: bool = False) -> Batch:
         """Return the inputs and targets of `rows`. `clean` leaves out the targets' noise."""
-        scored = self.scored(rows, step)
-        return Batch(*self.padded(rows), scored, self.targets.values(self._indices(rows, scored), clean=clean))
+        scored, (inputs, mask) = self.scored(rows, step), self.padded(rows)
+        inputs[mask] = self.seen_as(inputs[mask], scored)
+        return Batch(inputs, mask, scored, self.targets.values(self._indices(rows, scored), clean=clean))
 
     def count_tokens(self, rows: Rows) -> int:
         return int(lengths_of(rows, self.offsets).sum())

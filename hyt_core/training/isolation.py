@@ -1,11 +1,11 @@
 """Keep trials that share a worker process from affecting each other."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
-from threadpoolctl import ThreadpoolController
 
 
 @contextmanager
@@ -13,7 +13,8 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
     """Set the global state that a trial depends on (seed, threads, dtype), and restore it afterwards."""
     previous_threads, previous_dtype = torch.get_num_threads(), torch.get_default_dtype()
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
-    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), _thread_pools().limit(limits=threads):
+    blas: AbstractContextManager[Any] = _thread_pools().limit(limits=threads) if device == "cpu" else nullcontext()
+    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas:
         torch.manual_seed(seed + 2**32)  # for a custom model's dropout; apart from the seed of its weights
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
@@ -27,5 +28,7 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController  # a bare GPU image lacks it
+
     return ThreadpoolController()

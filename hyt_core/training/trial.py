@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from functools import cache
-from importlib import metadata
 
 import numpy as np
 import torch
@@ -20,10 +19,12 @@ from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engines.cohort.engine import Cohort, Member
+from hyt_core.training.engines.cohort.operations import IN_TORCH, in_triton
 from hyt_core.training.engines.interface import Engine, choose_engine
 from hyt_core.training.engines.reference import ReferenceEngine
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
+from hyt_core.training.numerics import installed_version
 from hyt_core.training.result import Epoch, Result
 
 
@@ -40,7 +41,7 @@ def run_trial(
     with isolated(cell.seed, device, 1 if name == "compiled" else threads):
         task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
         model = build_model(cell, task, factory_source)
-        facts, loop = TaskFacts(task, cell.settings, model), TrainingLoop(cell, task)
+        facts, loop = TaskFacts(task, cell.settings), TrainingLoop(cell, task)
         engine = build_engine(name, model, task, cell.settings, device)
         while True:
             before = time.perf_counter()
@@ -49,7 +50,7 @@ def run_trial(
             losses = engine.train(batches)
             train_seconds += time.perf_counter() - before
             loop.record(losses, engine)
-        result = facts.added_to(loop.result())
+        result = facts.added_to(loop.result(), model)
     seconds = time.perf_counter() - started
     return replace(result, train_seconds=train_seconds, trial_seconds=seconds, device=device, engine=name)
 
@@ -70,28 +71,28 @@ def build_engine(name: str, model: Predictor, task: Task, settings: Settings, de
 
         return CompiledEngine(model, task, settings)
     if name == "cohort":
-        return Member(Cohort([model], [task], settings, device), 0)
+        return Member(Cohort([model], [task], [settings], device, in_triton() if device == "cuda" else IN_TORCH), 0)
     return ReferenceEngine(model, task, settings, device)
 
 
 class TaskFacts:
-    """The columns of a result that training does not change. Trials that differ only in curvature can share them."""
+    """The columns of a result that training does not change. Trials that share a task can share them."""
 
-    def __init__(self, task: Task, settings: Settings, model: Predictor | None = None) -> None:
-        self._counts: tuple[int | None, int | None] = (None, None) if model is None else model.count_parameters()
+    def __init__(self, task: Task, settings: Settings) -> None:
         objective = task_kind(settings.task.kind).objective
         self._task, self._unseen_share = task, task.unseen_share()
         self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
 
-    def added_to(self, result: Result) -> Result:
+    def added_to(self, result: Result, model: Predictor | None = None) -> Result:
+        counts: tuple[int | None, int | None] = (None, None) if model is None else model.count_parameters()
         return replace(
             result,
             scores=result.scores | self._baselines,
             tokens_used=self._task.count_tokens(self._task.train),
             sequences=len(self._task.train),
             unseen_share=self._unseen_share,
-            parameters=self._counts[0],
-            parameters_non_embedding=self._counts[1],
+            parameters=counts[0],
+            parameters_non_embedding=counts[1],
             versions=_versions(),
         )
 
@@ -99,12 +100,20 @@ class TaskFacts:
 @cache
 def compile_kernels() -> None:
     """Run every kernel once, under a lock: the first worker of a machine compiles, and the others read its cache."""
-    cell = Cell(settings=Settings(task=TaskSettings(kind="denoise", noise=0.0)), curvature=1.0, tokens=100, seed=0)
-    task = build_task(cell.settings, zipf_corpus(rows=8, vocab_size=8), cell.tokens, cell.seed)
+    corpus = zipf_corpus(rows=8, vocab_size=8)
+    pairs = Corpus.from_tokens(
+        corpus.ids[:16], np.arange(9) * 2, targets=np.ones(8), vocab_size=8, report=corpus.report
+    )
     with FileLock(cache_dir() / "compile.lock"):
-        for model in (ModelSettings(), ModelSettings(truncate=1.0)):  # one for each kind of pass
-            varied = replace(cell, settings=replace(cell.settings, model=model))
-            build_engine("compiled", build_model(varied, task), task, varied.settings).train([np.arange(2)])
+        for name, model, data in (
+            ("denoise", ModelSettings(), corpus),
+            ("next_token", ModelSettings(dim=8, norm="layer"), corpus),
+            ("distance", ModelSettings(dim=8), pairs),
+        ):
+            settings = Settings(task=TaskSettings(kind=name, noise=0.0), model=model)
+            task = build_task(settings, data, 100, 0)
+            cell = Cell(settings=settings, curvature=1.0, tokens=100, seed=0)
+            build_engine("compiled", build_model(cell, task), task, settings).train([np.arange(2)])
 
 
 def _fit_cell_regressor(cell: Cell) -> Result:
@@ -129,10 +138,5 @@ def _fit_cell_regressor(cell: Cell) -> Result:
 
 @cache
 def _versions() -> str:
-    def version(package: str) -> str:
-        try:
-            return metadata.version(package)
-        except metadata.PackageNotFoundError:
-            return "unknown"
-
-    return ", ".join(f"{package} {version(package)}" for package in ("hyt-sweeps", "torch", "numba", "numpy"))
+    packages = ("hyt-sweeps", "torch", "numba", "numpy")
+    return ", ".join(f"{package} {installed_version(package) or 'unknown'}" for package in packages)

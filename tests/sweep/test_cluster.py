@@ -1,6 +1,7 @@
 """A cluster that someone else runs: a head that trains nothing, workers that cannot see its files, and S3."""
 
 import json
+import re
 import shlex
 import signal
 import sys
@@ -52,6 +53,7 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
     (data / "lines.txt").write_text("".join(f"line number {i}\n" for i in range(300)))
     (data / "tokenizer.json").write_bytes(Path(tokenizer).read_bytes())
     store, environment = f"{s3_server}/cluster", puppet_environment | {"HYT_DATA_DIR": data}
+    environment["CUDA_VISIBLE_DEVICES"] = "99"  # the nodes claim a GPU that torch cannot use
     with ExitStack() as running:
         nodes = [running.enter_context(worker(head, environment, "--num-gpus", 1)) for _ in range(2)]
         service = running.enter_context(Service(store, "--ray-address", head.url, env=environment))
@@ -71,7 +73,9 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
         assert sorted(strings.starts().values()) == [1, 1, 1, 1, 1, 2]
         rows = pd.read_parquet(service.status(sweep_id)["results"])
         assert list(rows.seed) == list(range(6))
-        assert set(rows.gpus) == {0.25}, "auto should reserve a share of the GPU that the nodes claim"
+        assert (set(rows.gpus), set(rows.device)) == ({0}, {"cpu"})
+        warnings = " ".join(service.status(sweep_id)["warnings"])
+        assert re.search(r"Ray counts GPU \d+ on \S+, but torch .*\. So the cells ran on CPUs", warnings)
 
         # The data reaches the worker through Ray alone, and cells for the cohort engine still get a row each.
         spec = {

@@ -34,7 +34,7 @@ def drive(store, monkeypatch):
     def run(train=by_a_known_law, spec=SPEC, cpus=(), **options):
         """`cpus` is what the cluster has at the first looks; after those it has one."""
 
-        def run_cells(inputs, finished, tick):
+        def run_cells(inputs, work, finished, tick):
             for number, (cell, _) in enumerate(inputs.cells):
                 finished(number, train(cell))
                 tick(1)

@@ -112,11 +112,12 @@ def test_a_custom_model_s_source_is_part_of_the_id(tmp_path, monkeypatch):
 
 def test_placement_follows_the_cluster():
     cpus, gpus = Capacity([{"CPU": 8}]), Capacity([{"CPU": 8}, {"CPU": 16, "GPU": 2}])
-    assert (place(define(), cpus).gpus, place(define(), gpus).gpus, place(define(), gpus).slots(gpus)) == (0, 0.25, 8)
+    assert (place(define(), cpus).gpus, place(define(), gpus).gpus, place(define(), gpus).slots(gpus)) == (0, 1, 2)
     assert place(define(resources={"device": "cpu"}), gpus).gpus == 0
     with pytest.raises(InputError, match=r"resources\.device: cuda needs a GPU"):
         place(define(resources={"device": "cuda"}), cpus)
-    assert place(define(resources={"device": "cuda"}), Capacity([{"CPU": 8}], autoscales=True)).gpus == 0.25
+    assert place(define(resources={"device": "cuda"}), Capacity([{"CPU": 8}], autoscales=True)).gpus == 1
+    assert place(define(train={"engine": "reference"}), gpus).slots(gpus) == 8
 
 
 def test_the_examples_and_presets_are_valid():

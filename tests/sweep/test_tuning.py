@@ -11,7 +11,7 @@ import pytest
 from hyt_core import InputError
 from hyt_core.store import Store
 from hyt_core.sweep.dry_run import estimate
-from hyt_core.sweep.planning.grid import groups_of, trials_of
+from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.tasks.prepare import build_task
 from hyt_core.training.result import Result
@@ -62,7 +62,10 @@ def test_winners_are_shown_with_validation_scores_and_an_open_end_is_a_warning(t
     assert (len(choices), choices[-1]["candidates"][0], "test" in json.dumps(choices)) == (10, best, False)
     assert (len(tuned.candidates()), tuned.candidates().wins.sum()) == (60, 30)
     (warning,) = tuned.status.warnings
-    assert "of c = 1 sit at the end of a tuned range: most have the highest train.lr, 0.1" in warning
+    assert (
+        "of c = 1 sit at the end of a tuned range: overall or at the largest t, most have the highest train.lr, 0.1"
+        in warning
+    )
     assert main(["show", tuned.id, "--store", tuned._store.uri]) == 0
     assert "train.lr = 0.1, train.weight_decay = 0" in capsys.readouterr().out
 
@@ -125,9 +128,8 @@ def test_a_resumed_sweep_equals_an_undisturbed_one_and_a_wider_range_reuses_it(t
     assert (wider.candidates, wider.cells, wider.reused) == (9, 72, 48)
 
 
-def test_a_cohort_holds_one_candidate_and_tuned_trials_are_not_the_untuned_ones():
-    trials, untuned = (trials_of(plan_of(Store(), spec).definition) for spec in (TUNED, SPEC))
-    assert all(len({trials[place].cell.settings for place in group}) == 1 for group in groups_of(trials, "cuda", 1))
+def test_tuned_trials_are_not_the_untuned_ones():
+    untuned = trials_of(plan_of(Store(), SPEC).definition)
     same_rate = trials_of(plan_of(Store(), SPEC | {"tune": {"train.lr": [0.001]}}).definition)
     assert not {trial.id for trial in same_rate} & {trial.id for trial in untuned}
 

@@ -64,7 +64,6 @@ def test_the_vocabulary_and_the_baseline_come_from_training_alone(tmp_path):
 @pytest.mark.parametrize("curvature", [0, 1])
 def test_next_token_reaches_a_known_entropy_and_does_not_beat_it(curvature, tmp_path):
     result = train_one(text_spec(tmp_path / "a.txt", chain(500), "next_token") | {"curvatures": [curvature]})
-    assert result.engine == "reference"
     assert result.scores["baseline_loss"] == pytest.approx(math.log(8), abs=0.01)
     assert math.log(2) - 0.005 < result.scores["test_loss"] < math.log(2) + 0.05
     assert (result.scores["test_error"], result.scores["test_rmse"]) == pytest.approx((0.5, 0.5**0.5), abs=0.03)

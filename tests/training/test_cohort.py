@@ -1,14 +1,16 @@
 """What is particular to many members in one model. These tests need neither Ray nor pydantic."""
 
+import gc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from hyt_core.geometry.tangent import tangent_add_each
+from hyt_core.settings.trial import with_values
 from hyt_core.training import cohorts
-from hyt_core.training.engines.cohort import acceleration, engine
-from hyt_core.training.isolation import isolated
+from hyt_core.training.engines.cohort import engine, graphs
+from hyt_core.training.engines.interface import cohort_key
 from hyt_core.training.trial import run_trial
 from tests.training.test_engines import ON_A_GPU, assert_same_scores, cell_and_corpus
 
@@ -26,6 +28,9 @@ def assert_like_the_reference(cells, corpus, results):
         alone = run_trial(replace(cell, settings=settings), corpus)
         assert (result.engine, result.status, result.steps) == ("cohort", alone.status, alone.steps)
         assert result.scores["baseline_rmse"] == alone.scores["baseline_rmse"]
+        assert (result.parameters, result.learned_curvature or 0) == pytest.approx(
+            (alone.parameters, alone.learned_curvature or 0), rel=1e-3
+        )
         assert_same_scores(result, alone, rel=1e-3)
 
 
@@ -47,6 +52,22 @@ def test_each_member_gets_what_it_would_get_alone(kind, train, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", ["masked", "classify", "distance"])
+def test_members_may_differ_in_rate_decay_and_initial_scale(kind, device):
+    train = {"epochs": 2, "batch_size": 40 if kind == "distance" else 6, "schedule": "linear", "clip": 0.5}
+    cells, corpus = cohort_of(kind, "modern", curvatures=(0, 2), **train)
+    for number, cell in enumerate(cells):
+        own = {
+            "train.lr": 1e-3 * (1 + number),
+            "train.weight_decay": 0.01 * (number % 3),
+            "model.init_scale": 0.1 * (2 + number % 2),
+        }
+        cells[number] = replace(cell, settings=with_values(cell.settings, own))
+    assert len(set(map(cohort_key, cells))) == 1
+    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus, device=device))
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     cells, corpus = cohort_of(curvatures=(1,))
     healthy, build = cohorts.run_cohorts(cells, corpus, device=device), cohorts.build_model
@@ -64,13 +85,14 @@ def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     )
 
 
-def test_a_cohort_is_halved_when_memory_runs_out(monkeypatch):
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")])
+def test_a_cohort_is_halved_when_memory_runs_out(error, monkeypatch):
     sizes, train = [], engine.Cohort.train
 
     def small_card(self, batches):
         sizes.append(len(batches))
         if len(batches) > 2:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise error
         return train(self, batches)
 
     monkeypatch.setattr(engine.Cohort, "train", small_card)
@@ -81,29 +103,18 @@ def test_a_cohort_is_halved_when_memory_runs_out(monkeypatch):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="capture fails for real only where there is no CUDA")
 def test_a_failed_graph_capture_is_reported_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr(engine, "GraphedStep", lambda step, enabled: acceleration.GraphedStep(step, enabled=True))
+    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: graphs.GraphedStep(enabled=True))
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
     results = cohorts.run_cohorts(cells, corpus)
     assert_like_the_reference(cells, corpus, results)
-    assert "CUDA graph capture failed" in results[0].note
+    assert ("CUDA graph capture failed" in results[0].note, gc.isenabled()) == (True, True)
 
 
-def test_a_broken_or_wrong_kernel_gives_way_to_plain_torch():
-    def wrong(graph, inputs):
-        return lambda *arguments: [2 * output for output in graph(*arguments)]
-
-    for backend in ("no such backend", wrong):
-        add, u, c = acceleration.FusedAdd("cpu", 8, backend), torch.randn(5, 8), torch.ones(5, 1).double()
-        assert add.note.startswith("Kernel fusion failed")
-        assert torch.equal(add(u, u, c), tangent_add_each(u, u, c))
-        torch.compiler.reset()
-
-
-def test_a_cohort_trains_through_the_traced_function_without_compiling_again_and_again(monkeypatch):
-    graphs = []
-    with isolated(0, "cpu", 1):  # as in a worker; the number of threads is among the things that a graph depends on
-        add = acceleration.FusedAdd("cpu", 20, lambda graph, inputs: graphs.append(graph) or graph)
-    monkeypatch.setattr(engine, "tangent_add_each", add)
-    cells, corpus = cohort_of(curvatures=(1,), epochs=1)
+def test_a_replayed_step_reads_only_its_fixed_inputs(monkeypatch):
+    """A stand-in graph runs the step again on the tensors that it was captured with, as a real one would."""
+    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: graphs.GraphedStep(enabled=True))
+    monkeypatch.setattr(
+        graphs.GraphedStep, "_capture", lambda _, step, inputs: SimpleNamespace(replay=lambda: step(inputs))
+    )
+    cells, corpus = cohort_of("masked", curvatures=(1,), epochs=2)
     assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
-    assert (add.note, len(graphs)) == (None, 3)

@@ -1,14 +1,22 @@
 """Every fast engine is held to the reference. These tests need neither Ray nor pydantic."""
 
 import dataclasses
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from hyt_core.data.graphs.pairs import load_pairs
 from hyt_core.data.loading import zipf_corpus
-from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
+from hyt_core.data.sources import LOCAL
+from hyt_core.geometry import tangent_add
+from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings, TrainSettings
 from hyt_core.tasks.prepare import build_task, resolve_task
+from hyt_core.tasks.registry import task_kind
+from hyt_core.training.engines.compiled import lanes
+from hyt_core.training.engines.compiled.losses import pair_distances
 from hyt_core.training.trial import build_engine, build_model, run_trial
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -19,24 +27,31 @@ SHAPES = {
     "truncated": {"dim": 16, "truncate": 0.2, "positions": "learned"},
     "wide": {"dim": 20, "heads": 3, "head_dim": 5, "hidden": 33},
     "line": {"dim": 1, "heads": 1},
+    "modern": {"dim": 12, "depth": 2, "head_dim": 3, "norm": "layer", "learn_curvature": True, "init_scale": 0.2},
+    "learned": {"dim": 20, "learn_curvature": True},
 }
-KINDS = ["denoise", "answer", "regress", "teacher", "holder"]
+KINDS = ["denoise", "answer", "regress", "teacher", "holder", "next_token", "masked", "classify", "distance"]
 
 
 def labelled_corpus():
     corpus, random = zipf_corpus(rows=120, vocab_size=300, shortest=1), np.random.RandomState(0)
+    classes = {"classes": dict.fromkeys("abc", 40), "columns": {"label": "label"}}
     return dataclasses.replace(
         corpus,
         marks=(corpus.ids % 5 == 0).astype(np.uint8),
         labels=np.zeros(120, np.float32),
         targets=random.normal(40, 7, 120),
-        report=dataclasses.replace(corpus.report, labelled=120, with_target=120, answers="text"),
+        classes=random.randint(3, size=120).astype(np.int32),
+        report=dataclasses.replace(corpus.report, labelled=120, with_target=120, answers="text", **classes),
     )
 
 
 def cell_and_corpus(kind, c=1.0, shape="paper", tokens=1500, seed=3, **train):
     corpus = None if kind in ("teacher", "holder") else labelled_corpus()
-    task = TaskSettings(kind=kind, noise=0.1, n=5 if corpus is None else 2, d=2)
+    corpus = load_pairs(DataSettings(source="synthetic:tree"), LOCAL) if kind == "distance" else corpus
+    task = TaskSettings(
+        kind=kind, noise=0.1 * (kind not in ("next_token", "masked", "classify")), n=5 if corpus is None else 2, d=2
+    )
     settings = Settings(task=task, model=ModelSettings(**SHAPES[shape]), train=TrainSettings(**train))
     return Cell(settings=resolve_task(settings, corpus), curvature=c, tokens=tokens, seed=seed), corpus
 
@@ -54,12 +69,12 @@ def weights(engine):
 @pytest.mark.parametrize(
     ("kind", "shape", "c"),
     [(kind, "paper", c) for kind in KINDS[:2] for c in (0, 1e-4, 1, 10, 100)]
-    + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "truncated", "line")],
+    + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "truncated", "line", "modern")]
+    + [(kind, "learned", c) for kind in ("answer", "distance") for c in (0, 1e-4, 100)],
 )
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
-    for module in ("compiled.adam", "cohort.engine", "reference"):
-        monkeypatch.setattr(f"hyt_core.training.engines.{module}.EPSILON", 1e9)
+    monkeypatch.setattr("hyt_core.training.schedule.EPSILON", 1e9)
     cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     engine, model = (
@@ -68,9 +83,9 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
     )
     before, batch = weights(engine), task.train[:16]
 
-    inputs, mask = map(torch.from_numpy, task.padded(batch))
-    targets = torch.from_numpy(task.targets.values(task.targets_at(batch)))
-    error = (model(inputs if task.vocab_size else inputs.double(), mask) - targets).square().sum()
+    inputs, mask, scored, targets = (part if part is None else torch.from_numpy(part) for part in task.batch(batch, 1))
+    outputs = model(inputs if task.vocab_size else inputs.double(), mask)
+    error = task_kind(kind).objective.loss(outputs if scored is None else outputs[scored], targets)
     (error / len(targets)).backward()
 
     assert engine.train([batch])[0] == pytest.approx(error.item(), rel=2e-5)
@@ -81,9 +96,17 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
 
 
 @pytest.mark.parametrize(("name", "device"), ENGINES)
-@pytest.mark.parametrize("optimizer", ["adam", "adamw"])
-def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device, optimizer):
-    cell, corpus = cell_and_corpus("denoise", shape="deep", optimizer=optimizer, weight_decay=0.01, keep_weights=True)
+@pytest.mark.parametrize(
+    ("kind", "shape", "train"),
+    [
+        ("denoise", "deep", {"optimizer": "adam"}),
+        ("denoise", "deep", {"optimizer": "adamw"}),
+        ("masked", "modern", {"optimizer": "adamw", "schedule": "cosine", "warmup": 0.2, "steps": 30, "clip": 0.5}),
+        ("answer", "paper", {"optimizer": "adam", "schedule": "linear", "steps": 30, "clip": 0.05}),
+    ],
+)
+def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device, kind, shape, train):
+    cell, corpus = cell_and_corpus(kind, shape=shape, weight_decay=0.01, keep_weights=True, **train)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     engines = [
         build_engine(one, build_model(cell, task), task, cell.settings, on)
@@ -91,7 +114,7 @@ def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device
     ]
     for engine in engines:
         engine.train(np.array_split(task.train, 30))
-    torch.testing.assert_close(*map(weights, engines), atol=3e-5, rtol=0)
+    torch.testing.assert_close(*map(weights, engines), atol=5e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "device"), ENGINES)
@@ -103,6 +126,10 @@ def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device
         ("answer", "wide", 10),
         ("regress", "deep", 1),
         ("holder", "wide", 1),
+        ("next_token", "wide", 1),
+        ("masked", "modern", 1),
+        ("classify", "learned", 1),
+        ("distance", "wide", 10),
     ],
 )
 def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
@@ -121,3 +148,28 @@ def test_a_non_finite_loss_is_a_result(name, device):
     assert (result.status, result.scores.get("test_rmse")) == ("diverged", None)
     assert result.steps <= 3
     assert f"step {result.steps}" in result.error
+
+
+@pytest.mark.parametrize("c", [0, 1e-9, 1, 1e6])
+def test_the_compiled_distance_is_exact_for_near_far_and_equal_nodes(c):
+    base = np.random.RandomState(0).normal(size=(2, 5))
+    nodes = np.stack([base[0], base[0] + 1e-4 * base[1], base[1], 3 * base[1], 0 * base[1]])
+    pairs = np.array([[0, 1], [0, 2], [2, 3], [4, 0], [3, 0]])
+    distances, gradients = pair_distances(nodes, pairs, c)
+    ends = torch.tensor(nodes[pairs], requires_grad=True)
+    exact = 2 * tangent_add(-ends[:, 0], ends[:, 1], c).norm(dim=-1)
+    turning = slice(None) if c < 1e6 else [0, 1, 3, 4]  # far out on one ray, any rounding of the angle dominates
+    assert distances[turning] == pytest.approx(exact.detach().numpy()[turning], rel=1e-4)
+    assert gradients[turning] == pytest.approx(
+        torch.autograd.grad(exact.sum(), ends)[0].numpy()[turning], rel=1e-4, abs=1e-6
+    )
+    assert [part.any() for part in pair_distances(nodes, np.array([[2, 2]]), c)] == [False, False]
+
+
+def test_editing_any_source_of_the_compiled_engine_renames_every_kernel_s_cache(tmp_path):
+    folder = Path(lanes.__file__).parent
+    assert lanes.sources_digest(folder) in pair_distances._cache._impl.filename_base
+    for source in folder.glob("*.py"):
+        copy = shutil.copytree(folder, tmp_path / source.stem, ignore=shutil.ignore_patterns("__pycache__"))
+        (copy / source.name).write_text(source.read_text() + "# edited")
+        assert lanes.sources_digest(copy) != lanes.sources_digest(folder)

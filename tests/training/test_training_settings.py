@@ -81,13 +81,14 @@ def test_a_step_uses_the_scheduled_rate_and_the_clipped_gradient():
         ("model", "learn_curvature", True),
     ],
 )
-def test_each_setting_acts_and_is_never_dropped_by_a_fast_engine(section, name, value):
+def test_each_setting_acts_and_does_so_alike_on_every_engine(section, name, value):
     spec = changed(section, **{name: value})
-    result = train_one(spec)
-    assert result.engine == "reference"
-    assert result.scores["test_rmse"] != train_one(changed("train", engine="reference")).scores["test_rmse"]
-    with pytest.raises(InputError, match=f"compiled cannot train with {section}.{name}"):
-        first_task(spec | {"train": spec["train"] | {"engine": "compiled"}})
+    results = [
+        train_one(spec | {"train": spec["train"] | {"engine": engine}}) for engine in ("reference", "auto", "cohort")
+    ]
+    scores, without = [result.scores["test_rmse"] for result in results], train_one(SPEC).scores["test_rmse"]
+    assert [result.engine for result in results] == ["reference", "compiled", "cohort"]
+    assert max(scores) - min(scores) < 0.1 * abs(scores[0] - without)
 
 
 def test_curvature_is_learned_towards_a_tree_s_and_is_not_decayed():

@@ -47,10 +47,9 @@ def _judged(fit: Fit, sample: Sample, law: PowerLaw | None) -> Fit:
         fit = replace(fit, alpha_low=low, alpha_high=high, alpha_bounded=math.isfinite(high - low))
     verdict = _verdict(fit, sample, law, low, high)
     if law and verdict == "identified":
-        alphas = np.linspace(low, high, 9)
-        if (law.floor(alphas) > 0).all():
-            floor_low, floor_high = law.floor_interval(alphas)
-            fit = replace(fit, floor=float(law.floor(law.alpha)), floor_low=max(floor_low, 0), floor_high=floor_high)
+        floor_low, floor_high = law.floor_interval(np.linspace(low, high, 9))
+        if floor_low > 0:
+            fit = replace(fit, floor=float(law.floor(law.alpha)), floor_low=floor_low, floor_high=floor_high)
     if verdict in ("identified", "not_identifiable"):
         return replace(fit, verdict=verdict, power_law_range=sample.tokens[[0, -1]].tolist())
     return replace(fit, verdict=verdict, power_law_range=_widest_law(sample) if verdict == "poor_fit" else None)

@@ -11,6 +11,7 @@ from hyt_core.settings import InputError
 from hyt_core.sweep.cluster.child_process import ChildProcess
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs
 from hyt_core.sweep.cluster.offline import offline_environment, token_variables
+from hyt_core.sweep.planning.placement import usable_cpus
 
 LOOPBACK = "127.0.0.1"
 _START_SECONDS = 120
@@ -51,6 +52,8 @@ class Node:
         port, jobs_port = port or free_port(6379, self._host), jobs_port or free_port(8265, self._host)
         self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
+        if not any(option.startswith("--num-cpus") for option in options):
+            options = [*options, f"--num-cpus={usable_cpus()}"]  # Ray would ignore this process' affinity
         self._is_head, self._options = join is None, [*([f"--address={join}"] if join else head), *options]
         self.process = ChildProcess(self._prepare)
 

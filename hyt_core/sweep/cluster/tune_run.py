@@ -13,6 +13,7 @@ import ray
 from ray import tune
 
 from hyt_core.sweep.cluster.jobs import autoscales
+from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.cluster.worker import TrialInputs, Worker
 from hyt_core.sweep.planning.placement import Capacity
 from hyt_core.training.result import Result
@@ -36,29 +37,33 @@ def cluster_capacity() -> Capacity:
     return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
 
 
-def run_cells(inputs: TrialInputs, finished: Callable[[int, Result], None], tick: Callable[[int], None]) -> None:
+def run_cells(
+    inputs: TrialInputs, work: WorkQueue, finished: Callable[[int, Result], None], tick: Callable[[int], None]
+) -> None:
     """Calls `finished` once a cell, and `tick`, with the number of trials running, several times a second.
 
     Either may raise, which abandons the run; the workers then end with this process.
     """
     placement = inputs.placement
-    slots = placement.slots(cluster_capacity())
+    slots = placement.slots(work.capacity)
     # Each waiting trial holds a placement group. A few keep workers busy and let new nodes join; hundreds slow Tune.
-    waiting = 64 if autoscales() else max(2, slots // 4)
+    waiting = 64 if autoscales() else max(2, slots // 4) + (slots if placement.gpus else 0)
     os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(waiting))
     logging.getLogger("ray.tune").setLevel(logging.ERROR)
-    listener, groups = _Listener(inputs.groups, finished, tick), iter(range(len(inputs.groups)))
+    listener = _Listener(work, len(inputs.cells), finished, tick)
+
+    def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        gpus = placement.gpus if config["group"].device == "cuda" else 0
+        return tune.PlacementGroupFactory([{"CPU": placement.cpus, "GPU": gpus}])
+
     scratch = Path(tempfile.mkdtemp(prefix="tune-", dir=ray.get_runtime_context().get_temp_dir()))
     try:
         with suppress(_AllDelivered):
             tune.run(
-                tune.with_parameters(Worker, inputs=inputs),
+                tune.with_resources(tune.with_parameters(Worker, inputs=inputs), resources),
                 name=scratch.name,
-                # Not `grid_search`: before the first trial it copies its whole list once for each entry.
-                config={"group": tune.sample_from(lambda _: next(groups))},
-                num_samples=len(inputs.groups),
-                resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
-                max_concurrent_trials=placement.max_concurrent,
+                search_alg=_Searcher(work),
+                num_samples=-1,
                 reuse_actors=True,
                 max_failures=_DEATHS_ALLOWED,
                 callbacks=[listener],
@@ -72,14 +77,32 @@ def run_cells(inputs: TrialInputs, finished: Callable[[int, Result], None], tick
             shutil.rmtree(folder, ignore_errors=True)
 
 
+class _Searcher(tune.search.Searcher):  # type: ignore[misc]
+    """Gives Tune the queue's next group whenever it asks for a trial."""
+
+    def __init__(self, work: WorkQueue) -> None:
+        super().__init__()
+        self._work = work
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        return {"group": group} if (group := self._work.take()) else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The listener tells the queue."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The store is the only record."""
+
+
 class _Listener(tune.Callback):  # type: ignore[misc]
     def __init__(
-        self, groups: list[list[int]], finished: Callable[[int, Result], None], tick: Callable[[int], None]
+        self, work: WorkQueue, cells: int, finished: Callable[[int, Result], None], tick: Callable[[int], None]
     ) -> None:
-        self._groups, self._finished, self._tick = groups, finished, tick
+        self._work, self._finished, self._tick = work, finished, tick
         self._running: set[str] = set()
         self._raised: BaseException | None = None
-        self._undelivered = {number for group in groups for number in group}
+        self._undelivered = set(range(cells))
+        self._notes: dict[int, str] = {}
         self.staging: Path | None = None  # Tune's files for this run, in Ray's own folder
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
@@ -91,13 +114,20 @@ class _Listener(tune.Callback):  # type: ignore[misc]
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         self._running.discard(trial.trial_id)
-        while result["worker_results"].results:
-            self._deliver(*result["worker_results"].results.popitem())
+        group, report = trial.config["group"], result["worker_results"]
+        self._work.done(group)
+        if report.gpu_problem:
+            self._work.give_up_on_gpus(group)
+            self._notes |= dict.fromkeys(group.places, f"{report.gpu_problem}. So the cells ran on CPUs.")
+            report.gpu_problem = None  # Tune may show a result twice
+        while report.results:
+            self._deliver(*report.results.popitem())
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._running.discard(trial.trial_id)
         cause = str(trial.get_pickled_error() or trial.get_error() or "").strip()[-500:]
-        for number in self._groups[trial.config["group"]]:
+        self._work.done(trial.config["group"])
+        for number in trial.config["group"].places:
             self._deliver(number, Result(status="failed", error=f"its worker kept dying: {cause}"))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
@@ -112,6 +142,7 @@ class _Listener(tune.Callback):  # type: ignore[misc]
         if number not in self._undelivered:
             return
         self._undelivered.remove(number)
+        result.note = self._notes.pop(number, result.note)
         try:
             self._finished(number, result)
         except Exception as error:

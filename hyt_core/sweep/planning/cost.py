@@ -67,6 +67,10 @@ class Clock:
         self._left = {trial.id: work(trial.cell, corpora[trial.variant]) for trial in trials}
         self._work_left, self._work_done, self._seconds = sum(self._left.values()), 0.0, 0.0
 
+    def estimate(self, trial: Trial) -> float:
+        """Return the seconds that an unfinished trial would take on a core."""
+        return self._left[trial.id]
+
     def finished(self, trial: Trial, seconds: float | None) -> None:
         self._work_left -= (done := self._left.pop(trial.id))
         if seconds is not None:

@@ -1,19 +1,12 @@
-"""List a sweep's trials, and group them for the workers."""
+"""List a sweep's trials."""
 
 import itertools
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from hyt_core.settings import Cell, Settings
 from hyt_core.settings.variant import Variant
 from hyt_core.store.records import Definition
 from hyt_core.sweep.planning.ids import trial_id, variant_id
-from hyt_core.training.engines.interface import choose_engine
-
-MAX_COHORT = 64  # a killed worker loses its whole cohort
 
 
 @dataclass(frozen=True)
@@ -50,19 +43,3 @@ def _candidates(variant: Variant, numerics_version: int) -> list[tuple[int | Non
         )
         for number, settings in enumerate(variant.candidate_settings())
     ]
-
-
-def groups_of(trials: Sequence[Trial], device: str, workers: int) -> list[list[int]]:
-    """Group positions in `trials`, one list for each Tune trial.
-
-    Cells for the cohort engine go together if they share their settings and token count, in groups small enough that
-    every worker gets one.
-    """
-    alike: dict[object, list[int]] = {}
-    for place, trial in enumerate(trials):
-        settings = trial.cell.settings
-        batched = settings.train.engine != "compiled" and choose_engine(settings, device) == "cohort"
-        alike.setdefault((trial.variant, trial.candidate, trial.cell.tokens) if batched else place, []).append(place)
-    most = min(MAX_COHORT, math.ceil(len(trials) / max(workers, 1)))
-    parts = (np.array_split(places, math.ceil(len(places) / most)) for places in alike.values())
-    return [part.tolist() for split in parts for part in split]

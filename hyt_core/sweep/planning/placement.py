@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from hyt_core.settings import InputError
+from hyt_core.settings import InputError, Settings
 from hyt_core.settings.sweep import Resources
 from hyt_core.store.records import Definition
+from hyt_core.training.engines.interface import choose_engine
 
-_GPU_SHARE = 0.25
+_LONE_TRIAL_SHARE = 0.25  # of a GPU. A cohort takes a whole one, since processes on a card only take turns
+_CPU_QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroups 2 and 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Placement:
     gpus: float
     max_concurrent: int | None
     needs_cuda: bool
+    shares_with_cpus: bool = False  # whether CPUs without a GPU train some of the cells too
 
     @property
     def device(self) -> str:
@@ -35,6 +40,9 @@ class Placement:
 
     def __str__(self) -> str:
         return f"{self.cpus:g} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+    def without_gpu(self) -> "Placement":
+        return replace(self, gpus=0.0, shares_with_cpus=False)
 
     def slots(self, capacity: Capacity) -> int:
         """Count the trials that can run at once."""
@@ -52,10 +60,12 @@ def place(definition: Definition, capacity: Capacity) -> Placement:
         raise InputError(f"{asked.gpus:g} contradicts device: {asked.device}", "resources.gpus")
     most = {name: max((node.get(name, 0) for node in capacity.nodes), default=0) for name in ("CPU", "GPU")}
     every = [variant.settings for variant in definition.variants]
-    gpu_helps = any(settings.model.kind != "kst" and settings.train.engine != "compiled" for settings in every)
-    wants_gpu = asked.device == "cuda" or (asked.device == "auto" and most["GPU"] and gpu_helps)
-    gpus = asked.gpus if asked.gpus is not None else _GPU_SHARE if wants_gpu else 0.0
-    placement = Placement(asked.cpus, gpus, asked.max_concurrent, asked.device == "cuda")
+    engines = {choose_engine(settings, "cuda") for settings in every if can_use_a_gpu(settings)}
+    gpus = asked.gpus or 0.0
+    if asked.gpus is None and (asked.device == "cuda" or (asked.device == "auto" and most["GPU"] and engines)):
+        gpus = 1.0 if "cohort" in engines else _LONE_TRIAL_SHARE
+    shares = gpus > 0 and asked.device == "auto" and asked.gpus is None
+    placement = Placement(asked.cpus, gpus, asked.max_concurrent, asked.device == "cuda", shares)
     if capacity.autoscales or placement.slots(capacity):
         return placement
     if gpus and not most["GPU"]:
@@ -71,5 +81,18 @@ def local_capacity(definition: Definition) -> Capacity:
         import torch
 
         gpus = torch.cuda.device_count()
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Capacity([{"CPU": cpus, "GPU": gpus}])
+    return Capacity([{"CPU": usable_cpus(), "GPU": gpus}])
+
+
+def usable_cpus() -> int:
+    """Count the cores that this process may use: those of its affinity and cpuset, within its cgroup's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in _CPU_QUOTAS:
+        with suppress(OSError, ValueError):  # no such cgroup, or a quota of "max"
+            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
+            return min(cores, max(quota // period, 1)) if quota > 0 else cores
+    return cores
+
+
+def can_use_a_gpu(settings: Settings) -> bool:
+    return settings.model.kind != "kst" and settings.train.engine != "compiled"

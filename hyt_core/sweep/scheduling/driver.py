@@ -23,10 +23,11 @@ from hyt_core.settings.digest import digest
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import Definition, State
 from hyt_core.sweep.cluster import tune_run
+from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.cluster.worker import TrialInputs
 from hyt_core.sweep.planning.cost import Clock
-from hyt_core.sweep.planning.grid import Trial, groups_of
-from hyt_core.sweep.planning.placement import Capacity, Placement, place
+from hyt_core.sweep.planning.grid import Trial
+from hyt_core.sweep.planning.placement import Capacity, Placement, place, usable_cpus
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling import queue
 from hyt_core.sweep.scheduling.failure_budget import FailureBudget
@@ -80,6 +81,7 @@ class Driver:
     def _connect(self) -> None:
         if not ray.is_initialized():
             own = {"address": "local", "include_dashboard": False, "_temp_dir": str(self._local_ray)}
+            own["num_cpus"] = usable_cpus()
             ray.init(**own if self._local_ray else {}, log_to_driver=False, logging_level=logging.WARNING)
             signal.signal(signal.SIGTERM, self._on_signal)  # Ray has replaced ours
 
@@ -120,7 +122,6 @@ class Driver:
         self._connect()
         self._placement, capacity = self._place(definition)
         self._budget = FailureBudget(missing, definition.total)
-        self._slots = self._placement.slots(capacity)
         self._clock = Clock(self._store, missing, corpora, self._placement.device)
         log.info("%d of %d cells to train, each on %s", len(missing), definition.total, self._placement)
 
@@ -128,9 +129,11 @@ class Driver:
         self._last_tick = self._last_fit = time.monotonic()
         threading.Thread(target=self._exit_if_stuck, daemon=True).start()
         cells = [(trial.cell, trial.variant) for trial in missing]
-        groups = groups_of(missing, self._placement.device, self._slots)
-        inputs = TrialInputs(cells, groups, corpora, sources, self._placement)
-        tune_run.run_cells(inputs, self._finished, self._tick)
+        seconds = list(map(self._clock.estimate, missing))
+        self._work = WorkQueue(missing, seconds, self._placement, capacity, self._ledger.devices)
+        tune_run.run_cells(
+            TrialInputs(cells, corpora, sources, self._placement), self._work, self._finished, self._tick
+        )
         self._clock.remember()
 
     def _place(self, definition: Definition) -> tuple[Placement, Capacity]:
@@ -202,12 +205,12 @@ class Driver:
     def _tick(self, running: int) -> None:
         self._last_tick = now = time.monotonic()
         self._stop_if_told()
-        self._reporter.seconds_left = self._clock.seconds_left(self._slots)
+        self._reporter.seconds_left = self._clock.seconds_left(self._work.slots("cpu") + self._work.slots("cuda"))
         if now - self._last_look > 3:
-            capacity = tune_run.cluster_capacity()
-            self._last_look, self._slots = now, self._placement.slots(capacity)
-            self._last_fit = now if self._slots else self._last_fit
-            wanted = f"{self._placement} to be free" if self._slots else f"a node with {self._placement}"
+            self._work.capacity = capacity = tune_run.cluster_capacity()
+            self._last_look, slots = now, self._placement.slots(capacity)
+            self._last_fit = now if slots or running else self._last_fit
+            wanted = f"{self._placement} to be free" if slots else f"a node with {self._placement}"
             self._reporter.waiting_for = None if running else wanted
             if now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
                 raise _Stop(

@@ -37,11 +37,13 @@ class Ledger:
         self.warnings: list[str] = []
 
         self.missing: list[Trial] = []  # when the ledger was opened
+        self.devices: dict[tuple[int, int], str] = {}  # that had trained cells of each token count and seed by then
         trials = trials_of(definition)
         for trial, stored in zip(trials, store.files.map(self._read, trials), strict=True):
             if stored is None:
                 self.missing.append(trial)
             else:
+                self.devices[trial.cell.tokens, trial.cell.seed] = "cuda" if stored[0].device == "cuda" else "cpu"
                 self._note(trial, stored[0], reused=stored[1] != self._origin)
 
     def add(self, trial: Trial, result: Result) -> None:

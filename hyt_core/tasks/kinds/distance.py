@@ -9,7 +9,7 @@ from hyt_core.data.graphs.pairs import load_pairs
 from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
-from hyt_core.tasks.kind import TaskKind
+from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
 from hyt_core.tasks.objectives import SquaredError
 from hyt_core.tasks.splits import Rows, Split
 from hyt_core.tasks.task import Task
@@ -21,6 +21,7 @@ class Distance(TaskKind):
     name = "distance"
     description = "predicting the distance of two nodes, with a pair counted as two tokens"
     objective = SquaredError()
+    engines = ALL_ENGINES
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_pairs(data, access)

@@ -13,7 +13,7 @@ from hyt_core.settings import DataSettings, Settings
 from hyt_core.tasks.kind import CategoricalKind
 from hyt_core.tasks.objectives import with_classes
 from hyt_core.tasks.splits import Rows, lengths_of, tokens_of
-from hyt_core.tasks.task import Batch, Task
+from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import largest_vocabulary
 
 HIDDEN_SHARE = 0.15
@@ -21,9 +21,9 @@ HIDDEN_SHARE = 0.15
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MaskedTask(Task):
-    """Its last input id stands for a hidden token.
+    """A task whose masks are hashes, and no generator's draws.
 
-    Masks are hashes, and no generator's draws. Those of evaluation depend on `task.seed` alone. Those of training are
+    Those of evaluation depend on `task.seed` alone. Those of training are
     new at each step, and the same for every curvature.
     """
 
@@ -37,12 +37,6 @@ class MaskedTask(Task):
         draws[real] = _uniform(tokens_of(rows, self.offsets), *salts)
         ranks = draws.argsort(axis=1).argsort(axis=1)
         return np.asarray((ranks < self._hidden_counts(rows)[:, None])[real])
-
-    def batch(self, rows: Rows, step: int = 0, *, clean: bool = False) -> Batch:
-        batch = super().batch(rows, step, clean=clean)
-        assert batch.scored is not None
-        batch.inputs[batch.mask] = np.where(batch.scored, self.vocab_size - 1, batch.inputs[batch.mask])
-        return batch
 
     def count_targets(self, rows: Rows) -> int:
         return int(self._hidden_counts(rows).sum())
@@ -64,7 +58,7 @@ class Masked(CategoricalKind):
         assert corpus is not None
         task = self.corpus_task(settings, corpus, tokens, seed)
         task = with_classes(task, task.inputs, task.vocab_size)  # before masking, so that its prior counts every token
-        return replace(MaskedTask(**vars(task), seed=seed), vocab_size=task.vocab_size + 1)
+        return replace(MaskedTask(**vars(task), seed=seed), vocab_size=task.vocab_size + 1, hidden_id=task.vocab_size)
 
     def logits_per_token(self, settings: Settings, corpus: Corpus | None) -> float:
         return HIDDEN_SHARE * largest_vocabulary(settings.data, corpus)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.settings import InputError, Settings
+from hyt_core.settings import Cell, InputError, Settings
+from hyt_core.settings.trial import with_values
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 
@@ -55,15 +56,13 @@ def _unsupported(engine: str, settings: Settings) -> str | None:
     """Name the part of the settings that the engine cannot train, if any."""
     if engine not in task_kind(settings.task.kind).engines:
         return f"the {settings.task.kind} task"
-    if engine == "cohort" and settings.data.resplit and settings.data.vocabulary:
-        return "seeds with vocabularies of their own"
-    model, train = settings.model, settings.train
-    reference_only = {
-        "a custom model": model.kind == "custom",
-        "with model.norm": model.norm != "none",
-        "with model.learn_curvature": model.learn_curvature,
-        "with train.schedule": train.schedule != "constant",
-        "with train.warmup": train.warmup > 0,
-        "with train.clip": train.clip is not None,
-    }
-    return None if engine == "reference" else next((what for what, used in reference_only.items() if used), None)
+    if engine != "reference" and settings.model.kind == "custom":
+        return "a custom model"
+    return None
+
+
+def cohort_key(cell: Cell) -> object:
+    """Return what the members of a cohort must share."""
+    free = {"train.lr": 1.0, "train.weight_decay": 0.0, "model.init_scale": 1.0}
+    own_vocabulary = cell.settings.data.resplit and cell.settings.data.vocabulary
+    return with_values(cell.settings, free), cell.tokens, cell.seed if own_vocabulary else None

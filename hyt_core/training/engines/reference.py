@@ -59,7 +59,7 @@ class ReferenceEngine:
         if self._train.clip:
             torch.nn.utils.clip_grad_norm_(self._model.parameters(), self._train.clip)
         for group in self._optimizer.param_groups:
-            group["lr"] = learning_rate(self._train, self._steps_taken, self._steps)
+            group["lr"] = float(learning_rate(self._train, self._steps_taken, self._steps))
         self._optimizer.step()
         return loss
 

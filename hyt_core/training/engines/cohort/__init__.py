@@ -1,1 +1,1 @@
-"""The cohort engine: many cells trained as one batched model, so that a GPU has enough to do."""
+"""The cohort engine: many cells as one batched model, for a GPU. Its hot operations are the Triton `kernels`."""

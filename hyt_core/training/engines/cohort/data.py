@@ -1,32 +1,92 @@
-"""The tasks of a cohort as flat tensors on the device, so that a step needs nothing from the host but row numbers."""
+"""A cohort's tasks as flat tensors on the device, and the packing of their batches there, many steps at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hyt_core.tasks.splits import Rows, lengths_of, tokens_of
 from hyt_core.tasks.task import Task
 
-EMPTY = 0  # a row with no tokens, which fills short batches
+_EMPTY = 0  # a row with no tokens, which fills short batches
+
+
+class Lookup(NamedTuple):
+    """Which row of a table each slot reads, sorted so that gradients can be summed in a fixed order."""
+
+    read: Tensor
+    order: Tensor  # the slots, by the row that they read
+    rows: Tensor  # in that order: the row where a run of equal ones starts, and else −1
+    runs: Tensor  # and that run's length, and else 0
 
 
 class Batch(NamedTuple):
-    inputs: Tensor  # [members, B, L] ids, or [members, B, L, input_dim]
-    mask: Tensor  # [members, B, L], true at real tokens
-    targets: Tensor  # [members, B, L, width]; L is 1 for a pooled task
+    """Each member's tokens lie end to end in N slots, and padding follows. It has K targets, or fewer."""
+
+    by_slot: Tensor  # [12, members, N]
+    by_target: Tensor  # [5, members, K]
+
+    @property
+    def inputs(self) -> Lookup:
+        """`read` holds places in the cohort's vocabulary, or in its real vectors."""
+        return Lookup(*self.by_slot[:4])
+
+    @property
+    def positions(self) -> Lookup:
+        return Lookup(*self.by_slot[4:8])
+
+    @property
+    def slots(self) -> "Slots":
+        return Slots(*self.by_slot[8:])
+
+    @property
+    def targets(self) -> "TargetPlaces":
+        return TargetPlaces(*self.by_target)
+
+    def compact(self) -> "Batch":
+        """Return a contiguous copy."""
+        return Batch(*(tensor.clone(memory_format=torch.contiguous_format) for tensor in self))
+
+
+class Slots(NamedTuple):
+    number: Tensor
+    sequence: Tensor  # of the batch
+    first: Tensor  # the slots that it may attend to; padding and a graph's nodes stand alone
+    stop: Tensor
+
+
+class TargetPlaces(NamedTuple):
+    real: Tensor  # 1, or 0 for padding
+    entry: Tensor  # in the table of targets
+    window: Tensor  # in the noise
+    slot: Tensor  # its token, or the first token of its sequence
+    length: Tensor  # of its sequence
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Packed batches for several steps."""
+
+    packed: Batch  # with a leading axis of steps
+    sizes: list[tuple[int, int]]  # N and K
+
+    def __getitem__(self, step: int) -> Batch:
+        slots, targets = self.sizes[step]
+        return Batch(self.packed.by_slot[step, ..., :slots], self.packed.by_target[step, ..., :targets])
 
 
 class DeviceData:
     """Members with the same seed share one task object, and its rows are stored once.
 
-    `vocabulary` holds the token ids that occur, or with `every_id` all of them. Inputs are places in it.
+    `vocabulary` holds the token ids that occur, or with `every_id` all of them.
     """
 
     def __init__(self, tasks: Sequence[Task], device: str, *, every_id: bool) -> None:
-        self._first, self._numbers = tasks[0], {}
+        self._first, self._device, self._numbers = tasks[0], device, {}
         lengths, inputs, entries, windows = [np.zeros(1, np.int64)], [], [], []
         tables: list[np.ndarray] = []
         for task in dict.fromkeys(tasks):
@@ -34,41 +94,99 @@ class DeviceData:
             self._numbers[task] = np.zeros(len(task.offsets), np.int64)
             self._numbers[task][rows] = sum(map(len, lengths)) + np.arange(len(rows))
             lengths.append(lengths_of(rows, task.offsets))
-            inputs.append(task.inputs[tokens_of(rows, task.offsets)])
-            entry, window = task.targets.locate(task.targets_at(rows))
+            tokens = tokens_of(rows, task.offsets)
+            entry, window = task.targets.locate(rows if task.pooled else tokens)
             used, entry = np.unique(entry, return_inverse=True)
+            inputs.append(task.inputs[tokens])
             entries.append(entry + sum(map(len, tables)))
             tables.append(task.targets.table[used])
             windows.append(window)
-        self.lengths, flat = np.concatenate(lengths), np.concatenate(inputs)
-        self.vocabulary = (
-            np.arange(self._first.vocab_size) if every_id or not self._first.vocab_size else np.unique(flat)
-        )
-        flat = np.searchsorted(self.vocabulary, flat) if self._first.vocab_size else flat
-        scales = [
-            np.full(len(rows), task.targets.noise_scale) for task, rows in zip(self._numbers, entries, strict=True)
-        ]
-
-        def placed(array: np.ndarray) -> Tensor:
-            return torch.tensor(array, device=device)
-
-        self._inputs, self._lengths = placed(flat), placed(self.lengths)
+        self._host_lengths, flat, first = np.concatenate(lengths), np.concatenate(inputs), self._first
+        hidden = np.array([] if first.hidden_id is None else [first.hidden_id], np.int64)
+        self.vocabulary = np.arange(first.vocab_size) if every_id or not first.vocab_size else np.union1d(flat, hidden)
+        self._hidden = int(np.searchsorted(self.vocabulary, hidden[0])) if len(hidden) else None
+        self.inputs = self._placed(np.searchsorted(self.vocabulary, flat) if first.vocab_size else flat)
+        self._lengths = self._placed(self._host_lengths)
         self._starts = self._lengths.cumsum(0) - self._lengths
-        self._table, self._entries, self._windows = (placed(np.concatenate(p)) for p in (tables, entries, windows))
-        self._scales = placed(np.concatenate(scales).astype(np.float32))
-        self._noise = placed(self._first.targets.gaussians).unfold(0, self._first.targets.width, 1)
+        self._table, self._entries, self._windows = (
+            self._placed(np.concatenate(p)) for p in (tables, entries, windows)
+        )
+        self._noise = self._placed(first.targets.gaussians).unfold(0, first.targets.width, 1)
+        self.noise_scales = self._placed(np.array([task.targets.noise_scale for task in tasks], np.float32))
 
-    def numbers(self, task: Task, rows: Rows) -> Rows:
-        """What `batch` calls the task's rows."""
-        return self._numbers[task][rows]
+    def target_values(self, places: TargetPlaces, noise_scales: Tensor | None) -> Tensor:
+        """Return [members, K, width]. Without `noise_scales` [members], the targets are clean."""
+        values = self._table[places.entry]
+        if noise_scales is None or not self._first.targets.noise:
+            return values
+        return values.addcmul_(self._noise[places.window], noise_scales[:, None, None])
 
-    def batch(self, numbers: Tensor, length: int, *, clean: bool = False) -> Batch:
-        """`numbers` is [members, B]. Shapes depend on theirs and on `length` alone, as a CUDA graph requires."""
-        places = torch.arange(length, device=numbers.device)
-        mask = places < self._lengths[numbers][..., None]
-        tokens = (self._starts[numbers][..., None] + places) * mask
-        at = (numbers[..., None] - 1).clamp_min(0) if self._first.pooled else tokens
-        targets = self._table[self._entries[at]]
-        if self._first.targets.noise and not clean:
-            targets = torch.addcmul(targets, self._noise[self._windows[at]], self._scales[at][..., None])
-        return Batch(self._inputs[tokens], mask, targets)
+    def pack(self, tasks: Sequence[Task], batches: Sequence[Sequence[Rows]], steps: Sequence[int]) -> Steps:
+        """Pack each member's batches, of which one that has ended has none. `steps` number them for `Task.scored`."""
+        numbers = np.full((len(steps), len(tasks), max(len(rows) for own in batches for rows in own)), _EMPTY)
+        for member, (task, own) in enumerate(zip(tasks, batches, strict=True)):
+            for step, rows in enumerate(own):
+                numbers[step, member, : len(rows)] = self._numbers[task][rows]
+        tokens = self._host_lengths[numbers].sum(2).max(1)
+        slots = [_bucket(count) for count in tokens.tolist()]
+        scored = self._scored(tasks, batches, steps, max(slots))
+        if self._first.pooled:
+            targets = [int(count) // 2 for count in slots] if self._first.pairwise else [numbers.shape[2]] * len(steps)
+            numbers = np.pad(numbers, ((0, 0), (0, 0), (0, max(max(targets) - numbers.shape[2], 0))))
+        else:
+            targets = slots if scored is None else [_bucket(count) for count in scored.sum(2).max(1).tolist()]
+        packed = self._packed(self._placed(numbers), max(slots), None if scored is None else self._placed(scored))
+        return Steps(packed, list(zip(slots, targets, strict=True)))
+
+    def _scored(
+        self, tasks: Sequence[Task], batches: Sequence[Sequence[Rows]], steps: Sequence[int], slots: int
+    ) -> NDArray[np.bool_] | None:
+        """Mark the slots [steps, members, N] that have a target, or return None if all real ones do."""
+        if self._first.scored(self._first.train[:1], 0) is None:
+            return None
+        scored, found = np.zeros((len(steps), len(tasks), slots), bool), {}
+        for member, (task, own) in enumerate(zip(tasks, batches, strict=True)):
+            for step, rows in enumerate(own):
+                if (key := (task, step, rows.tobytes())) not in found:
+                    found[key] = np.asarray(task.scored(rows, steps[step]))
+                scored[step, member, : len(found[key])] = found[key]
+        return scored
+
+    def _packed(self, numbers: Tensor, slots: int, scored: Tensor | None) -> Batch:
+        """Do the packing for row numbers [steps, members, B]."""
+        task, lengths = self._first, self._lengths[numbers]
+        ends = lengths.cumsum(-1)
+        slot = torch.arange(slots, device=numbers.device).repeat(*numbers.shape[:2], 1)
+        real, sequence = slot < ends[..., -1:], torch.searchsorted(ends, slot, right=True).clamp_max(ends.shape[-1] - 1)
+        first, stop = (ends - lengths).gather(-1, sequence), ends.gather(-1, sequence)
+        token = torch.where(real, self._starts[numbers].gather(-1, sequence) + slot - first, 0)
+        alone = ~real | task.pairwise
+        first, stop = torch.where(alone, slot, first), torch.where(alone, slot + 1, stop)
+        inputs = self.inputs[token] if task.vocab_size else token
+        if self._hidden is not None and scored is not None:
+            inputs = inputs.masked_fill(scored, self._hidden)
+        by_slot = [*_lookup(inputs, real, slot), *_lookup(slot - first, real, slot), slot, sequence, first, stop]
+
+        if task.pooled:
+            has_target, at, place = numbers != _EMPTY, (numbers - 1).clamp_min(0), ends - lengths
+        else:
+            has_target, place = (real if scored is None else scored).long().sort(dim=-1, descending=True, stable=True)
+            at, lengths = token.gather(-1, place), has_target
+        by_target = [has_target.long(), self._entries[at], self._windows[at], place, lengths]
+        return Batch(torch.stack(by_slot, 1), torch.stack(by_target, 1))
+
+    def _placed(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, device=self._device)
+
+
+def _lookup(read: Tensor, real: Tensor, slot: Tensor) -> Lookup:
+    ranked, order = read.masked_fill(~real, 2**62).sort(dim=-1, stable=True)  # padding stays last
+    starts_a_run = real & (torch.searchsorted(ranked, ranked) == slot)
+    runs = torch.searchsorted(ranked, ranked, right=True) - slot
+    return Lookup(read, order, torch.where(starts_a_run, ranked, -1), runs * starts_a_run)
+
+
+def _bucket(count: int) -> int:
+    """Round up by at most an eighth, or to a multiple of 32, so that a few CUDA graphs serve every batch."""
+    step = max(1 << max(count.bit_length() - 4, 0), 32)
+    return max(-(-count // step), 1) * step

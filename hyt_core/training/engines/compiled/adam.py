@@ -24,45 +24,52 @@ from hyt_core.training.engines.compiled.lanes import (
 )
 from hyt_core.training.engines.compiled.residual import Matrix
 from hyt_core.training.engines.compiled.tokens import Index
-from hyt_core.training.numerics import BETAS, EPSILON
+from hyt_core.training.numerics import BETAS
+from hyt_core.training.schedule import adam_table, coupled_decay
 
-_SETTLED = 20_000  # from this step on, the bias corrections are 1 in single precision
 _NOT_ZERO = 1e-36  # keeps the second moment in the domain of `inverse_sqrt`, and is lost beside ε²
 _BETA1, _BETA2 = BETAS
+
+
+class Schedule:
+    """A trial's `adam_table`, computed only as far as it is needed."""
+
+    def __init__(self, train: TrainSettings, steps: int) -> None:
+        self._train, self._steps, self._table = train, steps, np.zeros((0, 3), np.float32)
+        self.coupled_decay = coupled_decay(train)
+
+    def through(self, step: int) -> Matrix:
+        """Return a table that has the row of `step`, counting from 0."""
+        if step >= len(self._table):
+            self._table = adam_table(self._train, self._steps, max(2 * step, 1024))
+        return self._table
 
 
 class AdamRows:
     """A trained matrix. Its rows are padded with zeros, which stay zero."""
 
-    def __init__(self, initial: Matrix, train: TrainSettings) -> None:
-        self.width, self.steps = initial.shape[1], 0
+    def __init__(self, initial: Matrix, schedule: Schedule) -> None:
+        self.width, self.steps, self._schedule = initial.shape[1], 0, schedule
         self._padded = padded(self.width)
         # A row holds its weights, then Adam's two moments, divided by 1 − β₁ and 1 − β₂ to save multiplications.
         self._state = aligned_zeros(len(initial), 3 * self._padded)
         self._state[:, : self.width] = initial
         self._done = np.zeros(len(initial), np.int64)
         self._all = np.arange(len(initial))
-        # lr·m̂/(√v̂ + ε), rearranged so that a step needs one rate and one ε.
-        step = np.arange(1, _SETTLED + 1)
-        root = np.sqrt((1 - _BETA2**step) / (1 - _BETA2))
-        rates = train.lr * root * (1 - _BETA1) / (1 - _BETA1**step)
-        with np.errstate(over="ignore"):
-            self._schedule = np.stack([rates, EPSILON * root], axis=1).astype(np.float32)
-        coupled = train.optimizer == "adam"
-        decay = float(train.weight_decay)
-        self._decay = (decay, 1.0) if coupled else (0.0, 1 - train.lr * decay)
 
     def read(self, rows: Index | None = None, out: Matrix | None = None) -> Matrix:
-        """The current value of distinct `rows`, by default all."""
-        rows = self._all if rows is None else rows
+        """Return the current value of distinct `rows`, by default all."""
+        rows, schedule = self._all if rows is None else rows, self._schedule
         out = np.empty((len(rows), self._padded), np.float32) if out is None else out
-        _catch_up(self._state, self._done, rows, self.steps, self._schedule, *self._decay, out)
+        _catch_up(self._state, self._done, rows, self.steps, schedule.through(self.steps), schedule.coupled_decay, out)
         return out
 
     def step(self, gradient: Matrix, rows: Index | None = None) -> None:
-        """One step of the whole matrix, whose gradient is zero outside `rows`. They must just have been read."""
-        rows = self._all if rows is None else rows
-        _apply(self._state, self._done, rows, self.steps, self._schedule, *self._decay, gradient)
+        """Take one step of the whole matrix, whose gradient is zero outside `rows`. They must just have been read."""
+        rows, schedule = self._all if rows is None else rows, self._schedule
+        _apply(
+            self._state, self._done, rows, self.steps, schedule.through(self.steps), schedule.coupled_decay, gradient
+        )
         self.steps += 1
 
 
@@ -86,14 +93,14 @@ def _fetch_next(state: Matrix, rows: Index, slot: int) -> None:
 
 @kernel
 def _catch_up(
-    state: Matrix, done: Index, rows: Index, steps: int, schedule: Matrix, coupled: float, shrink: float, out: Matrix
+    state: Matrix, done: Index, rows: Index, steps: int, schedule: Matrix, coupled: float, out: Matrix
 ) -> None:
     width = out.shape[1]
     for slot in range(len(rows)):
         row = rows[slot]
         _fetch_next(state, rows, slot)
         for step in range(done[row], steps):
-            rate, epsilon = pick(schedule, min(step, _SETTLED - 1), 0), pick(schedule, min(step, _SETTLED - 1), 1)
+            rate, epsilon, shrink = pick(schedule, step, 0), pick(schedule, step, 1), pick(schedule, step, 2)
             for i in range(0, width, WIDTH):
                 _update(state, row, i, width, coupled * load(state, row, i), rate, epsilon, shrink)
         done[row] = steps
@@ -109,10 +116,9 @@ def _apply(
     step: int,
     schedule: Matrix,
     coupled: float,
-    shrink: float,
     gradient: Matrix,
 ) -> None:
-    width, (rate, epsilon) = gradient.shape[1], schedule[min(step, _SETTLED - 1)]
+    width, (rate, epsilon, shrink) = gradient.shape[1], schedule[step]
     for slot in range(len(rows)):
         row = rows[slot]
         _fetch_next(state, rows, slot)

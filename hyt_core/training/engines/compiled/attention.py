@@ -24,6 +24,8 @@ from hyt_core.training.engines.compiled.lanes import (
 )
 from hyt_core.training.engines.compiled.residual import Matrix
 
+_HIDDEN = -1e30  # a score whose weight is exactly 0
+
 
 @inlined
 def _products(left: Matrix, right: Matrix, row: int, start: int, length: int, tile: Matrix) -> None:
@@ -59,8 +61,16 @@ def _weighted(tile: Matrix, right: Matrix, row: int, start: int, length: int, su
         store(sums, i, 0, even + odd)
 
 
+@inlined
+def _hide_later_keys(tile: Matrix, first_query: int, keys: int) -> None:
+    for j in range(first_query + 1, keys):
+        store(tile, j, 0, if_below(counting(), j - first_query, _HIDDEN, load(tile, j, 0)))
+
+
 @kernel
-def attend(x: Matrix, starts: NDArray[np.int64], longest: int, heads: int, size: int) -> tuple[Matrix, Matrix]:
+def attend(
+    x: Matrix, starts: NDArray[np.int64], longest: int, heads: int, size: int, causal: bool
+) -> tuple[Matrix, Matrix]:
     """The heads' outputs [heads·size, N], and each query's largest score and 1/Σ exp, [2·heads, N]."""
     inner = heads * size
     out, softmax = np.zeros((inner, x.shape[1]), np.float32), np.zeros((2 * heads, x.shape[1]), np.float32)
@@ -72,15 +82,18 @@ def attend(x: Matrix, starts: NDArray[np.int64], longest: int, heads: int, size:
             for n in range(start, start + length, WIDTH):
                 for i in range(size):
                     store(group, i, 0, load(x, row + i, n))
-                _products(group, x, inner + row, start, length, tile)
+                keys = min(n - start + WIDTH, length) if causal else length
+                _products(group, x, inner + row, start, keys, tile)
+                if causal:
+                    _hide_later_keys(tile, n - start, keys)
                 top, mass = load(tile, 0, 0), splat(0)
-                for j in range(1, length):
+                for j in range(1, keys):
                     top = maximum(top, load(tile, j, 0))
-                for j in range(length):
+                for j in range(keys):
                     weight = exp(load(tile, j, 0) - top)
                     mass += weight
                     store(tile, j, 0, weight)
-                _weighted(tile, x, 2 * inner + row, start, length, group)
+                _weighted(tile, x, 2 * inner + row, start, keys, group)
                 for i in range(size):
                     store(out, row + i, n, load(group, i, 0) / mass)
                 store(softmax, head, n, top)
@@ -90,7 +103,7 @@ def attend(x: Matrix, starts: NDArray[np.int64], longest: int, heads: int, size:
 
 @kernel
 def attend_backward(
-    x: Matrix, starts: NDArray[np.int64], longest: int, out: Matrix, softmax: Matrix, d_out: Matrix
+    x: Matrix, starts: NDArray[np.int64], longest: int, out: Matrix, softmax: Matrix, d_out: Matrix, causal: bool
 ) -> Matrix:
     """The gradient of x."""
     inner, heads = len(out), len(softmax) // 2
@@ -110,18 +123,21 @@ def attend_backward(
                     store(query, i, 0, if_below(counting(), real, load(x, row + i, n), 0.0))
                     store(d_group, i, 0, if_below(counting(), real, share * load(d_out, row + i, n), 0.0))
                     mean += load(d_group, i, 0) * load(out, row + i, n)
-                _products(query, x, inner + row, start, length, scores)
-                _products(d_group, x, 2 * inner + row, start, length, d_scores)
-                for j in range(length):
+                keys = min(n - start + WIDTH, length) if causal else length
+                _products(query, x, inner + row, start, keys, scores)
+                _products(d_group, x, 2 * inner + row, start, keys, d_scores)
+                if causal:
+                    _hide_later_keys(scores, n - start, keys)
+                for j in range(keys):
                     weight = exp(load(scores, j, 0) - top)
                     store(scores, j, 0, weight)
                     store(d_scores, j, 0, weight * (load(d_scores, j, 0) - mean))
                 for i in range(size):
                     q, d_o = load(query, i, 0), load(d_group, i, 0)
-                    for j in range(length):
+                    for j in range(keys):
                         add_to(spread, i, j * WIDTH, load(d_scores, j, 0) * q)
                         add_to(spread, size + i, j * WIDTH, load(scores, j, 0) * d_o)
-                _weighted(d_scores, x, inner + row, start, length, query)
+                _weighted(d_scores, x, inner + row, start, keys, query)
                 for i in range(size):
                     store(d_x, row + i, n, load(query, i, 0))
             for i in range(2 * size):

@@ -3,13 +3,13 @@
 LLVM's automatic vectoriser gives up on loops that call exp or branch, and handles short loops badly. With this type a
 kernel says what runs in parallel, and LLVM maps it to whatever the CPU has. Scalars broadcast. Loads and stores check
 no bounds, so arrays are padded to a multiple of `WIDTH`.
-
-numba's cache does not notice a change to this file: clear `__pycache__` after editing it.
 """
 
 import math
 import operator
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,6 +19,8 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from hyt_core.settings.digest import digest
+
 WIDTH = 16
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -26,8 +28,18 @@ _FUSE = ("contract",)  # allows fused multiply-add, and keeps NaN and infinity m
 
 
 def kernel(function: _F) -> _F:
-    """Compiles on first use and caches on disk."""
+    """Compile on first use, and cache on disk.
+
+    numba drops a cached kernel only when the kernel's own file changes, and not when a helper in another file does.
+    It names the cache after the function, so the name gets a hash of every source file of this package.
+    """
+    function.__qualname__ += f"_{sources_digest(Path(__file__).parent)}"
     return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@cache
+def sources_digest(folder: Path) -> str:
+    return digest([path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.py"))])
 
 
 def inlined(function: _F) -> _F:

@@ -13,7 +13,7 @@ import numpy as np
 
 from hyt_core.settings import ModelSettings
 from hyt_core.training.engines.compiled import residual, tokens
-from hyt_core.training.engines.compiled.network import NOTHING, Pass
+from hyt_core.training.engines.compiled.network import NOTHING, Body, Pass
 from hyt_core.training.engines.compiled.residual import Matrix
 from hyt_core.training.engines.compiled.tokens import Index
 
@@ -28,7 +28,7 @@ class ProductPass(Pass):
             batch.vectors, products, batch.slots, batch.places, batch.y, self._columns
         )
         self._x, self._saved = residual.combine(self._e, self._p, dots, self._c)
-        self._first_saved, self.target_norm = self._saved, dots[3]
+        self._first_saved, self._target_norm = self._saved, dots[3]
 
     def _read(self, width: int) -> tuple[Matrix, Callable[[Matrix], None]]:
         rows = slice(self._top, self._top + width)
@@ -43,13 +43,14 @@ class ProductPass(Pass):
             x, mix, gram, v, on_target, saved, self._d_x[top:], self._d_dots, self._d_gram
         )
 
-    def _finish(self) -> None:
-        self.last, self.norm = self._x[0], self._saved[residual.NORM]
+    def dot_products(self) -> tuple[Matrix, Matrix, Matrix]:
+        return self._saved[residual.NORM], self._x[0], self._target_norm
 
-    def _finish_backward(self, d_last: Matrix, d_norm: float) -> None:
+    def backward_from_dot_products(self, d_norm: float, d_product: Matrix) -> tuple[Matrix, Body]:
         self._d_x, self._d_dots = np.zeros(self._e.shape, np.float32), np.zeros((3, self._columns), np.float32)
-        self._d_x[-1, : len(d_last)], self._d_dots[0, : len(d_last)] = d_last, d_norm
+        self._d_x[-1, : len(d_product)], self._d_dots[0, : len(d_product)] = d_product, d_norm
         self._d_gram = np.zeros(self._gram.shape, np.float32)
+        return self._backward()
 
     def _enter_backward(self) -> tuple[Matrix, Matrix]:
         basis, batch, d_e, d_p, d_dots = self._basis, self._batch, self._d_x, np.empty_like(self._d_x), self._d_dots

@@ -131,14 +131,9 @@ def dot_products(x: Matrix, v: Matrix) -> Matrix:
     return dots
 
 
-def add(x: Matrix, v: Matrix, c: float) -> tuple[Matrix, Matrix]:
-    """`combine` for columns of coordinates."""
-    return combine(x, v, dot_products(x, v), c)
-
-
 @kernel
-def add_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix) -> Matrix:
-    """Turns d_x from the gradient of the output into that of x, and gives that of v."""
+def add_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix) -> tuple[Matrix, Matrix]:
+    """Turn d_x from the gradient of the output into that of x. Returns those of v and of the three dot products."""
     d_v, d_dots = np.empty_like(v), np.zeros((3, x.shape[1]), np.float32)
     combine_backward(x, v, saved, d_x, d_v, d_dots)
     for m in range(len(x)):
@@ -146,7 +141,7 @@ def add_backward(x: Matrix, v: Matrix, saved: Matrix, d_x: Matrix) -> Matrix:
             a, b, d_cross = load(x, m, n), load(v, m, n), load(d_dots, 1, n)
             add_to(d_x, m, n, 2 * load(d_dots, 0, n) * a + d_cross * b)
             add_to(d_v, m, n, 2 * load(d_dots, 2, n) * b + d_cross * a)
-    return d_v
+    return d_v, d_dots
 
 
 @kernel

@@ -14,7 +14,7 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--host", help="this node's address; default loopback, or the one that reaches the head")
     parser.add_argument("--port", type=int, help="a head's port; default 6379 if it is free")
     parser.add_argument("--jobs-port", type=int, help="a head's Jobs API; default 8265 if it is free")
-    parser.add_argument("--num-cpus", type=int, help="default: all")
+    parser.add_argument("--num-cpus", type=int, help="default: all that this process may use")
     parser.add_argument("--num-gpus", type=int, help="default: all")
 
 

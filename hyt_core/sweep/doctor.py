@@ -1,0 +1,114 @@
+"""Find out what this machine and its cluster can do, and what is wrong. It starts no Ray."""
+
+import os
+import platform
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hyt_core.data.loading import zipf_corpus
+from hyt_core.settings import Cell, InputError, Settings, TaskSettings
+from hyt_core.settings.paths import cache_dir, data_dir
+from hyt_core.store import Store, StoreError
+from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, given_address
+from hyt_core.sweep.planning.placement import usable_cpus
+from hyt_core.tasks.prepare import build_task
+from hyt_core.tasks.registry import task_kinds
+from hyt_core.training.engines.interface import choose_engine
+from hyt_core.training.numerics import installed_version
+
+_PACKAGES = ("hyt-sweeps", "torch", "triton", "numba", "numpy", "pandas", "pyarrow", "ray")
+
+
+@dataclass(kw_only=True)
+class Diagnosis:
+    versions: dict[str, str | None]
+    cores: int  # that this process may use
+    machine_cores: int | None
+    gpus_for_ray: int = 0  # on this machine
+    gpus_for_torch: list[str] = field(default_factory=list)
+    why_no_gpu: str | None = None
+    gpu_kernels: str | None = None  # the outcome of their self-check, where there is a GPU
+    cluster: str | None = None  # its address; without one, each run starts a Ray of its own
+    nodes: list[dict[str, float]] = field(default_factory=list)  # the CPUs and GPUs of each
+    store: str | None = None
+    cache: str | None = None
+    data_dir: str | None = None
+    engines: dict[str, dict[str, str]] = field(default_factory=dict)  # that auto picks, by task and device
+    problems: list[str] = field(default_factory=list)
+
+
+def diagnose(store: str | None, address: str | None) -> Diagnosis:
+    versions = {"python": platform.python_version()} | {name: installed_version(name) for name in _PACKAGES}
+    found = Diagnosis(
+        versions=versions, cores=usable_cpus(), machine_cores=os.cpu_count(), cluster=address or given_address()
+    )
+    for look in (_at_the_cluster, _at_gpus, _at_folders, _at_engines, lambda found: _at_the_store(found, store)):
+        try:
+            look(found)
+        except (InputError, StoreError, ClusterError, OSError) as error:
+            found.problems.append(str(error))
+    return found
+
+
+def _at_the_cluster(found: Diagnosis) -> None:
+    if found.cluster:
+        jobs = Jobs(found.cluster)
+        found.nodes = [{name: node.get(name, 0) for name in ("CPU", "GPU")} for node in jobs.capacity().nodes]
+        jobs.check()
+
+
+def _at_gpus(found: Diagnosis) -> None:
+    import torch
+    from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia  # asks NVML, and no cloud
+
+    from hyt_core.training.devices import cuda_problem
+
+    visible, found.gpus_for_ray = (
+        Nvidia.get_current_process_visible_accelerator_ids(),
+        Nvidia.get_current_node_num_accelerators(),
+    )
+    found.gpus_for_ray = found.gpus_for_ray if visible is None else min(found.gpus_for_ray, len(visible))
+    if (cause := cuda_problem()) is None:
+        found.gpus_for_torch = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
+        return _at_kernels(found)
+    found.why_no_gpu = cause
+    if found.gpus_for_ray:
+        card = Nvidia.get_current_node_accelerator_type() or "GPU"
+        found.problems.append(f"Ray counts {found.gpus_for_ray} {card}, but {cause}. Sweeps will run on the CPUs.")
+    return None
+
+
+def _at_kernels(found: Diagnosis) -> None:
+    from hyt_core.training.engines.cohort.self_check import check_kernels
+    from hyt_core.training.trial import build_model
+
+    cell = Cell(settings=Settings(task=TaskSettings(kind="denoise", noise=0.1)), curvature=1, tokens=1000, seed=0)
+    problem = check_kernels(cell, build_task(cell.settings, zipf_corpus(rows=200), 1000, 0), "cuda", build_model)
+    found.gpu_kernels = problem or "agree with plain torch"
+    if problem:
+        hint = "" if shutil.which(os.environ.get("CC", "gcc")) else " Triton needs a C compiler, and there is none."
+        found.problems.append(f"The GPU kernels failed ({problem}), so cohorts will run in plain torch.{hint}")
+
+
+def _at_folders(found: Diagnosis) -> None:
+    found.cache, found.data_dir = str(cache_dir()), str(data_dir() or "") or None
+    if not os.access(found.cache, os.W_OK):
+        found.problems.append(f"The cache {found.cache} cannot be written; set HYT_CACHE.")
+    if found.data_dir and not Path(found.data_dir).is_dir():
+        found.problems.append(f"HYT_DATA_DIR is {found.data_dir}, which is not a folder.")
+
+
+def _at_engines(found: Diagnosis) -> None:
+    for name in task_kinds():
+        settings = Settings(task=TaskSettings(kind=name))
+        found.engines[name] = {device: choose_engine(settings, device) for device in ("cpu", "cuda")}
+
+
+def _at_the_store(found: Diagnosis, location: str | None) -> None:
+    store = Store(location)
+    found.store = store.uri
+    store.check()
+    found.problems += [
+        f"Sweep {record.id}: {record.status().error}" for record in store.records() if not record.definition
+    ]
