@@ -11,7 +11,7 @@ import timeit
 import numpy as np
 import torch
 
-from benchmarks.step import measure
+from benchmarks.step import REGRESSION, Case
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import DataSettings, Settings
 from hyt_core.tasks.prepare import build_task, resolve_task
@@ -35,7 +35,7 @@ def main() -> None:
         square, state = np.ones((1024, 1024), np.float32), torch.ones(3 * weights)
         flops = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=20))
         streaming = min(timeit.repeat(lambda: state.mul_(1.0), number=1, repeat=20))
-        step = measure("tweetqa", "answer", 400_000, {})[1]
+        step = Case(REGRESSION["answer, t = 400k"]).compiled() / 1e3
     least = (ADAM_OPERATIONS * weights + network) / flops
     print(f"Adam: {ADAM_OPERATIONS * weights / 1e6:.0f} MFLOP a step. The network: {network / 1e6:.0f} MFLOP.")
     print(f"At {flops / 1e9:.0f} GFLOP/s: {least * 1e3:.2f} ms. A step: {step * 1e3:.2f} ms, {step / least:.1f}×.")

@@ -38,9 +38,10 @@ def _compiled_seconds(cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
     """Return the fixed cost of a step, and the cost of each token in it."""
     model = cell.settings.model
     attention = model.depth * model.heads * (3 + model.head_dim) * _row_length(cell, corpus)
-    per_token = 1e-9 * (300 + 2 * model.dim + 0.2 * model.dim * _weight_vectors(model) + 0.4 * attention)
+    logits = task_kind(cell.settings.task.kind).logits_per_token(cell.settings, corpus) * (1.5 + 0.09 * model.dim)
+    per_token = 1e-9 * (300 + 2 * model.dim + 0.2 * model.dim * _weight_vectors(model) + 0.4 * attention + logits)
     rows_in_use = min(largest_vocabulary(cell.settings.data, corpus), 18 * cell.tokens**0.52)  # Heaps' law
-    return 1.5e-4 + 4e-10 * rows_in_use * model.dim, per_token
+    return 1.5e-4 + 4e-10 * rows_in_use * max(model.dim, 64), per_token
 
 
 def _torch_seconds(cell: Cell, corpus: Corpus | None) -> tuple[float, float]:

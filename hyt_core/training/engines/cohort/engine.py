@@ -192,7 +192,7 @@ class Cohort:
 
     def _dense_rows(self) -> Tensor:
         flat = torch.cat([self._stacked(name).view(len(self._models), -1) for name in self._dense_shapes], dim=1)
-        return nn.functional.pad(flat, (0, -flat.shape[1] % _DENSE_WIDTH)).unflatten(1, (-1, _DENSE_WIDTH))
+        return nn.functional.pad(flat, (0, -flat.shape[1] % _DENSE_WIDTH)).view(len(flat), -1, _DENSE_WIDTH)
 
     def _stacked(self, name: str) -> Tensor:
         tensors = (dict(model.named_buffers()) | dict(model.named_parameters()) for model in self._models)

@@ -20,6 +20,7 @@ from hyt_core.training.engines.compiled.lanes import (
     padded,
     pick,
     prefetch,
+    splat,
     store,
 )
 from hyt_core.training.engines.compiled.residual import Matrix
@@ -102,7 +103,9 @@ def _catch_up(
         for step in range(done[row], steps):
             rate, epsilon, shrink = pick(schedule, step, 0), pick(schedule, step, 1), pick(schedule, step, 2)
             for i in range(0, width, WIDTH):
-                _update(state, row, i, width, coupled * load(state, row, i), rate, epsilon, shrink)
+                # Without coupled decay a step need not wait for the last one's weight, which narrow rows would.
+                gradient = coupled * load(state, row, i) if coupled else splat(0)
+                _update(state, row, i, width, gradient, rate, epsilon, shrink)
         done[row] = steps
         for i in range(0, width, WIDTH):
             store(out, slot, i, load(state, row, i))
