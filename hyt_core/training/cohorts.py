@@ -11,6 +11,7 @@ import torch
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import Cell
+from hyt_core.settings.trial import with_values
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
@@ -23,7 +24,7 @@ from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 from hyt_core.training.result import Result
 from hyt_core.training.schedule import total_steps
-from hyt_core.training.trial import TaskFacts, build_model
+from hyt_core.training.trial import TaskFacts, build_model, run_trial
 
 _CPU_BYTES = 2**29
 _MOST_NUMBERS = 2**32  # in all of a cohort's tensors, which keeps each within the kernels' 32-bit offsets
@@ -45,10 +46,11 @@ def run_cohorts(
     while waiting := cells[len(results) :]:
         try:
             with isolated(0, device, threads):
-                results += _run(waiting[:size], corpus, device)
+                results += _run(waiting[:size], corpus, device) if size else [_alone(waiting[0], corpus, device)]
         except Exception as error:
-            if not is_out_of_memory(error) or (size := min(size, len(waiting)) // 2) == 0:
+            if not (size and is_out_of_memory(error)):
                 raise
+            size = min(size, len(waiting)) // 2
         gc.collect()  # an error's traceback holds the cohort
         torch.cuda.empty_cache()
     return results
@@ -67,6 +69,13 @@ def members_that_fit(cell: Cell, corpus: Corpus | None, device: str, gpu_share: 
     steps = total_steps(cell.settings.train, cell.tokens // length) * 2
     numbers = 5 * weights + 12 * steps + cell.settings.train.batch_size * length * per_token
     return max(int(min(budget / 4, _MOST_NUMBERS) / numbers), 1)
+
+
+def _alone(cell: Cell, corpus: Corpus | None, device: str) -> Result:
+    """Train a cell that is too large even as a cohort of one. The reference engine takes its logits in chunks."""
+    settings = with_values(cell.settings, {"train.engine": "reference"})
+    note = "A cohort of one ran out of memory, so its cells ran on the reference engine, more slowly."
+    return replace(run_trial(replace(cell, settings=settings), corpus, device=device), note=note)
 
 
 def _run(cells: Sequence[Cell], corpus: Corpus | None, device: str) -> list[Result]:

@@ -18,6 +18,7 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
         torch.manual_seed(seed + 2**32)  # for a custom model's dropout; apart from the seed of its weights
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
+        torch.set_float32_matmul_precision("highest")  # a custom model may have allowed TF32
         torch.set_flush_denormal(True)  # weight decay drives idle rows there, and denormals are very slow
         try:
             yield

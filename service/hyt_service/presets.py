@@ -27,7 +27,7 @@ _DISTANCE: dict[str, Any] = {
         "schedule": "linear",
         "keep_weights": True,
     },
-    "tune": {"train.lr": [0.01, 0.03, 0.1]},
+    "tune": {"train.lr": [0.003, 0.01, 0.03, 0.1, 0.3]},
     "curvatures": [0, 10],
     "token_counts": [1250, 2500, 5000, 10000],
     "seeds": 5,

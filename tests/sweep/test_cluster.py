@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR
 
 from hyt_core import load_sweep
 from hyt_core.sweep.cluster.jobs import Jobs
@@ -90,3 +91,28 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
         done = Hyt("run", path, "--store", store, "--json", env=environment | {"RAY_ADDRESS": head.address}).result()
         rows = load_sweep(done["id"], store).trials
         assert (len(rows), set(rows.engine), rows.test_rmse.nunique()) == (8, {"cohort"}, 8)
+
+
+def test_a_gpu_and_a_cpu_share_one_sweep_with_one_warm_worker_each(tmp_path):
+    hook = {WORKER_PROCESS_SETUP_HOOK_ENV_VAR: "tests.sweep.pretend_gpu.install", "PYTHONPATH": ROOT}
+    spec = {
+        "task": {"kind": "holder"},
+        "curvatures": [0, 1],
+        "token_counts": ["1k", "100k", "200k", "400k"],
+        "seeds": 12,
+    }
+    (path := tmp_path / "spec.json").write_text(json.dumps(spec))
+    port = free_port()
+    with Hyt("ray", "--port", port, "--jobs-port", free_port(), "--num-cpus", 2, "--num-gpus", 1, env=hook) as node:
+        address = {
+            "RAY_ADDRESS": f"127.0.0.1:{port}",
+            "RAY_AUTH_TOKEN_PATH": client_settings(node)["RAY_AUTH_TOKEN_PATH"],
+        }
+        done = Hyt("run", path, "--store", tmp_path, "--json", env=address).result()
+    rows = load_sweep(done["id"], tmp_path).trials
+    assert set(zip(rows.device, rows.gpus, strict=True)) == {("cpu", 0), ("cuda", 1)}
+    assert (rows.groupby(["tokens", "seed"]).device.nunique().max(), set(rows.device[rows.tokens == 400_000])) == (
+        1,
+        {"cuda"},
+    )
+    assert rows.groupby("device").versions.nunique().max() <= 2  # one may be lost while the other is starting

@@ -3,6 +3,7 @@
 import gc
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
@@ -99,6 +100,12 @@ def test_a_cohort_is_halved_when_memory_runs_out(error, monkeypatch):
     cells, corpus = cohort_of(epochs=1)
     assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
     assert list(dict.fromkeys(sizes)) == [9, 4, 2, 1]
+
+
+def test_a_cell_too_large_for_a_cohort_of_one_runs_on_the_reference_engine(monkeypatch):
+    monkeypatch.setattr(engine.Cohort, "train", mock.Mock(side_effect=torch.OutOfMemoryError))
+    results = cohorts.run_cohorts(*cohort_of(curvatures=(0,), epochs=1))
+    assert [(r.status, r.engine, "out of memory" in r.note) for r in results] == [("ok", "reference", True)] * 3
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="capture fails for real only where there is no CUDA")

@@ -45,9 +45,10 @@ def run_cells(
     Either may raise, which abandons the run; the workers then end with this process.
     """
     placement = inputs.placement
-    slots = placement.slots(work.capacity)
+    slots = work.slots("cpu") + work.slots("cuda")
     # Each waiting trial holds a placement group. A few keep workers busy and let new nodes join; hundreds slow Tune.
-    waiting = 64 if autoscales() else max(2, slots // 4) + (slots if placement.gpus else 0)
+    # With GPUs the queue itself holds trials back, and each kind of device needs its own to wait.
+    waiting = 64 if autoscales() else slots + 2 if placement.gpus else max(2, slots // 4)
     os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(waiting))
     logging.getLogger("ray.tune").setLevel(logging.ERROR)
     listener = _Listener(work, len(inputs.cells), finished, tick)
@@ -99,21 +100,19 @@ class _Listener(tune.Callback):  # type: ignore[misc]
         self, work: WorkQueue, cells: int, finished: Callable[[int, Result], None], tick: Callable[[int], None]
     ) -> None:
         self._work, self._finished, self._tick = work, finished, tick
-        self._running: set[str] = set()
         self._raised: BaseException | None = None
         self._undelivered = set(range(cells))
         self._notes: dict[int, str] = {}
         self.staging: Path | None = None  # Tune's files for this run, in Ray's own folder
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._running.add(trial.trial_id)
+        self._work.running.add(trial.config["group"])
         self.staging = Path(trial.storage.experiment_driver_staging_path).parent
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._running.discard(trial.trial_id)
+        self._work.running.discard(trial.config["group"])
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
-        self._running.discard(trial.trial_id)
         group, report = trial.config["group"], result["worker_results"]
         self._work.done(group)
         if report.gpu_problem:
@@ -124,7 +123,6 @@ class _Listener(tune.Callback):  # type: ignore[misc]
             self._deliver(*report.results.popitem())
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._running.discard(trial.trial_id)
         cause = str(trial.get_pickled_error() or trial.get_error() or "").strip()[-500:]
         self._work.done(trial.config["group"])
         for number in trial.config["group"].places:
@@ -135,7 +133,7 @@ class _Listener(tune.Callback):  # type: ignore[misc]
             raise self._raised
         if not self._undelivered:
             raise _AllDelivered
-        self._tick(len(self._running))
+        self._tick(len(self._work.running))
 
     def _deliver(self, number: int, result: Result) -> None:
         """Tune would take an exception here for the trial's own, and train it again."""

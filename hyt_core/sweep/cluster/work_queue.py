@@ -42,6 +42,7 @@ class WorkQueue:
         """`seconds` estimates each trial on a core. `begun_on` is the device of each block that has results already."""
         self._trials, self._seconds, self._placement = trials, seconds, placement
         self.capacity, self._out = capacity, list[Group]()
+        self.running: set[Group] = set()  # of those handed out; the others wait for a worker
         self._free: dict[Block, list[int]] = {}
         bound: dict[str, list[int]] = {"cpu": [], "cuda": []}
         for place, trial in enumerate(trials):
@@ -68,12 +69,15 @@ class WorkQueue:
             self._ready["cuda"] += () if self._ready["cuda"] else self._groups(self._claim_for_a_gpu(), "cuda")
             if self._ready["cuda"]:
                 return self._start("cuda")
-        if out["cuda"] and out["cpu"] >= self.slots("cpu"):  # more would take the GPU workers' CPUs
+        # Tune keeps a warm worker only for a waiting trial. But one must not take the CPU that a GPU is waiting for.
+        gpus_are_busy = sum(group.device == "cuda" for group in self.running) >= min(out["cuda"], self.slots("cuda"))
+        if out["cuda"] and out["cpu"] >= self.slots("cpu") + (gpus_are_busy and self.slots("cpu") > 0):
             return None
         self._ready["cpu"] += () if self._ready["cpu"] else self._groups(self._claim_for_cpus(), "cpu")
         return self._start("cpu") if self._ready["cpu"] else None
 
     def done(self, group: Group) -> None:
+        self.running.discard(group)
         if group in self._out:
             self._out.remove(group)
 

@@ -43,7 +43,8 @@ class GraphedStep:
         """Record a step, which runs nothing. The graphs share their memory, since no tensor outlives its step."""
         graph, stream, collecting = torch.cuda.CUDAGraph(), torch.cuda.current_stream(), gc.isenabled()
         pool = next((other.pool() for other, _ in self._graphs.values()), None)
-        gc.collect()
+        if not self._graphs:
+            gc.collect()  # an earlier cohort's graphs
         gc.disable()  # freeing an old graph during a capture would spoil it
         try:
             with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):

@@ -111,7 +111,7 @@ def _fading(z: tl.tensor) -> tl.tensor:
     return tl.where(z < 0.5, series, (1 - tl.exp(-far)) / far)
 
 
-@triton.jit(do_not_specialize=["rows", "slots"])
+@triton.jit(do_not_specialize=["rows", "slots"], do_not_specialize_on_alignment=["log_c"])
 def _coefficients(saved: tl.tensor, log_c: tl.tensor, rows: int, slots: int, ROWS: tl.constexpr) -> None:
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     real, at = row < rows, saved + row

@@ -66,7 +66,9 @@ def _adam(
     return shrink * weight - rate * mean / (tl.sqrt(square) + epsilon), mean, square
 
 
-@triton.jit(do_not_specialize=["size", "steps"])
+@triton.jit(  # a member's slice of these starts anywhere, and each alignment would be compiled apart
+    do_not_specialize=["size", "steps"], do_not_specialize_on_alignment=["done", "schedule", "coupled_decay", "rows"]
+)
 def _advance(
     weights: tl.tensor,
     means: tl.tensor,
