@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from array import array
 from collections import Counter
 
@@ -23,7 +24,7 @@ def label_text(cell: object) -> str | None:
     if isinstance(cell, list | dict):
         cell = json.dumps(cell, sort_keys=True, ensure_ascii=False, default=str)
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell).encode(errors="replace").decode()
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()  # spellings that look the same
     if text.lower() in ("true", "false"):
         return text.lower()
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text or None
@@ -64,12 +65,12 @@ class ClassColumn:
                     file[:] = UNLABELLED
 
 
-def class_warnings(names: list[str]) -> list[str]:
-    """Point out classes that may be slips: another spelling of a class, or a mark for a missing label."""
-    warnings = [f"The label {quoted(name)} is taken for a class." for name in names if name.lower() in MISSING]
+def name_warnings(names: list[str], kind: str) -> list[str]:
+    """Point out names of a class or a node that may be slips: another spelling, or a mark for a missing value."""
+    warnings = [f"{quoted(name)} is taken for a {kind}." for name in names if name.lower() in MISSING]
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(name.casefold(), []).append(name)
     if alike := next((group for group in spellings.values() if len(group) > 1), None):
-        warnings.append(f"The labels {' and '.join(map(quoted, alike))} differ only in case, and are separate classes.")
+        warnings.append(f"{' and '.join(map(quoted, alike))} differ only in case, and each is a {kind} of its own.")
     return warnings

@@ -21,7 +21,7 @@ from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 
-_READER_VERSION = 3  # raise it when the same file would be read differently
+_READER_VERSION = 4  # raise it when the same file would be read differently
 
 Files = Sequence[Path]
 Encoder = Callable[[Files, Files, DataSettings, Tokenizer], Corpus]

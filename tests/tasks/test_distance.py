@@ -56,6 +56,7 @@ def lines(form):
     [
         ("a.csv", "source,target,weight\n" + lines("{},{},{}")),
         ("a.csv", lines("{},{},{}")),
+        ("a.csv", lines("{},{},{},")),
         ("a.csv", ",length,to,from\n" + lines("7,{2}.0,{0},{1}")),
         ("a.csv", "Station;Next stop;km\n" + lines("{};{};{},0")),
         ("a.tsv", lines("{1}\t{0}\t{2}")),
@@ -72,6 +73,14 @@ def test_weighted_edges_read_alike_however_they_were_saved(name, content, graph_
 @pytest.mark.parametrize("header", ["", "parent,child\n", "Manager,Report\n"])
 def test_without_weights_every_edge_has_length_one(header, graph_of):
     assert graph_of(header + lines("{},{}")).targets.tolist() == [1, 2, 2, 3, 1, 1, 2, 1, 2, 1]
+
+
+def test_nodes_that_look_the_same_are_one_and_those_that_differ_in_case_get_a_warning(graph_of):
+    corpus = graph_of("source,target\nZo\u00eb,a b\nZoe\u0308,c\na\xa0b,C\n")
+    assert (corpus.names, "'C' and 'c' differ only in case" in corpus.report.notes[0]) == (
+        ["C", "Zoë", "a b", "c"],
+        True,
+    )
 
 
 def test_loops_repeats_and_a_small_component_are_left_out_by_name(graph_of):

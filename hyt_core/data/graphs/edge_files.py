@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csgraph
 
-from hyt_core.data.classes import label_text
+from hyt_core.data.classes import label_text, name_warnings
 from hyt_core.data.graphs.graph import Graph
 from hyt_core.data.reading import Reading
 from hyt_core.readers.numbers import parse_column, parse_number
@@ -72,6 +72,7 @@ def _graph(lengths: dict[tuple[str, str], float]) -> Graph:
 
 def _largest_component(lengths: dict[tuple[str, str], float], reading: Reading) -> Graph:
     graph = _graph(lengths)
+    reading.notes += name_warnings(graph.names, "node")
     count, component = csgraph.connected_components(graph.adjacency(), directed=False)
     if count == 1:
         return graph
@@ -139,7 +140,9 @@ def _under_header(rows: Rows, path: Path, data: DataSettings, reading: Reading) 
 
 def _assign(rows: Rows, path: Path, chosen: Columns, reading: Reading) -> dict[str, str]:
     """Choose the columns of the two nodes, and of the length if there is one."""
-    names = {plain_name(name): name for _, record in rows for name in record}
+    names = {
+        plain_name(name): name for _, row in rows for name, cell in row.items() if cell != "" or not name.isdigit()
+    }
     found = {}
     for part in ("from_node", "to_node", "weight"):
         if (name := getattr(chosen, part)) is not None:

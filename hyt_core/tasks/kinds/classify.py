@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.data.classes import UNLABELLED, class_warnings
+from hyt_core.data.classes import UNLABELLED, name_warnings
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_classes
 from hyt_core.data.sources import LOCAL, SourceAccess
@@ -46,7 +46,7 @@ class Classify(CategoricalKind):
     def notices(self, settings: Settings, corpus: Corpus) -> list[str]:
         report = corpus.report
         unlabelled = report.rows_that(len(corpus.passages) - report.labelled, "have no label and are not used")
-        return [*unlabelled, *class_warnings(list(report.classes)), *self._never_trained(settings, corpus)]
+        return [*unlabelled, *name_warnings(list(report.classes), "class"), *self._never_trained(settings, corpus)]
 
     def _never_trained(self, settings: Settings, corpus: Corpus) -> list[str]:
         assert corpus.classes is not None and corpus.names is not None
