@@ -7,7 +7,8 @@ from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Point, Series
 from hyt_core.analysis.diagnostics import CLEAR_GAIN, clearly_beats_baseline
 from hyt_core.analysis.formatting import as_count, listed, with_interval
-from hyt_core.analysis.stats.verdicts import local_span
+from hyt_core.analysis.stats.verdicts import FLAT, local_span
+from hyt_core.tasks.metrics import Metric
 
 MOST_NAMED = 4  # curves or comparisons that the answer gives one by one
 
@@ -23,10 +24,28 @@ _OTHERWISE = {
 def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_baseline: Sequence[Series]) -> list[str]:
     """Return the sentences. `with_baseline` are the same curves on a metric that has a baseline, if there is one."""
     diverged = [one.label for one in series if one.diverged_throughout]
-    lost = [f"Every run of {_named(diverged)} diverged."] if diverged else []
+    empty = [one.label for one in series if one.is_blank]
+    lost = [f"Every run of {_named(diverged)} diverged."] * bool(diverged)
+    lost += [f"There is no finite value for {_named(empty)}."] * bool(empty)
     if not (measured := [one for one in series if _last_point(one)]):
         return lost or ["No cell has a result yet."]
-    return [_learned(with_baseline or series), *lost, *_rates(measured), *_changes(comparisons)]
+    rates = _rates(measured, whole=len(measured) == len(series))
+    return [*_higher_may_be_better(measured), _learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
+
+
+def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
+    if not all(one.tuned is None and (one.curve.fit.exponent or 0) < -FLAT for one in series):
+        return []
+    return [
+        f"{series[0].metric.name} rises with data, and all that follows takes lower to be better. If it is a score "
+        "such as an accuracy, fit its complement (--complement)."
+    ]
+
+
+def _metric_name(metric: Metric) -> str:
+    """Return the metric as a sentence names it: "test loss"."""
+    name = metric.label.replace(f" ({metric.unit})", "")
+    return name if metric.label == metric.name else name[0].lower() + name[1:]
 
 
 def _last_point(one: Series) -> Point | None:
@@ -35,11 +54,15 @@ def _last_point(one: Series) -> Point | None:
 
 def _learned(series: Sequence[Series]) -> str:
     lasts = [(one, point, point.mean or 0.0) for one in series if (point := _last_point(one))]
-    best, point, mean = min(lasts, key=lambda last: last[2] / (last[1].baseline or 1))
-    metric, who = best.metric, f"{best.label}, the best of {len(lasts)} curves," if len(lasts) > 1 else "The curve"
-    name = metric.label.removesuffix(f" ({metric.unit})")
-    name = name[0].lower() + name[1:] if metric.label != metric.name else name
-    reached = f"{who} ends with {name} {metric.with_unit(f'{mean:.4g}')} at t = {as_count(point.tokens)}"
+    ranked = [last for last in lasts if not last[1].diverged] or lasts  # survivors would flatter a curve
+    best, point, mean = min(ranked, key=lambda last: last[2] / (last[1].baseline or 1))
+    baselines = [last[1].baseline or 1 for last in ranked]
+    rank = "the best" if max(baselines) < 1.002 * min(baselines) else "against its own baseline the best"
+    among = f"{len(ranked)} curves" + " that end without divergence" * (len(ranked) < len(lasts))
+    who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
+    metric, value = best.metric, best.metric.with_unit(f"{mean:.4g}")
+    reached = f"{who} ends with {_metric_name(metric)} {value} at t = {as_count(point.tokens)}"
+    reached += f", from {point.n} of {len(best.seeds)} seeds" * (point.n < len(best.seeds))
     if not point.baseline:
         return f"{reached}."
     baseline, gain = f"{metric.baseline} ({point.baseline:.4g})", 1 - mean / point.baseline
@@ -50,21 +73,17 @@ def _learned(series: Sequence[Series]) -> str:
     return f"{reached}. That is {gain:.1%} better than {baseline}{doubt}."
 
 
-def _rates(series: Sequence[Series]) -> list[str]:
-    """Give one sentence for each kind of curve. A sweep of a single token count has none."""
+def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
+    """Give one sentence for each kind of curve. `whole` says that `series` are all the curves."""
     by_kind: dict[str, list[Series]] = defaultdict(list)
     for one in (one for one in series if len(one.tokens) > 1):
         by_kind["falls" if (verdict := one.curve.fit.verdict) in _FALLING else verdict].append(one)
     sentences = []
     for kind, curves in by_kind.items():
-        whose = (
-            ""
-            if len(series) == 1
-            else " of every curve"
-            if len(curves) == len(series)
-            else f" of {_named([c.label for c in curves])}"
-        )
-        subject, fits = f"The {curves[0].context.noun}{whose}", [one.curve.fit for one in curves]
+        whose = f" of {_named([one.label for one in curves])}"
+        if whole and len(curves) == len(series):
+            whose = " of every curve" if len(series) > 1 else ""
+        subject, fits = f"The {_metric_name(curves[0].metric)}{whose}", [one.curve.fit for one in curves]
         if kind == "poor_fit":
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
         elif kind != "falls":

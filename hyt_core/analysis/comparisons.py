@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyt_core.analysis.curves import Series
+from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_sentences
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
@@ -92,15 +93,19 @@ def compare(series: Sequence[Series], axis: str = "curvature") -> list[Compariso
 
 def left_out(series: Sequence[Series], axis: str = "curvature") -> list[str]:
     """Name each curve with results that `compare` cannot use, and say why."""
-    if len({repr(_place(one).get(axis)) for one in series}) < 2:
-        return []
+    varying = [name for name in _place(series[0]) if len({repr(_place(one)[name]) for one in series}) > 1]
+    if axis not in varying:
+        return [f"Nothing is compared along {axis}. The curves differ in {listed(varying)}: use --compare-by."] * bool(
+            varying
+        )
     notes = [f"{one.label} is not compared: every run diverged." for one in series if one.diverged_throughout]
+    notes += [f"{one.label} is not compared: it has no finite value." for one in series if one.is_blank]
     pairs = _pairs(series, axis)
     for one, reference in pairs:
         if one.sample.values.size and _paired_samples(one, reference) is None:
             notes.append(f"{one.label} is not compared: it shares no seed and t with {reference.label}.")
     partnered = {one for pair in pairs for one in pair}
-    alone = (one for one in series if one not in partnered and not one.diverged_throughout)
+    alone = (one for one in series if one not in partnered and not (one.diverged_throughout or one.is_blank))
     return notes + [f"{one.label} is not compared: no usable curve differs from it in {axis} alone." for one in alone]
 
 
@@ -110,7 +115,7 @@ def _pairs(series: Sequence[Series], axis: str) -> list[tuple[Series, Series]]:
         raise InputError(f"{quoted(axis)} is not an axis of these curves; {suggest(axis, axes)}", "compare_by")
     references: dict[str, Series] = {}
     pairs = []
-    for one in (one for one in series if not one.diverged_throughout):
+    for one in (one for one in series if not (one.diverged_throughout or one.is_blank)):
         others = repr([value for name, value in _place(one).items() if name != axis])
         if (reference := references.setdefault(others, one)) is not one:
             pairs.append((one, reference))

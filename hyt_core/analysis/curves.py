@@ -107,6 +107,11 @@ class Series:
     def diverged_throughout(self) -> bool:
         return self.n_diverged > 0 and not np.isfinite(self.values).any()
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is an imported curve whose rows all lack a value. A sweep's may still be running."""
+        return self.settings is None and not self.n_diverged and not np.isfinite(self.values).any()
+
     @cached_property
     def sample(self) -> Sample:
         return complete_sample(self.tokens, np.where(self.values == 0, np.nan, self.values), self.seeds)
@@ -135,6 +140,10 @@ class Series:
         """Say which runs the fit leaves out, and where too few are left, give that as the cause."""
         if zeros := int((self.values == 0).sum()):
             fit = replace(fit, notes=[*fit.notes, f"{zeros} runs scored exactly 0, which a log scale leaves out."])
+        if self.is_blank:
+            return replace(fit, summary="It has no finite value.", advice=None, notes=list(self.notes))
+        if fit.verdict == "exponent_only" and len(self.tokens) > 3:
+            fit = replace(fit, advice="Fewer than 4 token counts have all their runs.")
         if not self.n_diverged:
             return fit
         advice = "Lower the learning rate, or clip the gradient; more seeds would diverge too."

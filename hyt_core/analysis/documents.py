@@ -70,7 +70,11 @@ def table_document(
     series: Sequence[Series], compare_by: str = "curvature", at: Sequence[float] = (), rmse: float | None = None
 ) -> TableFits:
     forecasts, fits = requested_forecasts(series, at, rmse), fits_document(series, compare_by)
-    if compare_by != "curvature" and not fits.comparisons and not any(one.diverged_throughout for one in series):
+    if (
+        compare_by != "curvature"
+        and not fits.comparisons
+        and not any(one.diverged_throughout or one.is_blank for one in series)
+    ):
         reason = " ".join(fits.comparison_notes[:3]) or f"Every curve has the same {compare_by}."
         raise InputError(
             f"comparisons are paired, and no two of these curves share a seed and a t. {reason}", "compare_by"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,7 @@ def sweep_series(
     column = trials[metric.name]
     if selection.epoch is not None and history is not None:
         column = trials.trial_id.map(_at_epoch(history, metric, selection.epoch))
+        metric = replace(metric, label=f"Epoch {selection.epoch}'s {metric.label[0].lower()}{metric.label[1:]}")
 
     values, tokens = column.to_numpy(np.float64), trials.tokens.to_numpy(np.float64)
     seed_index = np.searchsorted(seeds, trials.seed)

@@ -71,6 +71,7 @@ def name_warnings(names: list[str], kind: str) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(name.casefold(), []).append(name)
-    if alike := next((group for group in spellings.values() if len(group) > 1), None):
-        warnings.append(f"{' and '.join(map(quoted, alike))} differ only in case, and each is a {kind} of its own.")
+    if alike := [" and ".join(map(quoted, group)) for group in spellings.values() if len(group) > 1]:
+        more = f" So do {len(alike) - 1} more sets of names." if len(alike) > 1 else ""
+        warnings.append(f"{alike[0]} differ only in case, and each is a {kind} of its own.{more}")
     return warnings

@@ -68,8 +68,9 @@ def assign_columns(names: Iterable[str], chosen: Columns, where: str, *, answers
         asks = (f"data.columns.{part} (one of {', '.join(map(repr, near[:12]))})" for part, near in doubts.items())
         hint = ", or data.columns.text to read it as plain text" if "text" not in doubts else ""
         if not any(_stem(plain) in _ALL_USUAL or plain.isdigit() for plain in available):
-            hint += ". If that is a row of data, set data.header to false: the columns are then named 1, 2, …"
-            hint += " For a file of edges, set task.kind to distance"
+            hint += ". If that is a row of data, set data.header to false: the columns are then named 1, 2 and so on"
+        if "text" in doubts and len(available) <= 4:
+            hint += ". For a file of edges, set task.kind to distance"
         raise InputError(
             f"cannot tell which columns of {where} to use. Set {' and '.join(asks)}{hint}",
             f"data.columns.{next(iter(doubts))}",

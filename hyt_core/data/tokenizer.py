@@ -80,7 +80,7 @@ class ByteTokenizer(Tokenizer):
         return [list(text.encode(errors="replace")) for text in texts]
 
     def spellings(self) -> dict[int, str]:
-        return {byte: repr(bytes([byte]))[2:-1] for byte in range(256)}
+        return {byte: repr(bytes([byte]))[2:-1] for byte in range(256)} | {256: "<end>"}
 
 
 class HubTokenizer(Tokenizer):

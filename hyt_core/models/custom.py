@@ -4,20 +4,21 @@ The module's source is read once, when the sweep is planned. That text is hashed
 and run by the workers, so a result always belongs to the code that produced it.
 """
 
+import ast
 import copy
 import importlib.util
 import inspect
 import re
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from hyt_core.models.shape import Shape
 from hyt_core.settings import InputError, ModelSettings
 from hyt_core.settings.digest import digest
-from hyt_core.settings.errors import quoted
+from hyt_core.settings.errors import quoted, suggest
 
 _FIELD = "model.factory"
 TASK_KEYWORDS = ("vocab_size", "input_dim", "max_length")
@@ -70,3 +71,19 @@ def call_factory(factory: Callable[..., Any], settings: ModelSettings, curvature
         field = "model.options" if settings.options else _FIELD
         raise InputError(f"{settings.factory} is called with ({call}), but: {error}", field) from error
     return factory(settings, curvature, **keywords)
+
+
+def check_factory(factory: str, source: str, options: Iterable[str]) -> None:
+    """Refuse, without running anything, a function that the source lacks or an option that it plainly does not take."""
+    module_name, _, name = factory.partition(":")
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise InputError(f"{module_name} has a syntax error on line {error.lineno}: {error.msg}", _FIELD) from error
+    if not re.search(rf"\b{name}\b|import\s*\*|__getattr__|globals\(", source):
+        raise InputError(f"module {module_name} has no function {name!r}", _FIELD)
+    defined = [item for item in statements if isinstance(item, ast.FunctionDef) and item.name == name]
+    if defined and not defined[-1].decorator_list and not defined[-1].args.kwarg:
+        taken = [argument.arg for argument in (*defined[-1].args.args, *defined[-1].args.kwonlyargs)]
+        if unknown := [option for option in options if option not in taken]:
+            raise InputError(f"{name} takes no keyword {unknown[0]!r}; {suggest(unknown[0], taken)}", "model.options")

@@ -94,7 +94,10 @@ def _is_prose(layout: delimited.Layout, start: str, path: Path, header: bool) ->
     if tabbed and layout.width > 1 and start.count("\t") >= start.strip().count("\n") > 0:
         if not header:
             return False
-        raise InputError(f"{path.name} looks like a table; set this to tab to read it as one", "data.separator")
+        raise InputError(
+            f"{path.name} looks like a table; set this to tab to read it as one, or for edges task.kind to distance",
+            "data.separator",
+        )
     return True
 
 

@@ -24,6 +24,7 @@ class KeptModels:
     def __init__(self, store: Store, definition: Definition, trials: pd.DataFrame) -> None:
         self._store, self._variants = store, definition.variants
         keeping = [number for number, variant in enumerate(self._variants) if variant.settings.train.keep_weights]
+        self._ids = set(trials.trial_id)
         self._trials = trials[trials.variant.isin(keeping) & (trials.status == "ok")]
 
     def load(self, trial_id: str) -> "TrainedModel":
@@ -73,12 +74,16 @@ class KeptModels:
     def _row(self, trial_id: str) -> Any:
         rows = self._trials[self._trials.trial_id == trial_id]
         if not len(rows):
-            raise InputError(f"this sweep has no weights for {quoted(trial_id)}; {_ADVICE}")
+            cause = "only a trial that is ok has any" if len(self._trials) else _ADVICE
+            cause = cause if trial_id in self._ids else "there is no such trial_id in its trials"
+            raise InputError(f"this sweep has no weights for {quoted(trial_id)}; {cause}")
         return next(rows.itertuples())
 
     def _drawable(self) -> pd.DataFrame:
         """Return the selected trials of HyT. A custom model is left out, since loading it would run its code."""
         trials = self._trials[(self._trials.model_kind == "hyt") & self._trials.selected]
+        if not len(trials) and (self._trials.model_kind == "custom").any():
+            raise InputError("embeddings are drawn and measured for HyT only, and this sweep has a custom model")
         if not len(trials):
             raise InputError(f"this sweep has no finished trial of HyT with weights; {_ADVICE}")
         return trials

@@ -219,8 +219,8 @@ class Sweep:
 
     def document(self, selection: Selection, compare_by: str = "curvature") -> Fits:
         """Return the answer, the fits and the comparisons, as `GET /sweeps/{id}/fits` does."""
-        has_baseline = self._metrics.named(selection.metric).baseline_column is not None
-        on_the_test_set = () if has_baseline else self.series(dataclasses.replace(selection, metric=None))
+        is_excess = self._metrics.named(selection.metric).name.startswith("excess_")  # which has no baseline
+        on_the_test_set = self.series(dataclasses.replace(selection, metric=None)) if is_excess else ()
         return fits_document(self.series(selection), compare_by, on_the_test_set)
 
     def choices(self) -> list[Choice]:

@@ -60,6 +60,11 @@ def test_there_is_no_multiplier_without_a_fall_and_no_interval_without_seeds():
     assert compare_curves(T, Y, Y).data_multiplier.estimate == 1
 
 
+@pytest.mark.parametrize("factor", [0.9, 0.1])
+def test_rising_curves_get_neither_a_multiplier_nor_a_bound(factor):
+    assert compare_curves(T, curve(T**0.1, 0), curve(factor * T**0.1, 1)).data_multiplier is None
+
+
 def test_rows_are_pairs():
     with pytest.raises(InputError, match="other: must have a row for each"):
         compare_curves(T, Y, Y[:2])

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hyt_core.analysis import fit_decay, forecast
@@ -172,3 +173,48 @@ def test_a_wide_interval_stops_at_zero_and_its_band_is_drawn_whole(tmp_path):
     figure = sweep.plot(metric="test_rmse")
     assert figure.axes[0].collections[0].get_paths()[0].vertices[:, 1].min() < figure.axes[0].get_ylim()[0]
     assert "below the plot" in " ".join(figure.legends[0].get_title().get_text().split())
+
+
+def two_models(path, second):
+    """Model a is Y, and b is `second`."""
+    rows = [
+        (name, seed, t, y)
+        for name, values in (("a", Y), ("b", second))
+        for seed, row in enumerate(values)
+        for t, y in zip(T, row, strict=True)
+    ]
+    pd.DataFrame(rows, columns=["model", "seed", "tokens", "rmse"]).to_csv(path, index=False)
+    return path
+
+
+def test_a_curve_without_values_is_named_and_not_dropped(tmp_path, hyt):
+    path = two_models(tmp_path / "a.csv", np.nan * Y)
+    assert "18 of 36 values are empty or NaN" in json.loads(hyt("fit", path, "--json").out)["fits"][0]["notes"][-1]
+    found = json.loads(hyt("fit", path, "--group", "model", "--compare-by", "model", "--json").out)
+    assert (found["answer"][0][:14], found["answer"][1]) == (
+        "model = a ends",
+        "There is no finite value for model = b.",
+    )
+
+
+def test_a_lone_survivor_is_not_the_best_curve_and_an_uncompared_axis_is_pointed_out(tmp_path, hyt):
+    second = Y / 2
+    second[1:, -1] = np.inf
+    path = two_models(tmp_path / "a.csv", second)
+    found = json.loads(hyt("fit", path, "--group", "model", "--json", "--latex", tmp_path / "a.tex").out)
+    assert (found["answer"][0][:14], "$n = 1$" in (tmp_path / "a.tex").read_text()) == ("model = a ends", True)
+    assert found["comparison_notes"] == [
+        "Nothing is compared along curvature. The curves differ in model: use --compare-by."
+    ]
+
+
+def test_a_score_that_rises_is_pointed_to_its_complement_first(tmp_path, hyt):
+    pd.DataFrame({"tokens": T, "accuracy": 1.1 - Y[0]}).to_csv(tmp_path / "a.csv", index=False)
+    assert (
+        "--complement" in json.loads(hyt("fit", tmp_path / "a.csv", "--value", "accuracy", "--json").out)["answer"][0]
+    )
+
+
+def test_the_answer_keeps_to_the_metric_and_the_epoch_that_were_asked_for(tmp_path):
+    answer = fill(Store(tmp_path)).document(Selection(metric="train_rmse", epoch=1)).answer
+    assert ("ends with epoch 1's training RMSE 2 at" in answer[0], "test" in " ".join(answer)) == (True, False)

@@ -105,7 +105,7 @@ def test_a_custom_model_s_source_is_part_of_the_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = []
     for text in ("WIDTH = 1", "WIDTH = 2"):
-        (tmp_path / "mine.py").write_text(text)
+        (tmp_path / "mine.py").write_text(f"{text}\ndef build(): ...")
         found.append(trial_ids(model={"kind": "custom", "factory": "mine:build"}))
     assert not found[0] & found[1]
 

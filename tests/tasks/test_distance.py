@@ -86,7 +86,11 @@ def test_nodes_that_look_the_same_are_one_and_those_that_differ_in_case_get_a_wa
 def test_loops_repeats_and_a_small_component_are_left_out_by_name(graph_of):
     messy = graph_of(lines("{},{},{}") + "c,c,1\nb,a,5\nx,y,1\n")
     assert messy.fingerprint == graph_of(lines("{},{},{}")).fingerprint
-    for words in ("loops and are ignored, the first at 'c'", "the first from 'a' to 'b'", "2 of 7 nodes, such as 'x'"):
+    for words in (
+        "Loops are ignored: 1 in all, the first at 'c'",
+        "the first from 'a' to 'b'",
+        "2 of 7 nodes, such as 'x'",
+    ):
         assert words in " ".join(messy.report.notes)
 
 

@@ -155,7 +155,7 @@ def test_an_option_is_an_axis_with_a_column_of_its_own(tmp_path):
     ("model", "reason"),
     [
         ({"options": {"dropout": 0.1}}, "used only with model.kind: custom"),
-        (EXAMPLE | {"options": {"dropot": 0.1}}, "unexpected keyword argument 'dropot'"),
+        (EXAMPLE | {"options": {"dropot": 0.1}}, "no keyword 'dropot'; did you mean 'dropout'"),
         (EXAMPLE | {"options": {"vocab_size": 9}}, "given to the factory by the task"),
         (EXAMPLE | {"options": {"dropout": float("nan")}}, "finite numbers"),
         (EXAMPLE | {"options": [1]}, "must map keywords"),
@@ -163,4 +163,9 @@ def test_an_option_is_an_axis_with_a_column_of_its_own(tmp_path):
 )
 def test_wrong_options_are_refused(model, reason):
     with pytest.raises(InputError, match=rf"model\.options: .*{reason}"):
-        train_one(SPEC | {"model": model})
+        plan_of(Store(), SPEC | {"model": model})
+
+
+def test_a_function_that_the_module_lacks_is_refused_before_any_training():
+    with pytest.raises(InputError, match="has no function 'biuld'"):
+        plan_of(Store(), SPEC | {"model": EXAMPLE | {"factory": "examples.layer_norm_transformer:biuld"}})

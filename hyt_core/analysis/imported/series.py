@@ -68,7 +68,10 @@ def _series(rows: list[tuple[str, Record]], options: TableOptions, notes: list[s
         if options.complement and y >= 1:
             raise InputError(f"{entry.where}: needs values below 1, and {y:g} is not; write 45% or 0.45", "complement")
         if not 0 < t < 1e30 or (y := 1 - y if options.complement else y) <= 0:
-            raise InputError(f"{entry.where}: t and the error must be positive, and are {t:g} and {y:g}")
+            raise InputError(
+                f"{entry.where}: t and the error must be positive for a log scale, and are {t:g} and {y:g}. "
+                "Fit a range of t without such rows"
+            )
         curves[entry.group].append((entry, t, y))
     if not curves:
         raise InputError("no run lies in the chosen range of t", "min_tokens")
@@ -123,6 +126,11 @@ def _one_series(
             )
         repeats += place in first
         grid[place], first[place] = y, entry.where
+    if blank := sum(math.isnan(y) and entry.record.get("status") != "diverged" for entry, _, y in points):
+        notes.append(
+            f"{blank} of {len(points)} values are empty or NaN, and are left out. "
+            "If those runs diverged, that flatters this curve."
+        )
     if repeats:
         notes.append(f"{repeats} repeated rows were merged.")
     if len(merged) > len(tokens):

@@ -93,7 +93,7 @@ def finish(axes: Axes, look: Look, drawn: bool, note: str) -> Figure:
     if not drawn:
         axes.clear()
         axes.set_axis_off()
-        axes.text(0.5, 0.5, "Nothing to draw", ha="center", color=GREY)
+        axes.text(0.5, 0.5, textwrap.fill(f"Nothing to draw. {note}", 45), ha="center", color=GREY, parse_math=False)
         return figure
     if axes.get_xscale() == "log":
         _label_log_axis(axes.xaxis, EngFormatter(sep=""), 4 if look.width == "column" else 6)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hyt_core.analysis.comparisons import compare
+from hyt_core.analysis.comparisons import compare, left_out
 from hyt_core.analysis.curves import Curve, Series, curve_label, reference_lines
 from hyt_core.analysis.formatting import with_interval
 from hyt_core.analysis.reports.canvas import GREY, Look, Style, finish, new_axes, styles
@@ -44,7 +44,7 @@ def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric,
         _series(axes, epochs.index, mean, label, linewidth=1.2, markevery=max(len(epochs) // 10, 1), **style)
         seeds = max(seeds, rows.seed.nunique())
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return finish(axes, look, seeds > 0, _BANDS[look.band] if seeds > 1 else "One run each.")
+    return finish(axes, look, seeds > 0, _BANDS[look.band] if seeds > 1 else "One run each." * seeds)
 
 
 def _tokens_figure(series: Sequence[Series], look: Look) -> Figure:
@@ -74,7 +74,7 @@ def _with_finding(one: Series) -> str:
     if one.diverged_throughout:
         return f"{one.label}: every run diverged"
     if fit.exponent is None:
-        finding = ""
+        finding = ": no values" * one.is_blank
     elif not any(point.fitted for point in one.curve.points):
         finding = ": not a power law"
     else:
@@ -148,10 +148,10 @@ def _differences_figure(series: Sequence[Series], look: Look, compare_by: str) -
         _error_bars(axes, [point.tokens for point in comparison.points], ends, comparison.label, style)
     if comparisons:
         axes.set_xscale("log")
+    else:
+        return finish(axes, look, False, " ".join(left_out(series, compare_by)[:3]))
     untuned = " Untuned." if any(comparison.tuned is False for comparison in comparisons) else ""
-    return finish(
-        axes, look, bool(comparisons), f"Paired by seed. Bars: 95% intervals, each for itself alone.{untuned}"
-    )
+    return finish(axes, look, True, f"Paired by seed. Bars: 95% intervals, each for itself alone.{untuned}")
 
 
 def _residuals_figure(series: Sequence[Series], look: Look) -> Figure:
@@ -163,7 +163,7 @@ def _residuals_figure(series: Sequence[Series], look: Look) -> Figure:
         _error_bars(axes, t, ends, one.label + ": rejected" * (one.curve.fit.verdict == "poor_fit"), style)
     if drawn := any(point.residual is not None for one in series for point in one.curve.points):
         axes.set_xscale("log")
-    return finish(axes, look, drawn, "The mean over the best law, minus 1. Bars: 95% intervals of the mean.")
+    return finish(axes, look, drawn, "The mean over the best law, minus 1. Bars: 95% intervals of the mean." * drawn)
 
 
 def _against_tokens(series: Sequence[Series], look: Look, y_label: str) -> Axes:

@@ -38,7 +38,9 @@ def latex_table(series: Sequence[Series], comparisons: Sequence[Comparison] = ()
     for one, last in zip(series, lasts, strict=True):
         fit, multiplier = one.curve.fit, multipliers.get((one.curvature, repr(one.vary)))
         cells = [
-            with_interval(last.mean, last.low, last.high) if last else "–",
+            with_interval(last.mean, last.low, last.high) + f", $n = {last.n}$" * (last.n < len(one.seeds))
+            if last
+            else "–",
             with_interval(last.baseline if last else None, None, None),
             exponent_text(fit),
             as_factor(multiplier.estimate, multiplier.low, multiplier.high) if multiplier else "–",

@@ -18,7 +18,10 @@ _MODELS = {
 _OPTIMISERS = {"adam": "Adam with coupled weight decay", "adamw": "AdamW"}
 _STATISTICS = (
     "Intervals are 95%, over seeds: Student's for means and for exponents, which are minus each seed's slope of "
-    "log error on log t. The data multiplier is the horizontal distance between two monotone mean curves, averaged "
+    "log error on log t."
+)
+_COMPARISONS = (
+    "The data multiplier is the horizontal distance between two monotone mean curves, averaged "
     "over the middle 80% of the levels that both reach, with a jackknife over paired seeds. Tests are adjusted by "
     "Holm's method; intervals are not."
 )
@@ -46,11 +49,9 @@ def methods_paragraph(spec: dict[str, Any], variants: Sequence[Variant], trials:
     trained = values.of("model.kind") != ["kst"]
     sentences = [_model(values), _task(values, variants), _grid(spec, variants)]
     sentences += [_training(values), _tuning(spec, values)] if trained else []
-    sentences += [
-        f"We report {metric.label[0].lower()}{metric.label[1:]}.",
-        _STATISTICS,
-        _outcome(spec, variants, trials),
-    ]
+    sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}.", _STATISTICS]
+    sentences += [_COMPARISONS] * (sum(len(variant.curvatures) for variant in variants) > 1)
+    sentences.append(_outcome(spec, variants, trials))
     return " ".join(sentences)
 
 
@@ -114,6 +115,7 @@ def _training(values: _Values) -> str:
     lengths = values.if_set("train.steps", "{} steps") + [f"{values('train.epochs')} epochs"] * (
         None in values.of("train.steps")
     )
+    validated = any(values.of("data.source")) and any([*values.of("train.validate"), *values.of("train.patience")])
     details = [
         f"learning rate {values('train.lr')}",
         f"a {values('train.schedule')} schedule",
@@ -122,9 +124,11 @@ def _training(values: _Values) -> str:
         f"batches of {values('train.batch_size')}",
         *values.if_set("train.clip", "gradients clipped at {}"),
         *values.if_set("train.patience", "early stopping on validation with patience {}"),
+        *[f"{values('train.validation_fraction')} of a corpus' pool held out for validation"] * validated,
     ]
     optimisers = " or ".join(_OPTIMISERS[name] for name in values.of("train.optimizer"))
-    return f"Training ran for {' or '.join(lengths)} of {optimisers}{_in_brackets(details)}."
+    at_most = "at most " if any(values.of("train.patience")) else ""
+    return f"Training ran for {at_most}{' or '.join(lengths)} of {optimisers}{_in_brackets(details)}."
 
 
 def _tuning(spec: dict[str, Any], values: _Values) -> str:
@@ -157,6 +161,8 @@ def _as_set(values: list[Any]) -> str:
 
 
 def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {_written(item)}" for name, item in value.items()) or "none"
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "none"}[value]
     return f"{value:g}" if isinstance(value, float) else " and ".join(value) if isinstance(value, tuple) else str(value)

@@ -13,6 +13,8 @@ from scipy import interpolate, optimize
 
 from hyt_core.analysis.stats.differences import Difference, jackknife, paired
 from hyt_core.analysis.stats.sample import Floats, Sample
+from hyt_core.analysis.stats.shape import blown_up
+from hyt_core.analysis.stats.verdicts import FLAT
 
 _LEVELS = np.linspace(0.9, 0.1, 21)  # as shares of the range of ln y that both curves reach
 _SMALLEST_FALL = 1e-9
@@ -44,10 +46,13 @@ def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
     """Compare two samples that have the same token counts, and are paired by row."""
     if len(reference.tokens) < 2:
         return DataSaved(why_none="it takes two token counts")
+    if blown_up(reference).any() or blown_up(other).any():
+        return DataSaved(why_none="a run blew up")
+    means = sorted((sample.values.mean(0) for sample in (reference, other)), key=np.min)
+    if means[0].max() < means[1].min() and not (_rises(reference) or _rises(other)):
+        return _bound(reference, other)
     heights = [_monotone(sample.x, sample.values.mean(0))[1] for sample in (reference, other)]
     top, bottom = min(height[0] for height in heights), max(height[-1] for height in heights)
-    if top < bottom:
-        return _bound(reference, other)
     if top - bottom < _SMALLEST_FALL or not (_falls(reference) and _falls(other)):
         return DataSaved(why_none="the curves do not both clearly fall")
     levels = bottom + _LEVELS * (top - bottom)
@@ -63,6 +68,11 @@ def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
 
 def _falls(sample: Sample) -> bool:
     return _is_positive(paired(sample.slopes()))
+
+
+def _rises(sample: Sample) -> bool:
+    """Tell whether the exponent is clearly negative, and by more than what counts as flat."""
+    return _is_positive(paired(-sample.slopes() - FLAT))
 
 
 def _is_positive(difference: Difference) -> bool:

@@ -43,7 +43,7 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     if len(edges) > MAX_EDGES:
         raise InputError(f"the graph is over the limit of {MAX_EDGES:,} edges")
     if loops := [edge for edge in edges if edge.first == edge.second]:
-        reading.notes.append(f"{len(loops):,} edges are loops and are ignored, the first at {quoted(loops[0].first)}.")
+        reading.notes.append(f"Loops are ignored: {len(loops):,} in all, the first at {quoted(loops[0].first)}.")
     shortest: dict[tuple[str, str], float] = {}
     repeated = []
     for first, second, length in edges:
@@ -55,7 +55,7 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     if repeated:
         first_repeat = " to ".join(map(quoted, repeated[0]))
         reading.notes.append(
-            f"{len(repeated):,} edges are repeated, in either direction, the first from {first_repeat}. "
+            f"Edges are repeated, in either direction: {len(repeated):,} in all, the first from {first_repeat}. "
             "Each counts once, at its shortest length."
         )
     if len(shortest) < 2:

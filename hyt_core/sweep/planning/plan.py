@@ -11,7 +11,7 @@ from typing import Any
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import reading_settings
 from hyt_core.data.sources import SourceAccess
-from hyt_core.models.custom import read_factory_source
+from hyt_core.models.custom import check_factory, read_factory_source
 from hyt_core.models.kst.regressor import MAX_INPUTS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.digest import digest
@@ -111,6 +111,8 @@ def _variant(
     for trained in variant.candidate_settings():
         choose_engine(trained, "cuda" if spec.resources.device == "cuda" else "cpu")
         check_model(trained, corpus)
+        if source is not None and trained.model.factory:
+            check_factory(trained.model.factory, source, trained.model.options)
         kind.check_size(trained, corpus, variant.token_counts[-1])
     return variant
 

@@ -72,7 +72,7 @@ def _text_rows(found: "Inspection", data: DataSettings) -> dict[str, str]:
         "passages": f"{found.passages:,}",
         "tokens": f"{found.tokens:,} as t counts them; {found.text_tokens:,} in the text",
         "vocabulary": f"{found.vocabulary:,} ids{unknown}",
-        **_common_rows(found, "rows"),
+        **_common_rows(found, "windows" if found.task in ("next_token", "masked") else "rows"),
     }
 
 

@@ -57,6 +57,10 @@ def report(arguments: argparse.Namespace) -> int:
         given = {"band": arguments.band, "compare_by": arguments.compare_by, "trial_id": arguments.trial, **numbers}
         file_format = output.figure_format(path, "--output")
         content = render(sweep.plot(what, width=arguments.width or default_width(file_format), **given), file_format)
+    if what == "differences":
+        document = sweep.document(selection_of(arguments, sweep.headline_metric), arguments.compare_by)
+        for note in document.comparison_notes:
+            output.tell(f"Warning: {note}")
     where = f"on a {what} file" if what.startswith(".") else f"on the figure of {what}"
     flags.warn_of_unused(arguments, [name for name in _FLAGS if name not in _USED_BY[what]], where)
     output.write_file(path, content, "--output")
