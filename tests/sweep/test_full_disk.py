@@ -28,6 +28,7 @@ def test_a_full_disk_is_named_and_costs_the_trial_in_hand(strings, puppet_enviro
 
         gate, running = strings.tell("wait", 2), service.submit(strings.spec(3, resources={"max_concurrent": 1}))
         wait_for(lambda: service.status(running)["trials"]["ok"] == 2 and strings.starts()[2])
+        wait_for(lambda: service.http.get(f"/sweeps/{running}/trials").json()["total"] == 2)  # the table lags a little
         unwanted = service.submit(strings.spec(4))
         wait_for(is_full)
         assert service.http.delete(f"/sweeps/{unwanted}").status_code == 204
