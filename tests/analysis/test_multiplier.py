@@ -65,6 +65,12 @@ def test_rising_curves_get_neither_a_multiplier_nor_a_bound(factor):
     assert compare_curves(T, curve(T**0.1, 0), curve(factor * T**0.1, 1)).data_multiplier is None
 
 
+def test_falling_curves_that_overlap_only_by_a_wiggle_are_not_said_to_lack_a_fall():
+    high, low = np.array([2, 1.6, 1.3, 1.1, 0.95, 1.1]), np.array([1, 0.8, 0.7, 0.6, 0.5, 0.45])
+    found = compare_curves(T, curve(high, 0), curve(low, 1))
+    assert (found.data_multiplier, "once they are made monotone" in found.summary) == (None, True)
+
+
 def test_rows_are_pairs():
     with pytest.raises(InputError, match="other: must have a row for each"):
         compare_curves(T, Y, Y[:2])

@@ -53,8 +53,10 @@ def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
         return _bound(reference, other)
     heights = [_monotone(sample.x, sample.values.mean(0))[1] for sample in (reference, other)]
     top, bottom = min(height[0] for height in heights), max(height[-1] for height in heights)
-    if top - bottom < _SMALLEST_FALL or not (_falls(reference) and _falls(other)):
+    if not (_falls(reference) and _falls(other)):
         return DataSaved(why_none="the curves do not both clearly fall")
+    if top - bottom < _SMALLEST_FALL:
+        return DataSaved(why_none="the curves share no range of levels once they are made monotone")
     levels = bottom + _LEVELS * (top - bottom)
 
     def log_ratios(without: Any) -> Floats:
