@@ -41,10 +41,16 @@ def fill(store, spec=SPEC, train=by_a_known_law):
     """`train` gives a cell's result, or None to leave the cell pending."""
     plan = plan_of(store, spec)
     ledger = Ledger(store, plan.definition)
-    for trial in ledger.missing:
-        corpus = plan.corpora.get(plan.definition.variants[trial.variant].fingerprint)
-        if result := train(trial.cell, corpus):
-            ledger.add(trial, result)
+    while ledger.missing:
+        trained = 0
+        for trial in ledger.missing:
+            corpus = plan.corpora.get(plan.definition.variants[trial.variant].fingerprint)
+            if result := train(trial.cell, corpus):
+                ledger.add(trial, result)
+                trained += result.status != "failed"
+        if trained < len(ledger.missing):
+            break
+        ledger.next_round()
     return Sweep(store, lifecycle.submit(store, plan, None).id)
 
 

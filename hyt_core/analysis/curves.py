@@ -82,6 +82,7 @@ class Series:
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow, if known
     noise: float = 0.0  # σ of the task's targets
     amount: str = "tokens"  # what t counts
+    least_half_width: float = 0.0  # of the exponent's interval: what `precision` asked for
 
     @property
     def label(self) -> str:
@@ -97,6 +98,7 @@ class Series:
             lowest=self.noise if held_out else 0,
             highest=metric.highest or math.inf,
             token_range=self.token_range,
+            least_half_width=self.least_half_width,
         )
 
     @property

@@ -12,6 +12,7 @@ from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.sweep import Precision
 from hyt_core.settings.variant import Variant
 from hyt_core.tasks.metrics import Metric
 from hyt_core.tasks.registry import all_metrics, task_kind
@@ -24,6 +25,11 @@ class SweepMetrics:
     metrics: list[Metric]
     default: str  # for JSON and `fits.parquet`: the loss on the test set
     headline: str  # for figures and printed tables: the excess error, on the tasks that exist to measure it
+
+    @property
+    def reported(self) -> list[str]:
+        """The metrics that are shown without being asked for."""
+        return list(dict.fromkeys([self.default, self.headline]))
 
     def named(self, name: str | None) -> Metric:
         """Return a metric, or without a name the default. Raises `InputError` if the sweep does not have it."""
@@ -53,15 +59,19 @@ def sweep_series(
     seeds: Sequence[int],
     selection: Selection,
     history: pd.DataFrame | None = None,
+    precision: Precision | None = None,
 ) -> list[Series]:
     """Return the selected rows as one series for each variant and curvature, so that unlike trials never mix.
 
     A token count appears once any of its trials has finished. `history` is needed only to select an epoch.
     """
-    metric = sweep_metrics(variants).named(selection.metric)
+    metrics = sweep_metrics(variants)
+    metric = metrics.named(selection.metric)
+    decided_the_seeds = metric.name in metrics.reported and selection == Selection(metric=selection.metric)
     if not any(_in_range(np.array(variant.token_counts), selection).any() for variant in variants):
         raise InputError("the range holds none of the sweep's token counts", "min_tokens")
     trials = trials[trials.selected]
+    seeds = sorted({*seeds, *trials.seed.tolist()})  # with those that `precision` has added
     column = trials[metric.name]
     if selection.epoch is not None and history is not None:
         column = trials.trial_id.map(_at_epoch(history, metric, selection.epoch))
@@ -96,6 +106,7 @@ def sweep_series(
             tuned=list(variant.candidates[0]) if variant.candidates else [],
             token_range=variant.token_range if variant.fingerprint else (variant.settings.task.n, math.inf),
             noise=variant.settings.task.noise or 0.0,
+            least_half_width=precision.half_width if precision and decided_the_seeds else 0.0,
         )
 
     return [one_series(number, variant, c) for number, variant in enumerate(variants) for c in variant.curvatures]

@@ -15,13 +15,16 @@ from hyt_core.settings.variant import Variant
 from hyt_core.tasks.registry import task_kind
 
 _CELL = ["curvature", "tokens", "seed"]
+_POINT = ["curvature", "tokens"]
+
+Winners = dict[tuple[int, float, int], int]  # the candidate, by variant, curvature and token count
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     settings: dict[str, Any]  # its tuned values
-    wins: int  # seeds in which it was the best
-    validation: float | None  # its mean over the seeds in which it did not diverge
+    wins: int  # reported seeds whose score is this candidate's
+    validation: float | None  # its mean over the seeds that chose, where it did not diverge
     diverged: int
 
 
@@ -41,14 +44,38 @@ def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[
     """Mark the rows that curves use: untuned ones, and the best on validation of each cell that has all its results.
 
     A candidate that diverged loses, and a tie goes to the first. So a cell counts as diverged only if all did.
+    With pilot seeds, the rows are the reported ones of the pilots' winners.
     """
-    selected = trials.candidate.isna()
+    selected, winners = trials.candidate.isna(), pilot_winners(trials, variants)
     for number, rows in trials[~selected & (trials.status != "failed")].groupby("variant"):
         variant = variants[number]
+        if variant.pilot_seeds:
+            winner = [winners.get((number, *point), -1) for point in zip(rows.curvature, rows.tokens, strict=True)]
+            selected[rows.index] = (rows.candidate == winner) & ~rows.seed.isin(variant.pilot_seeds)
+            continue
         complete = rows[rows.groupby(_CELL).candidate.transform("size") == len(variant.candidates)]
         ranked = complete.sort_values([deciding_column(variant), "candidate"], na_position="last")
         selected[ranked.drop_duplicates(_CELL).index] = True
     return np.asarray(selected)
+
+
+def pilot_winners(trials: pd.DataFrame, variants: Sequence[Variant]) -> Winners:
+    """Choose a candidate for each curve and token count whose pilots have all finished.
+
+    The one that diverged least often wins, then the best mean on validation, then the first.
+    """
+    winners: Winners = {}
+    for number, variant in enumerate(variants):
+        if not variant.pilot_seeds:
+            continue
+        rows = trials[(trials.variant == number) & trials.seed.isin(variant.pilot_seeds) & (trials.status != "failed")]
+        expected = len(variant.pilot_seeds) * len(variant.candidates)
+        rows = rows[rows.groupby(_POINT).seed.transform("size") == expected].sort_values("seed")  # for equal sums
+        by_candidate = rows.assign(diverged=rows.status == "diverged").groupby([*_POINT, "candidate"], as_index=False)
+        totals = by_candidate.agg(diverged=("diverged", "sum"), validation=(deciding_column(variant), "mean"))
+        for best in totals.sort_values(["diverged", "validation", "candidate"]).drop_duplicates(_POINT).itertuples():
+            winners[number, float(best.curvature), int(best.tokens)] = int(best.candidate)
+    return winners
 
 
 def deciding_column(variant: Variant) -> str:
@@ -60,11 +87,17 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
     found = []
     for number, rows in trials[trials.candidate.notna()].groupby("variant"):
         variant, column = variants[number], deciding_column(variants[number])
-        rows = rows.assign(wins=rows.selected & (rows.status == "ok"), diverged=rows.status == "diverged")
-        totals = rows.groupby(["curvature", "tokens", "candidate"], as_index=False).agg(
-            wins=("wins", "sum"), validation=(column, "mean"), diverged=("diverged", "sum")
+        chose = rows.seed.isin(variant.pilot_seeds) | (not variant.pilot_seeds)
+        rows = rows.assign(
+            wins=rows.selected & (rows.status == "ok"),
+            validation=rows[column].where(chose),
+            diverged=chose & (rows.status == "diverged"),
         )
-        ranked = totals.sort_values(["wins", "validation"], ascending=[False, True], kind="stable")
+        totals = rows.groupby(["curvature", "tokens", "candidate"], as_index=False).agg(
+            wins=("wins", "sum"), validation=("validation", "mean"), diverged=("diverged", "sum")
+        )
+        order = ["wins", "diverged", "validation"] if variant.pilot_seeds else ["wins", "validation"]
+        ranked = totals.sort_values(order, ascending=[name != "wins" for name in order], kind="stable")
         for (curvature, tokens), of_point in ranked.groupby(["curvature", "tokens"]):
             candidates = [
                 Candidate(

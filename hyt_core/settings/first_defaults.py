@@ -79,6 +79,9 @@ ADDED: dict[str, Any] = {
     "data.resplit": False,
     "train.validate": False,
     "tune": {},
+    "tune_seeds": None,
+    "precision": None,
+    "resources.trial_timeout": None,
 }
 
 

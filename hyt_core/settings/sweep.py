@@ -1,5 +1,7 @@
 """The settings of a sweep: its grid and its resources, on top of those of a trial."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +11,8 @@ from hyt_core.settings.trial import Settings
 MAX_CELLS = 20_000
 MAX_TOKENS = 10**9
 PAPER_CURVATURES = (0.0, 1e-4, 1.0, 10.0)
+FEWEST_SEEDS_FOR_PRECISION = 6  # the width must hold twice in a row, from five seeds on
+FIRST_PILOT_SEED = 10**6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +21,15 @@ class Resources(Checked):
     cpus: float = setting(1.0, "CPUs reserved for each trial.", ge=0.1, le=1024)
     gpus: float | None = setting(None, "Share of a GPU reserved for each trial.", ge=0, le=1)
     max_concurrent: int | None = setting(None, "The most trials to run at once.", ge=1, le=10**5)
+    trial_timeout: float | None = setting(None, "Seconds after which a trial is stopped, and fails.", gt=0, le=10**7)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precision(Checked):
+    """Add seeds until every exponent's 95% interval is narrow enough."""
+
+    half_width: float = setting(0.01, "How far an exponent's interval may reach to either side.", gt=0, le=1)
+    max_seeds: int = setting(30, "The most seeds to train.", ge=FEWEST_SEEDS_FOR_PRECISION, le=1000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,4 +52,26 @@ class Spec(Settings):
     seeds: int | list[int] = 5
     vary: dict[str, list[Any]] = field(default_factory=dict)
     tune: dict[str, list[Any]] = field(default_factory=dict)
+    tune_seeds: int | None = None
+    precision: Precision | None = None
     resources: Resources = field(default_factory=Resources)
+
+
+def possible_seeds(listed: Sequence[int], precision: Precision | None) -> list[int]:
+    """List every seed that a sweep may report, in the order in which `precision` adds them."""
+    return [*listed, *_unused(0, precision.max_seeds - len(listed), listed)] if precision else list(listed)
+
+
+def first_seeds(listed: Sequence[int], precision: Precision | None) -> list[int]:
+    """List the seeds that a sweep reports whatever its results."""
+    return possible_seeds(listed, precision)[: max(len(listed), FEWEST_SEEDS_FOR_PRECISION)]
+
+
+def pilot_seeds(count: int, reported: Sequence[int]) -> list[int]:
+    """List the seeds on which `tune_seeds` chooses. They stay the same when a sweep gets more reported seeds."""
+    return _unused(FIRST_PILOT_SEED, count, reported)
+
+
+def _unused(start: int, count: int, used: Sequence[int]) -> list[int]:
+    taken = set(used)
+    return list(itertools.islice((seed for seed in itertools.count(start) if seed not in taken), count))

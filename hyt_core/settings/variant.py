@@ -17,6 +17,14 @@ class Variant:
     task_digest: str | None = None  # of the module of a task from $HYT_TASKS
     candidates: list[dict[str, Any]] = field(default_factory=list)  # the values that `tune` tries; none if untuned
     token_range: list[int] | None = None  # the smallest and the largest t that its corpus allows
+    pilot_seeds: list[int] = field(default_factory=list)  # on which `tune_seeds` chooses among the candidates
+
+    def trial_count(self, seeds: int) -> int:
+        """Count the trials that it takes to report this many seeds."""
+        points, candidates = len(self.curvatures) * len(self.token_counts), max(len(self.candidates), 1)
+        if self.pilot_seeds:
+            return points * (len(self.pilot_seeds) * candidates + seeds)
+        return points * candidates * seeds
 
     def candidate_settings(self) -> list[Settings]:
         """Return the settings of the trials that each cell trains: one for each candidate, or the variant's own."""

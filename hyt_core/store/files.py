@@ -1,14 +1,16 @@
 """Named byte strings in a folder or under an S3 prefix. A write is atomic and durable, or raises `StoreError`."""
 
 import errno
+import io
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import IO, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import pyarrow.fs
@@ -20,8 +22,10 @@ _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
 _READ_ATTEMPTS = 10
+_BLOCK = 2**23  # bytes that are copied at a time
 _NEED_A_PERSON = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR}
 
+Content = bytes | IO[bytes]  # a file is copied from its start
 Stamp = tuple[float, int]  # time of the last write, and size
 
 
@@ -47,7 +51,10 @@ class Files(Protocol):
 
     def read(self, name: str) -> bytes | None: ...
 
-    def write(self, name: str, content: bytes) -> None: ...
+    def open(self, name: str) -> IO[bytes] | None:
+        """One version of a large file, to read without holding it in memory. The caller closes it."""
+
+    def write(self, name: str, content: Content) -> None: ...
 
     def stamps(self, folder: str) -> dict[str, Stamp]:
         """Every file in and below a folder, by its name relative to that folder."""
@@ -77,6 +84,12 @@ def _explained(action: str, where: str) -> Iterator[None]:
         raise StoreError(f"cannot {action} {where}: {error.strerror or error}") from error
 
 
+def _copy(content: Content, sink: IO[bytes]) -> None:
+    source = io.BytesIO(content) if isinstance(content, bytes) else content
+    source.seek(0)
+    shutil.copyfileobj(source, sink, _BLOCK)
+
+
 class Folder:
     def __init__(self, root: Path) -> None:
         if root.exists() and not root.is_dir():
@@ -91,14 +104,19 @@ class Folder:
             return file.read()
         return None
 
-    def write(self, name: str, content: bytes) -> None:
+    def open(self, name: str) -> IO[bytes] | None:
+        with _explained("read", self.locate(name)), suppress(FileNotFoundError):
+            return open(self.locate(name), "rb")  # noqa: PTH123
+        return None
+
+    def write(self, name: str, content: Content) -> None:
         path = self.root / name
         scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
         with _explained("write", str(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with scratch.open("wb") as file:
-                    file.write(content)
+                    _copy(content, file)
                     file.flush()
                     os.fsync(file.fileno())
                 scratch.replace(path)
@@ -170,25 +188,34 @@ class Bucket:
         return f"s3://{self._root}/{name}{self._query}"
 
     def read(self, name: str) -> bytes | None:
+        if (file := self.open(name)) is None:
+            return None
+        with file:
+            return file.read()
+
+    def open(self, name: str) -> IO[bytes] | None:
         """pyarrow asks for an object's size and then for that many bytes, so a write in between would tear it."""
         path = f"{self._root}/{name}"
         with _explained("read", self.locate(name)), suppress(FileNotFoundError):
             for attempts_left in reversed(range(_READ_ATTEMPTS)):
                 try:
                     with self._fs.open_input_file(path) as before:
-                        content: bytes = before.read()
+                        copy = tempfile.SpooledTemporaryFile(_BLOCK)  # noqa: SIM115
+                        for _ in range(0, before.size(), _BLOCK):
+                            copy.write(before.read(_BLOCK))
+                        copy.seek(0)
                         with self._fs.open_input_file(path) as after:
                             if before.metadata().get("ETag") == after.metadata().get("ETag"):
-                                return content
+                                return copy
                 except OSError as error:
                     if not attempts_left or isinstance(error, FileNotFoundError) or "NETWORK_CONNECTION" in str(error):
                         raise
             raise OSError("it keeps changing while it is read")
         return None
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: Content) -> None:
         with _explained("write", self.locate(name)), self._fs.open_output_stream(f"{self._root}/{name}", None) as file:
-            file.write(content)
+            _copy(content, file)
 
     def stamps(self, folder: str) -> dict[str, Stamp]:
         base = f"{self._root}/{folder}"

@@ -22,7 +22,7 @@ import psutil
 
 from hyt_core.settings import Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
-from hyt_core.settings.sweep import Spec
+from hyt_core.settings.sweep import Precision, Spec, first_seeds, possible_seeds
 from hyt_core.settings.trial import check_known_keys, from_stored
 from hyt_core.settings.variant import Variant
 from hyt_core.tasks.registry import task_kinds
@@ -49,6 +49,7 @@ class Definition:
         """Parse `sweep.json`. Raises `NeedsNewerRelease` if it holds anything that this release does not know."""
         definition = _build(cls, stored)
         from_stored(Spec, definition.spec)
+        from_stored(Precision, definition.spec.get("precision") or {}, "precision.")
         variants = [_build(Variant, item, settings=Settings.from_dict(item["settings"])) for item in stored["variants"]]
         for kind in (variant.settings.task.kind for variant in variants):
             if kind not in task_kinds():
@@ -56,14 +57,23 @@ class Definition:
         return replace(definition, variants=variants)
 
     @property
+    def precision(self) -> Precision | None:
+        return from_stored(Precision, stored, "precision.") if (stored := self.spec.get("precision")) else None
+
+    @property
     def seeds(self) -> list[int]:
-        return list(self.spec["seeds"])
+        """The seeds that it reports whatever the results. `precision` may add more."""
+        return first_seeds(self.spec["seeds"], self.precision)
+
+    @property
+    def possible_seeds(self) -> list[int]:
+        return possible_seeds(self.spec["seeds"], self.precision)
 
     @property
     def total(self) -> int:
-        """The number of trials: one for each cell, or with `tune` for each candidate in it."""
-        sizes = (len(v.curvatures) * len(v.token_counts) * max(len(v.candidates), 1) for v in self.variants)
-        return len(self.seeds) * sum(sizes)
+        """The number of trials, with each candidate of `tune` that is trained. `precision` may add more."""
+        seeds = len(self.seeds)
+        return sum(variant.trial_count(seeds) for variant in self.variants)
 
 
 @dataclass(frozen=True, kw_only=True)

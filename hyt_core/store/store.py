@@ -11,22 +11,34 @@ sweeps/<id>/               the record files of `records`, spec.json, driver.log 
 """
 
 import dataclasses
+import hashlib
+import io
 import json
 import os
 import re
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
-from hyt_core.store.files import Folder, Stamp, StoreError, open_files
+from hyt_core.store.files import Content, Folder, Stamp, StoreError, open_files
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, parse_part
-from hyt_core.store.tables import TableName, merge_rows, with_current_columns, with_derived_columns
+from hyt_core.store.table_files import (
+    PIECE_ROWS,
+    DamagedTable,
+    RowsOf,
+    TableFile,
+    merged_history,
+    trial_keys,
+    write_pieces,
+)
+from hyt_core.store.tables import TableName, history_schema, merge_rows, with_derived_columns
 from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
@@ -166,7 +178,7 @@ class Store:
     def read(self, sweep_id: str, name: str) -> bytes | None:
         return self.files.read(f"sweeps/{sweep_id}/{name}") if _ID.fullmatch(sweep_id) else None
 
-    def write(self, sweep_id: str, name: str, content: bytes) -> None:
+    def write(self, sweep_id: str, name: str, content: Content) -> None:
         self._write(f"sweeps/{sweep_id}/{name}", content)
 
     def delete_file(self, sweep_id: str, name: str) -> None:
@@ -175,33 +187,52 @@ class Store:
 
     # Tables
 
+    def open_table(self, sweep_id: str, name: TableName) -> TableFile:
+        file = self.files.open(f"sweeps/{sweep_id}/{name}.parquet") if _ID.fullmatch(sweep_id) else None
+        return TableFile(sweep_id, name, file)
+
     def read_table(self, sweep_id: str, name: TableName) -> pa.Table:
-        """Read a table. One from an earlier release gets the columns that have been added since."""
-        if (table := self._stored_table(sweep_id, name)) is None:
-            raise StoreError(
-                f"{name}.parquet of sweep {sweep_id} is missing or damaged. Resume the sweep to rebuild it"
-            )
+        with self.open_table(sweep_id, name) as file:
+            return file.read()
+
+    def table_version(self, sweep_id: str) -> object:
+        """Return a value that changes whenever the sweep's trials or history do."""
+        stamps = self.files.stamps(f"sweeps/{sweep_id}")
+        trials = self.read(sweep_id, "trials.parquet") or b""
+        return hashlib.sha256(trials).digest(), stamps.get("history.parquet")
+
+    def stored_trials(self, sweep_id: str) -> pa.Table | None:
+        """Return None if the table is missing or damaged. A failure to read it raises, for it may be whole."""
+        with suppress(DamagedTable):
+            return self.read_table(sweep_id, "trials")
+        return None
+
+    def trials_with_history(self, sweep_id: str) -> set[str]:
+        """Return the `trial_keys` in the stored history, which are none if it is missing or damaged."""
+        with suppress(DamagedTable), self.open_table(sweep_id, "history") as file:
+            pieces = file.pieces(["variant", "trial_id"])
+            return {key for piece in pieces for key in trial_keys(piece).unique().to_pylist()}
+        return set()
+
+    def add_trials(self, definition: Definition, rows: pa.Table) -> pa.Table:
+        """Merge rows into the table of trials, and return the whole. No trial or column that it held is ever lost."""
+        table = with_derived_columns(merge_rows(self.stored_trials(definition.id), rows), definition.variants)
+        self.write(definition.id, "trials.parquet", parquet_bytes(table))
         return table
 
-    def add_rows(self, definition: Definition, name: Literal["trials", "history"], rows: pa.Table) -> pa.Table:
-        """Merge rows into a table, and return the whole. No trial or column that it held is ever lost."""
-        table = merge_rows(self._stored_table(definition.id, name), rows)
-        if name == "trials":
-            table = with_derived_columns(table, definition.variants)
-        self.write(definition.id, f"{name}.parquet", parquet_bytes(table))
-        return table
+    def add_history(
+        self, definition: Definition, trials: pa.Table, due: Sequence[str], rows_of: RowsOf, *, afresh: bool = False
+    ) -> None:
+        """Merge the history of the `due` among the sorted `trials` into the stored one. Raises if that is damaged."""
+        epochs = max(one.train.epochs for variant in definition.variants for one in variant.candidate_settings())
+        order, trials_a_piece = trial_keys(trials).combine_chunks(), max(PIECE_ROWS // max(epochs, 50), 1)
+        with nullcontext() if afresh else self.open_table(definition.id, "history") as held, io.BytesIO() as merged:
+            pieces = merged_history(held.pieces() if held else (), order, due, rows_of, trials_a_piece)
+            write_pieces(pieces, held.schema if held else history_schema(), merged)
+            self.write(definition.id, "history.parquet", merged)
 
     def write_fits(self, sweep_id: str, fits: pa.Table) -> None:
         self.write(sweep_id, "fits.parquet", parquet_bytes(fits))
-
-    def _stored_table(self, sweep_id: str, name: TableName) -> pa.Table | None:
-        """Return None if the table is missing or damaged. A failure to read it raises, for it may be whole."""
-        content = self.read(sweep_id, f"{name}.parquet")
-        try:
-            table = pq.ParquetFile(pa.BufferReader(content or b"")).read(use_threads=False)
-        except (pa.ArrowException, OSError):
-            return None
-        return with_current_columns(name, table)
 
     def _check_format(self) -> bool:
         """Raise `StoreError` for another release's format. Returns whether the store states its format yet."""
@@ -219,7 +250,7 @@ class Store:
             )
         return True
 
-    def _write(self, name: str, content: bytes) -> None:
+    def _write(self, name: str, content: Content) -> None:
         self._check_format()
         self.files.write(name, content)
 

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,13 @@ _PROVENANCE = {
 }
 _OF_HISTORY = ("variant", "candidate")
 _ROW_ORDER = ("variant", "curvature", "tokens", "seed", "candidate", "epoch")
+
+
+class Finished(NamedTuple):
+    id: str
+    cell: Cell
+    shared: dict[str, Any]  # its `variant_columns`
+    result: Result
 
 
 def column_name(setting: str) -> str:
@@ -74,15 +81,26 @@ def variant_columns(definition: Definition, number: int, candidate: int | None) 
     }
 
 
-def result_tables(finished: Sequence[tuple[str, Cell, dict[str, Any], Result]]) -> tuple[pa.Table, pa.Table]:
-    """Build the rows of trials and of history, from (trial id, cell, its `variant_columns`, result)."""
-    trials, history = [], []
-    for trial_id, cell, shared, result in finished:
-        place = {"trial_id": trial_id, "curvature": cell.curvature, "tokens": cell.tokens, "seed": cell.seed}
-        trials.append(place | vars(result) | result.scores | shared)
-        for epoch, step, scores in result.history:
-            history.append(place | scores | {"epoch": epoch, "step": step} | {key: shared[key] for key in _OF_HISTORY})
-    return pa.Table.from_pylist(trials, trials_schema()), pa.Table.from_pylist(history, history_schema())
+def trial_rows(finished: Sequence[Finished]) -> pa.Table:
+    rows = [_place(one) | vars(one.result) | one.result.scores | one.shared for one in finished]
+    return pa.Table.from_pylist(rows, trials_schema())
+
+
+def history_rows(finished: Sequence[Finished]) -> pa.Table:
+    schema, epochs = history_schema(), [epoch for one in finished for epoch in one.result.history]
+    of_trials = [_place(one) | one.shared for one in finished]
+    trial_of_row = np.repeat(np.arange(len(finished)), [len(one.result.history) for one in finished])
+    columns = {
+        name: pa.array([row[name] for row in of_trials], schema.field(name).type).take(trial_of_row)
+        for name in (*_CELL, *_OF_HISTORY)
+    }
+    columns |= {"epoch": [epoch.epoch for epoch in epochs], "step": [epoch.step for epoch in epochs]}
+    columns |= {name: [epoch.scores.get(name) for epoch in epochs] for name in schema.names if name not in columns}
+    return pa.table(columns, schema)
+
+
+def _place(one: Finished) -> dict[str, Any]:
+    return {"trial_id": one.id, "curvature": one.cell.curvature, "tokens": one.cell.tokens, "seed": one.cell.seed}
 
 
 def with_derived_columns(trials: pa.Table, variants: Sequence[Variant]) -> pa.Table:
@@ -123,16 +141,17 @@ def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
     return table
 
 
-def with_current_columns(name: TableName, table: pa.Table) -> pa.Table:
+def with_current_columns(name: TableName, table: pa.Table, only: Sequence[str] | None = None) -> pa.Table:
     """Add the columns that an earlier release lacked: a setting gets its first default, and a measurement null."""
-    if name == "fits":
-        return table
-    schema, held = trials_schema() if name == "trials" else history_schema(), set(table.column_names)
-    defaults = {column_name(setting): _scalar(first_default(setting, item)) for setting, item in declared().items()}
-    defaults["selected"] = True
-    for column in (column for column in schema if column.name not in held):
-        table = table.append_column(column, pa.repeat(pa.scalar(defaults.get(column.name), column.type), len(table)))
-    return table.select(list(dict.fromkeys([*schema.names, *table.column_names])))
+    schema = {"trials": trials_schema, "history": history_schema, "fits": lambda: pa.schema([])}[name]()
+    held = set(table.column_names)
+    if lacking := [column for column in schema if column.name not in held and (not only or column.name in only)]:
+        defaults = {column_name(key): _scalar(first_default(key, item)) for key, item in declared().items()}
+        defaults["selected"] = True
+        for column in lacking:
+            value = pa.scalar(defaults.get(column.name), column.type)
+            table = table.append_column(column, pa.repeat(value, len(table)))
+    return table.select(only or list(dict.fromkeys([*schema.names, *table.column_names])))
 
 
 def merge_rows(held: pa.Table | None, rows: pa.Table) -> pa.Table:

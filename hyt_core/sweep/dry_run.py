@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyt_core.store import Store
+from hyt_core.store.records import Definition
 from hyt_core.sweep.planning.cost import steps, work
 from hyt_core.sweep.planning.placement import Capacity, place
 from hyt_core.sweep.planning.plan import Plan
+from hyt_core.sweep.planning.rounds import trials_after_the_pilots
 from hyt_core.sweep.scheduling.ledger import Ledger
 
 _START_SECONDS = 10
@@ -26,24 +28,34 @@ class DryRun:
     warnings: list[str]
 
 
+def _growth(definition: Definition) -> list[str]:
+    if definition.precision is None:
+        return []
+    most = sum(variant.trial_count(definition.precision.max_seeds) for variant in definition.variants)
+    return [f"precision may add seeds that this estimate leaves out, up to {most:,} trials in all."]
+
+
 def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
     """Count the cells to train and estimate their time. With an unknown capacity, it is that of one CPU."""
     definition, workers, device = plan.definition, 1, "cpu"
     if capacity:
         placement = place(definition, capacity)
         workers, device = max(placement.slots(capacity), 1), placement.device
-    missing = Ledger(store, definition).missing
+    ledger = Ledger(store, definition)
+    counts, missing = ledger.counts(), ledger.missing
+    if counts.pending > len(missing):
+        missing = missing + trials_after_the_pilots(definition)
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
     seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
     return DryRun(
         id=definition.id,
-        cells=definition.total,
+        cells=counts.total,
         candidates=max(len(variant.candidates) for variant in definition.variants) or 1,
-        reused=definition.total - len(missing),
+        reused=counts.total - len(missing),
         to_run=len(missing),
         steps=sum(steps(trial.cell, corpora[trial.variant]) for trial in missing),
         estimated_seconds=round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0,
         workers=workers,
         spec=definition.spec,
-        warnings=definition.notices,
+        warnings=definition.notices + _growth(definition),
     )

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from cachetools import LRUCache
 
 from hyt_core.analysis.comparisons import compare
@@ -147,7 +149,7 @@ class Sweep:
             raise InputError(f"{plotted.name} is measured only at the end of a trial", "metric")
         with drawing:
             if kind == "epochs":
-                return epochs_figure(self._histories(selection), plotted, look)
+                return epochs_figure(self._histories(selection, plotted.name), plotted, look)
             return curves_figure(kind, series, look, compare_by)
 
     def report(
@@ -212,9 +214,12 @@ class Sweep:
         """Return the numbers behind each curve."""
         with self._series_lock:
             if selection not in self._series:
-                history, definition = None if selection.epoch is None else self.history, self._definition
-                series = sweep_series(self.trials, definition.variants, definition.seeds, selection, history)
-                self._series[selection] = series
+                history, definition = None, self._definition
+                if selection.epoch is not None:
+                    history = self._history_at(selection.epoch)
+                self._series[selection] = sweep_series(
+                    self.trials, definition.variants, definition.seeds, selection, history, definition.precision
+                )
             return self._series[selection]
 
     def document(self, selection: Selection, compare_by: str = "curvature") -> Fits:
@@ -238,11 +243,26 @@ class Sweep:
             found[column] = "; ".join(map(str, trials[column].dropna().unique())) or "none"
         return found | {"Training time": f"{trials.trial_seconds.sum():,.0f} s, summed over trials"}
 
-    def _histories(self, selection: Selection) -> list[tuple[str, pd.DataFrame]]:
+    def _history_at(self, epoch: int) -> pd.DataFrame:
+        """Read the history of one epoch, with that of the last, which an error names if the epoch has none."""
+        with self._store.open_table(self.id, "history") as file:
+            wanted = pc.field("epoch") == epoch
+            pieces = (one.filter(wanted | (pc.field("epoch") == pc.max(one["epoch"]))) for one in file.pieces())
+            return pa.concat_tables([file.empty(), *pieces]).to_pandas()
+
+    def _histories(self, selection: Selection, metric: str) -> list[tuple[str, pd.DataFrame]]:
         """Return each curve's history at its largest t in the range, up to the selected epoch."""
-        history = self.history[self.history.trial_id.isin(self.trials.trial_id[self.trials.selected])]
-        in_range = history.tokens.between(selection.min_tokens or 0, selection.max_tokens or math.inf)
-        history, histories = history[in_range & (history.epoch <= (selection.epoch or math.inf))], []
+        trials, in_time = self.trials, pc.field("epoch") <= (selection.epoch or math.inf)
+        in_range = trials.tokens.between(selection.min_tokens or 0, selection.max_tokens or math.inf)
+        with self._store.open_table(self.id, "history") as file:
+            pieces = (piece.filter(in_time)["trial_id"].unique() for piece in file.pieces(["trial_id", "epoch"]))
+            evaluated = trials.trial_id.isin({name for piece in pieces for name in piece.to_pylist()})
+            trials = trials[trials.selected & in_range & evaluated]
+            largest = trials[trials.tokens == trials.groupby(["variant", "curvature"]).tokens.transform("max")]
+            shown = in_time & pc.field("trial_id").isin(pa.array(largest.trial_id, pa.string()))
+            columns = ["variant", "curvature", "tokens", "seed", "epoch", metric]
+            kept = (piece.filter(shown).select(columns) for piece in file.pieces(["trial_id", *columns]))
+            history, histories = pa.concat_tables([file.empty(columns), *kept]).to_pandas(), []
         for (number, c), rows in history.groupby(["variant", "curvature"]):
             label = f"{curve_label(c, self._definition.variants[number].vary)}, t = {rows.tokens.max():,}"
             histories.append((label, rows[rows.tokens == rows.tokens.max()]))

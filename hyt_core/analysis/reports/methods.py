@@ -46,12 +46,13 @@ class _Values:
 
 def methods_paragraph(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame, metric: Metric) -> str:
     values = _Values(variants)
+    seeds = len({*spec["seeds"], *trials.seed[trials.selected]})
     trained = values.of("model.kind") != ["kst"]
-    sentences = [_model(values), _task(values, variants), _grid(spec, variants)]
+    sentences = [_model(values), _task(values, variants), _grid(spec, variants, seeds)]
     sentences += [_training(values), _tuning(spec, values)] if trained else []
-    sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}.", _STATISTICS]
+    sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}.", _STATISTICS, *_precision(spec)]
     sentences += [_COMPARISONS] * (sum(len(variant.curvatures) for variant in variants) > 1)
-    sentences.append(_outcome(spec, variants, trials))
+    sentences.append(_outcome(seeds, variants, trials))
     return " ".join(sentences)
 
 
@@ -93,7 +94,7 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     return f"The task was {task}, on {values('data.source')}{_in_brackets(details)}. {tested[0]}"
 
 
-def _grid(spec: dict[str, Any], variants: Sequence[Variant]) -> str:
+def _grid(spec: dict[str, Any], variants: Sequence[Variant], seeds: int) -> str:
     counts = sorted({tokens for variant in variants for tokens in variant.token_counts})
     tokens = (
         listed(list(map(as_count, counts)))
@@ -104,7 +105,6 @@ def _grid(spec: dict[str, Any], variants: Sequence[Variant]) -> str:
         f"curvatures {_as_set(spec['curvatures'])}",
         *(f"{name} {_as_set(tried)}" for name, tried in spec["vary"].items()),
     ]
-    seeds = len(spec["seeds"])
     return (
         f"We crossed {listed(axes, 99)} with training sets of {tokens} tokens, for {seeds} seed{'s' * (seeds > 1)}. "
         "Within a seed, training sets are nested, and curvatures share the data, its order and the initial weights."
@@ -135,14 +135,30 @@ def _tuning(spec: dict[str, Any], values: _Values) -> str:
     if not (tune := spec.get("tune")):
         return "No setting was tuned."
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
+    if pilots := spec.get("tune_seeds"):
+        return (
+            f"For each curve and training set size we trained every combination of {ranges} on {pilots} pilot "
+            f"seed{'s' * (pilots > 1)}, and chose the best on a validation set that was not trained on. The reported "
+            "seeds are other ones, trained with that choice, so the intervals are conditional on it."
+        )
     return (
         f"For each curve, training set size and seed we trained every combination of {ranges}, and report "
         "the test score of the best on a validation set that was not trained on."
     )
 
 
-def _outcome(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame) -> str:
-    cells = len(spec["seeds"]) * sum(len(variant.curvatures) * len(variant.token_counts) for variant in variants)
+def _precision(spec: dict[str, Any]) -> list[str]:
+    if not (precision := spec.get("precision")):
+        return []
+    return [
+        f"We added seeds to all curves, up to {precision['max_seeds']}, until every exponent's interval was within "
+        f"±{precision['half_width']:g} at two successive seed counts of five or more. To allow for this stopping "
+        "rule, those intervals are reported no narrower than that; other intervals are not adjusted for it."
+    ]
+
+
+def _outcome(seeds: int, variants: Sequence[Variant], trials: pd.DataFrame) -> str:
+    cells = seeds * sum(len(variant.curvatures) * len(variant.token_counts) for variant in variants)
     statuses = trials.status[trials.selected]
     finished, diverged = int((statuses == "ok").sum()), int((statuses == "diverged").sum())
     lost = [f"{diverged} diverged"] * bool(diverged) + [f"{cells - finished - diverged} have no result"] * (

@@ -36,6 +36,7 @@ def fit_sample(sample: Sample, context: Context = NO_CONTEXT) -> tuple[Fit, Powe
     alpha = law.alpha if law and not law.alpha_is_at_an_end else None
     fit = replace(fit, exponent=exponent, alpha=alpha, local_exponents=local_exponents(sample))
     if low is not None and high is not None and high - low >= 1e-12:
+        low, high = min(low, exponent - context.least_half_width), max(high, exponent + context.least_half_width)
         fit = _judged(replace(fit, exponent_low=low, exponent_high=high), sample, law)
     return explained(fit, sample, context), law
 

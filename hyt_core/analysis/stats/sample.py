@@ -48,6 +48,7 @@ class Context:
     lowest: float = 0.0  # no model can score below this: the noise of the task's targets
     highest: float = math.inf
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow
+    least_half_width: float = 0.0  # of the exponent's interval, where seeds were added until it was this narrow
 
     def with_unit(self, value: float) -> str:
         return f"{value:.4g} {self.unit}".rstrip()

@@ -1,8 +1,10 @@
 """List a sweep's trials."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from hyt_core.analysis.tuning import Winners
 from hyt_core.settings import Cell, Settings
 from hyt_core.settings.variant import Variant
 from hyt_core.store.records import Definition
@@ -18,16 +20,33 @@ class Trial:
 
 
 def trials_of(definition: Definition) -> list[Trial]:
-    """List the trials in the order of training.
+    """List every trial that a sweep could come to train. A sweep in rounds trains only some of them."""
+    return pilot_trials(definition) + reported_trials(definition, definition.possible_seeds)
+
+
+def pilot_trials(definition: Definition) -> list[Trial]:
+    """List the trials on which `tune_seeds` chooses."""
+    seeds = sorted({seed for variant in definition.variants for seed in variant.pilot_seeds})
+    return [trial for trial in _grid(definition, seeds, {}) if definition.variants[trial.variant].pilot_seeds]
+
+
+def reported_trials(definition: Definition, seeds: Sequence[int], winners: Winners | None = None) -> list[Trial]:
+    """List the trials of some reported seeds. A point that has a winner trains only that candidate."""
+    return _grid(definition, seeds, winners or {})
+
+
+def _grid(definition: Definition, seeds: Sequence[int], winners: Winners) -> list[Trial]:
+    """List trials in the order of training.
 
     They go seed by seed, so that whole curves appear early. Within a seed the longest go first, so that the last worker
     does not finish alone.
     """
-    candidates = [_candidates(variant, definition.numerics_version) for variant in definition.variants]
+    candidates = [_candidates(variant, definition.numerics_version) for variant in definition.variants if seeds]
     trials = []
-    for seed, (number, variant) in itertools.product(definition.seeds, enumerate(definition.variants)):
+    for seed, (number, variant) in itertools.product(seeds, enumerate(definition.variants)):
         for tokens, c in itertools.product(reversed(variant.token_counts), variant.curvatures):
-            for candidate, settings, base in candidates[number]:
+            winner = winners.get((number, c, tokens))
+            for candidate, settings, base in candidates[number] if winner is None else [candidates[number][winner]]:
                 cell = Cell(settings=settings, curvature=c, tokens=tokens, seed=seed)
                 trials.append(Trial(trial_id(base, c, tokens, seed), number, cell, candidate))
     return trials

@@ -15,7 +15,7 @@ from hyt_core.models.custom import check_factory, read_factory_source
 from hyt_core.models.kst.regressor import MAX_INPUTS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.digest import digest
-from hyt_core.settings.sweep import Spec
+from hyt_core.settings.sweep import Spec, pilot_seeds, possible_seeds
 from hyt_core.settings.trial import with_values
 from hyt_core.settings.variant import Variant
 from hyt_core.store import Store
@@ -84,7 +84,7 @@ def make_plan(spec: Spec, store: Store, access: Access) -> Plan:
         numerics_version=version,
     )
     epochs = max(settings.train.epochs for variant in every for settings in variant.candidate_settings())
-    if definition.total * epochs > MAX_HISTORY_ROWS:
+    if sum(variant.trial_count(len(_seeds(spec))) for variant in every) * epochs > MAX_HISTORY_ROWS:
         raise InputError(f"cells × epochs is over the limit of {MAX_HISTORY_ROWS:,}", "train.epochs")
     return Plan(definition=definition, corpora=corpora.by_fingerprint(), factory_sources=sources)
 
@@ -96,7 +96,8 @@ def _variant(
     kind, candidates = task_kind(settings.task.kind), list_candidates(spec, settings)
     if candidates and (not settings.train.has_validation or "train.patience" in spec.tune):
         settings = with_values(settings, {"train.validate": True})
-    token_range = _token_range(settings, corpus, _seeds(spec)) if corpus else None
+    pilots = pilot_seeds(spec.tune_seeds, _seeds(spec)) if candidates and spec.tune_seeds else []
+    token_range = _token_range(settings, corpus, _seeds(spec) + pilots) if corpus else None
     variant = Variant(
         vary=json.loads(json.dumps(vary)),
         settings=settings,
@@ -107,6 +108,7 @@ def _variant(
         task_digest=source_digest(kind),
         candidates=candidates,
         token_range=list(token_range) if token_range else None,
+        pilot_seeds=pilots,
     )
     for trained in variant.candidate_settings():
         choose_engine(trained, "cuda" if spec.resources.device == "cuda" else "cpu")
@@ -182,7 +184,8 @@ def _with_model(settings: Settings, access: Access) -> tuple[Settings, str | Non
 
 
 def _seeds(spec: Spec) -> list[int]:
-    return list(range(spec.seeds)) if isinstance(spec.seeds, int) else spec.seeds
+    """List every seed that the sweep may come to report."""
+    return possible_seeds(range(spec.seeds) if isinstance(spec.seeds, int) else spec.seeds, spec.precision)
 
 
 def _split(settings: Settings, corpus: Corpus) -> Split:

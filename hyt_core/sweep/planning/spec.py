@@ -13,7 +13,7 @@ from hyt_core.readers.numbers import parse_number
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.fields import choices
-from hyt_core.settings.sweep import MAX_CELLS, MAX_TOKENS, PAPER_CURVATURES, Spec, TokenRange
+from hyt_core.settings.sweep import MAX_CELLS, MAX_TOKENS, PAPER_CURVATURES, Precision, Spec, TokenRange
 from hyt_core.settings.trial import MAX_CURVATURE, MAX_SEED, OPTION, declared, with_values
 from hyt_core.sweep.planning.options import parse_options
 from hyt_core.tasks.registry import task_kind
@@ -48,20 +48,58 @@ def parse_spec(raw: object) -> Spec:
         raise InputError("the kst model is Euclidean, so its only curvature is 0", "curvatures")
     token_counts, seeds = _token_counts(given.get("token_counts")), _seeds(given.get("seeds", 5))
 
-    sizes = (
-        math.prod(map(len, vary.values())),
-        len(curvatures),
-        1 if token_counts == "all" else len(token_counts),
-        len(seeds),
-        math.prod(map(len, tune.values())),
+    spec = Spec(
+        name=name,
+        curvatures=curvatures,
+        token_counts=token_counts,
+        seeds=seeds,
+        vary=vary,
+        tune=tune,
+        tune_seeds=_tune_seeds(given.get("tune_seeds"), tune),
+        precision=_precision(given.get("precision"), seeds, token_counts),
+        **sections,
     )
-    if (cells := math.prod(sizes)) > MAX_CELLS:
-        largest = ("vary", "curvatures", "token_counts", "seeds", "tune")[sizes.index(max(sizes))]
-        counted = "cells, counting each candidate" if tune else "cells"
-        raise InputError(f"the grid has {cells:,} {counted}, and the limit is {MAX_CELLS:,}", largest)
-    return Spec(
-        name=name, curvatures=curvatures, token_counts=token_counts, seeds=seeds, vary=vary, tune=tune, **sections
-    )
+    _check_size(spec, 1 if token_counts == "all" else len(token_counts), len(seeds))
+    return spec
+
+
+def _check_size(spec: Spec, token_counts: int, listed_seeds: int) -> None:
+    """Refuse a sweep that could come to more than `MAX_CELLS` trials, and blame its longest axis."""
+    candidates = math.prod(map(len, spec.tune.values()))
+    seeds_key, seeds = ("precision.max_seeds", spec.precision.max_seeds) if spec.precision else ("seeds", listed_seeds)
+    axes = {
+        "vary": math.prod(map(len, spec.vary.values())),
+        "curvatures": len(spec.curvatures),
+        "token_counts": token_counts,
+    }
+    per_point = spec.tune_seeds * candidates + seeds if spec.tune_seeds else candidates * seeds
+    if (cells := math.prod(axes.values()) * per_point) > MAX_CELLS:
+        axes |= {seeds_key: seeds, "tune": candidates, "tune_seeds": spec.tune_seeds or 0}
+        counted = "cells, counting each candidate" if spec.tune else "cells"
+        has = "could grow to" if spec.precision else "has"
+        longest = max(axes, key=axes.__getitem__)
+        raise InputError(f"the grid {has} {cells:,} {counted}, and the limit is {MAX_CELLS:,}", longest)
+
+
+def _tune_seeds(raw: object, tune: Mapping[str, object]) -> int | None:
+    if raw is None:
+        return None
+    if not tune:
+        raise InputError("has nothing to choose between; list the candidates under tune", "tune_seeds")
+    if not 1 <= (count := int(_value(int, raw, "tune_seeds"))) <= MAX_CELLS:
+        raise InputError(f"must be from 1 to {MAX_CELLS:,}, got {quoted(count)}", "tune_seeds")
+    return count
+
+
+def _precision(raw: object, seeds: list[int], token_counts: list[int] | Literal["all"]) -> Precision | None:
+    if raw is None:
+        return None
+    precision: Precision = parse_section(Precision, raw, "precision")
+    if token_counts == "all" or len(token_counts) < 2:
+        raise InputError("is about exponents, which need at least two token counts", "precision")
+    if precision.max_seeds < len(seeds):
+        raise InputError(f"is {precision.max_seeds}, but the sweep starts with {len(seeds)}", "precision.max_seeds")
+    return precision
 
 
 def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
