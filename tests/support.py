@@ -54,8 +54,8 @@ def client_without_ray(store, **options):
 
     from hyt_core.sweep.cluster.jobs import Jobs
     from hyt_core.sweep.cluster.node import free_port
-    from hyt_core.sweep.scheduling.dispatcher import Dispatcher
     from hyt_service.api.app import create_app
+    from hyt_service.api.upkeep import Upkeep
 
-    app = create_app(store, Dispatcher(store, Jobs(f"http://127.0.0.1:{free_port()}")), **options)
+    app = create_app(store, Upkeep(store, Jobs(f"http://127.0.0.1:{free_port()}")), **options)
     return TestClient(app, base_url="http://127.0.0.1:8000")

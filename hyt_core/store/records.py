@@ -5,7 +5,7 @@ No file has two kinds of writer, so none needs a lock:
 - `sweep.json`, the definition, never changes;
 - `request.json` is written by whoever submits or resumes, with a new token each time;
 - `cancel.json` names a token that is no longer wanted;
-- `progress.json` is written by the driver, and names the token that it serves.
+- `progress.json` is written by the scheduler, and names the token that it serves.
 
 A state is never stored as the truth. It is derived from these, and from whether their writers are still alive.
 """
@@ -14,7 +14,7 @@ import os
 import socket
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -33,6 +33,7 @@ _Part = TypeVar("_Part")
 
 HEARTBEAT_SECONDS = 2
 SILENT_SECONDS = 20  # a writer that has been silent for this long is taken for dead
+FOR_THE_SERVICE = "service"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,11 +116,45 @@ def _host() -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Presence:
+    """What a live scheduler or service tells the store's readers."""
+
+    writer: Heartbeat
+    waits_for: str | None = None  # what holds up every sweep
+    started_for: str | None = None  # a scheduler's sweep, or FOR_THE_SERVICE
+    sweeps: list[str] = field(default_factory=list)  # that the scheduler has taken up
+    declined: dict[str, str] = field(default_factory=dict)  # sweeps that it cannot train, and why
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """Parse the file. What a later release may have added is passed over."""
+        known = {item.name: stored[item.name] for item in fields(cls) if item.name in stored}
+        known["writer"] = Heartbeat(**stored["writer"])
+        return cls(**known)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workplace:
+    """Where a custom model was submitted from, so that a scheduler started elsewhere finds what it imports."""
+
+    folder: str
+    import_path: list[str]
+    packages: dict[str, Any]  # of a Ray job's runtime environment: working_dir and py_modules
+    is_portable: bool  # false if the job's environment holds more, such as variables, which may be secret
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRequest:
     token: str
     queued_at: float
     counts: Counts
-    owner: Heartbeat | None  # the process that will start the driver; None leaves that to the service
+    owner: Heartbeat | None  # the process that sees to a scheduler; None leaves that to the service
+    workplace: Workplace | None = None
+
+    @property
+    def owner_has_left(self) -> bool:
+        """Whether its owner stopped it on purpose, as with Ctrl-C."""
+        return self.owner is not None and self.owner.seen == 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,6 +195,7 @@ class SweepRecord:
     results: str = ""
     unreadable: str | None = None  # why its files could not be read
     too_new: NeedsNewerRelease | None = None  # a later release wrote it, so nothing may change it
+    waits_for: str | None = None  # why no scheduler is running it yet
 
     @property
     def current(self) -> Progress | None:
@@ -167,7 +203,7 @@ class SweepRecord:
         return self.progress if self.progress and self.request and self.progress.token == self.request.token else None
 
     @property
-    def driver_is_alive(self) -> bool:
+    def is_being_run(self) -> bool:
         return bool(self.progress and self.progress.state == "running" and self.progress.writer.is_alive())
 
     @property
@@ -182,15 +218,40 @@ class SweepRecord:
         if self.cancelled_token == request.token:
             return "cancelled"
         if current:
-            return "running" if self.driver_is_alive else "interrupted"
+            return "running" if self.is_being_run else "interrupted"
         return "queued" if request.owner is None or request.owner.is_alive() else "interrupted"
 
     @property
+    def is_waiting(self) -> bool:
+        """Whether it is unfinished and still wanted, and no scheduler runs it. One stopped on purpose stays stopped."""
+        return self.state in ("queued", "interrupted") and self.request is not None and not self.request.owner_has_left
+
+    @property
+    def awaits_its_owner(self) -> bool:
+        return bool(self.is_waiting and self.request and self.request.owner and self.request.owner.is_alive())
+
+    @property
     def awaits_the_service(self) -> bool:
-        """Whether the service should start a driver. A command-line sweep stopped on purpose stays stopped."""
-        crashed = self.current is not None and self.current.state == "running"
-        ours = self.request is not None and self.request.owner is None
-        return self.state in ("queued", "interrupted") and (ours or crashed)
+        """Whether it is the service's own sweep, or one whose scheduler and owner have both crashed."""
+        crashed = self.current is not None and self.current.state == "running" and not self.awaits_its_owner
+        return self.is_waiting and (crashed or (self.request is not None and self.request.owner is None))
+
+    def with_reason_for_waiting(self, scheduler: Presence | None, service: Presence | None) -> Self:
+        starter = None if self.awaits_its_owner else service
+        is_served = scheduler is not None and (scheduler.started_for == FOR_THE_SERVICE or self.id in scheduler.sweeps)
+        if not (self.awaits_its_owner or service or is_served):
+            reason = "a service on this store; none is running"
+        elif scheduler is None:
+            reason = (starter and starter.waits_for) or "the scheduler to start"
+        elif self.id in scheduler.declined:
+            reason = (
+                f"the running scheduler to finish its sweeps. It cannot train this one: {scheduler.declined[self.id]}"
+            )
+        elif self.id in scheduler.sweeps:
+            reason = "the scheduler to read its stored trials"
+        else:
+            reason = scheduler.waits_for or "the scheduler to take it up"
+        return replace(self, waits_for=reason)
 
     def status(self) -> Status:
         definition, state, current = self.definition, self.state, self.current
@@ -208,7 +269,7 @@ class SweepRecord:
             error=current.error if current else None,
             created=definition.created,
             seconds_left=running.seconds_left if running else None,
-            waiting_for=running.waiting_for if running else None,
+            waiting_for=running.waiting_for if running else self.waits_for,
             warnings=definition.notices + (current.warnings if current else []),
             results=self.results,
         )
@@ -222,7 +283,9 @@ def parse_part(name: str, stored: Any) -> Any:
         return str(stored["token"])
     counts = _build(Counts, stored["counts"])
     if name == "request.json":
-        return _build(RunRequest, stored, counts=counts, owner=stored["owner"] and _build(Heartbeat, stored["owner"]))
+        owner = stored["owner"] and _build(Heartbeat, stored["owner"])
+        workplace = stored.get("workplace") and _build(Workplace, stored["workplace"])
+        return _build(RunRequest, stored, counts=counts, owner=owner, workplace=workplace)
     return _build(Progress, stored, counts=counts, writer=_build(Heartbeat, stored["writer"]))
 
 

@@ -1,11 +1,13 @@
 """`Store`: every path and record of the store.
 
 format.json
-service.json               the heartbeat of a service that is working through the queue
+scheduler.json             the `Presence` of the scheduler, while one runs
+service.json               and of a service, while it has unfinished sweeps
+doorbell                   changes with every request, so that the scheduler need not list the sweeps to notice one
 pace-<device>.json         how long trials really took, for estimates
 trials/<trial id>.json     one finished trial, with a checksum: the record that the tables are made from
 weights/<trial id>/model.safetensors
-inputs/<digest>            corpora and custom models' source, so that a driver needs nothing but the store
+inputs/<digest>            corpora and custom models' source, so that the scheduler needs nothing but the store
 uploads/<id>/<file>
 sweeps/<id>/               the record files of `records`, spec.json, driver.log and the Parquet tables
 """
@@ -17,10 +19,11 @@ import json
 import os
 import re
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,7 +31,7 @@ import pyarrow.parquet as pq
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.store.files import Content, Folder, Stamp, StoreError, open_files
-from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, parse_part
+from hyt_core.store.records import Definition, Presence, Progress, RunRequest, SweepRecord, parse_part
 from hyt_core.store.table_files import (
     PIECE_ROWS,
     DamagedTable,
@@ -43,6 +46,8 @@ from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
 FORMAT = 1
+
+Role = Literal["scheduler", "service"]
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _PARTS = ("sweep.json", "request.json", "cancel.json", "progress.json")
@@ -72,17 +77,29 @@ class Store:
 
     @property
     def lock_path(self) -> Path | None:
-        """The file that drivers lock to keep out of each other's way. A bucket has none."""
+        """The file that schedulers lock to keep out of each other's way. A bucket has none."""
         return self.files.root / ".turn" if isinstance(self.files, Folder) else None
 
-    def write_service(self, service: Heartbeat) -> None:
-        self._write("service.json", json.dumps(vars(service)).encode())
+    def write_presence(self, role: Role, presence: Presence | None) -> None:
+        if presence:
+            self._write(f"{role}.json", json.dumps(dataclasses.asdict(presence)).encode())
+        else:
+            self.files.delete(f"{role}.json")
 
-    def service_is_alive(self) -> bool:
-        try:
-            return Heartbeat(**json.loads(self.files.read("service.json") or b"")).is_alive()
-        except _DAMAGED:
-            return False
+    def read_presence(self, role: Role) -> Presence | None:
+        """Return what the store's scheduler or service last said, if it is alive."""
+        with suppress(*_DAMAGED):
+            presence = Presence.from_dict(json.loads(self.files.read(f"{role}.json") or b""))
+            return presence if presence.writer.is_alive() else None
+        return None
+
+    def ring(self) -> None:
+        """Tell the scheduler of a new request. If this fails, it finds the request a little later."""
+        with suppress(StoreError):
+            self._write("doorbell", uuid.uuid4().hex.encode())
+
+    def last_ring(self) -> bytes | None:
+        return self.files.read("doorbell")
 
     def read_pace(self, device: str) -> float:
         """Return the seconds that trials really took for each estimated second."""
@@ -153,7 +170,7 @@ class Store:
         stamps = self.files.stamps(f"sweeps/{sweep_id}") if _ID.fullmatch(sweep_id) else {}
         if "sweep.json" not in stamps:
             raise NoSuchSweep(f"there is no sweep {quoted(sweep_id)} in the store")
-        return self._record(sweep_id, stamps)
+        return self._with_reasons([self._record(sweep_id, stamps)])[0]
 
     def records(self) -> list[SweepRecord]:
         """List every sweep, newest first."""
@@ -162,7 +179,7 @@ class Store:
             sweep_id, _, name = path.partition("/")
             sweeps.setdefault(sweep_id, {})[name] = stamp
         whole = [(key, stamps) for key, stamps in sweeps.items() if "sweep.json" in stamps and _ID.fullmatch(key)]
-        records = self.files.map(lambda item: self._listed(*item), whole)
+        records = self._with_reasons(self.files.map(lambda item: self._listed(*item), whole))
         return sorted(records, key=lambda record: -record.definition.created if record.definition else 0)
 
     def delete(self, sweep_id: str) -> None:
@@ -257,6 +274,14 @@ class Store:
     def _write_part(self, sweep_id: str, name: str, part: Definition | RunRequest | Progress) -> None:
         self.write(sweep_id, name, json.dumps(dataclasses.asdict(part)).encode())
 
+    def _with_reasons(self, records: list[SweepRecord]) -> list[SweepRecord]:
+        """Let each waiting sweep say what it waits for."""
+        waiting = {record.id for record in records if record.awaits_its_owner or record.awaits_the_service}
+        if not waiting:
+            return records
+        present = self.read_presence("scheduler"), self.read_presence("service")
+        return [record.with_reason_for_waiting(*present) if record.id in waiting else record for record in records]
+
     def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:
         """Read a sweep for the listing. One file that cannot be read must not stop the listing, and the queue."""
         try:
@@ -270,7 +295,10 @@ class Store:
         try:
             parts = [self._part(sweep_id, name, stamps[name]) if name in stamps else None for name in _PARTS]
         except NeedsNewerRelease as error:
-            return SweepRecord(id=sweep_id, too_new=error)
+            request = None
+            with suppress(NeedsNewerRelease, KeyError):
+                request = self._part(sweep_id, "request.json", stamps["request.json"])
+            return SweepRecord(id=sweep_id, too_new=error, request=request)
         definition, request, cancelled, progress = parts
         return SweepRecord(
             id=sweep_id,

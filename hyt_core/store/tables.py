@@ -143,7 +143,7 @@ def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
 
 def with_current_columns(name: TableName, table: pa.Table, only: Sequence[str] | None = None) -> pa.Table:
     """Add the columns that an earlier release lacked: a setting gets its first default, and a measurement null."""
-    schema = {"trials": trials_schema, "history": history_schema, "fits": lambda: pa.schema([])}[name]()
+    schema = trials_schema() if name == "trials" else history_schema() if name == "history" else pa.schema([])
     held = set(table.column_names)
     if lacking := [column for column in schema if column.name not in held and (not only or column.name in only)]:
         defaults = {column_name(key): _scalar(first_default(key, item)) for key, item in declared().items()}

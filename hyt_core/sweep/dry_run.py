@@ -8,7 +8,6 @@ from hyt_core.store.records import Definition
 from hyt_core.sweep.planning.cost import steps, work
 from hyt_core.sweep.planning.placement import Capacity, place
 from hyt_core.sweep.planning.plan import Plan
-from hyt_core.sweep.planning.rounds import trials_after_the_pilots
 from hyt_core.sweep.scheduling.ledger import Ledger
 
 _START_SECONDS = 10
@@ -42,9 +41,7 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
         placement = place(definition, capacity)
         workers, device = max(placement.slots(capacity), 1), placement.device
     ledger = Ledger(store, definition)
-    counts, missing = ledger.counts(), ledger.missing
-    if counts.pending > len(missing):
-        missing = missing + trials_after_the_pilots(definition)
+    counts, missing = ledger.counts(), ledger.foreseen()
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
     seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
     return DryRun(

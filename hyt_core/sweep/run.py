@@ -1,4 +1,4 @@
-"""`run_sweep`: submit a sweep, start its driver and follow it to the end."""
+"""`run_sweep`: submit a sweep, see that the store has a scheduler, and follow the sweep to the end."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, Heartbeat, Status, SweepRecord
 from hyt_core.sweep.cluster.child_process import ChildProcess
-from hyt_core.sweep.cluster.jobs import ClusterError, DriverJob, Jobs, given_address
+from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, SchedulerJob, given_address, scheduler_arguments
 from hyt_core.sweep.cluster.offline import client_variables, offline_environment
 from hyt_core.sweep.dry_run import DryRun, estimate
 from hyt_core.sweep.planning.placement import Capacity, local_capacity, place
@@ -24,7 +24,7 @@ from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec_file import read_spec_file
 from hyt_core.sweep.results import Sweep
 from hyt_core.sweep.scheduling import lifecycle
-from hyt_core.sweep.scheduling.restarts import RestartLimit
+from hyt_core.sweep.scheduling.supervisor import Supervisor
 
 SpecSource = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -32,14 +32,15 @@ SpecSource = Mapping[str, Any] | str | os.PathLike[str]
 def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, progress: bool = True) -> Sweep:
     """Train the cells of `spec`, a mapping or a YAML or JSON file, that are not in the store yet.
 
-    It runs on `$RAY_ADDRESS`, or else on a Ray of its own. A bad spec raises `InputError`. Failed trials do not raise:
-    check the result's `state`. After a `KeyboardInterrupt`, the same call carries on.
+    If the store has a scheduler at work, the sweep shares its workers. Otherwise it runs on `$RAY_ADDRESS`, or else on
+    a Ray of its own. A bad spec raises `InputError`. Failed trials do not raise: check the result's `state`. After a
+    `KeyboardInterrupt`, the same call carries on.
     """
     opened, plan = plan_sweep(spec, store)
     address = given_address()
 
     def admit() -> None:
-        if capacity := _capacity(plan, address):
+        if not opened.read_presence("scheduler") and (capacity := _capacity(plan, address)):
             place(plan.definition, capacity)
 
     sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
@@ -60,7 +61,7 @@ def plan_sweep(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[
 
 
 def _capacity(plan: Plan, address: str | None) -> Capacity | None:
-    """Return the cluster's resources, or None if it has no dashboard; the driver then checks them."""
+    """Return the cluster's resources, or None if it has no dashboard; the scheduler then checks them."""
     if address is None:
         return local_capacity(plan.definition)
     host, _, port = address.rpartition(":")
@@ -79,50 +80,54 @@ def _capacity(plan: Plan, address: str | None) -> Capacity | None:
         return None
 
 
-def _start_driver(store: Store, sweep_id: str, address: str | None) -> ChildProcess | DriverJob:
+def _start_scheduler(store: Store, sweep_id: str, address: str | None) -> ChildProcess | SchedulerJob:
     if address and "://" in address:
-        return DriverJob(Jobs(address), sweep_id, store.uri)
-    command = [sys.executable, "-m", "hyt_core.sweep.scheduling.driver", sweep_id, store.uri]
+        return SchedulerJob(Jobs(address), store.uri, sweep_id)
+    command = [sys.executable, *scheduler_arguments(store.uri, sweep_id)]
     if address:
         return ChildProcess(lambda _: (command, {**os.environ, **client_variables(address), "RAY_ADDRESS": address}))
     return ChildProcess(lambda scratch: ([*command, "--local-ray", str(scratch)], offline_environment(scratch)))
 
 
 def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
-    """Show progress until the sweep ends, starting a driver whenever no process is driving it."""
-    driver: ChildProcess | DriverJob | None = None
-    attempts, last_beat = RestartLimit(), time.monotonic()
+    """Show progress until the sweep ends, starting a scheduler whenever the store has none."""
+    supervisor, last_beat = Supervisor(store, lambda: _start_scheduler(store, sweep_id, address)), time.monotonic()
     try:
-        while True:
-            code = driver.exit_code() if driver else None
-            record = store.record(sweep_id)
+        while (record := store.record(sweep_id)).state not in lifecycle.ENDED:
             bar.show(record.status())
-            if record.state in lifecycle.ENDED:
-                return _raise_if_refused(record)
-            if driver and code is not None:
-                if attempts.exhausted(record, code):
-                    lifecycle.fail(store, record, f"The driver keeps dying. Its last output: {driver.last_output()}")
-                elif code == 0 and record.state == "interrupted":
-                    return None  # someone stopped it on purpose
-                driver.stop()
-                driver = None
-            elif not driver and record.state != "running":
-                lifecycle.resume(store, sweep_id, Heartbeat.now())
-                driver = _start_driver(store, sweep_id, address)
-            elif record.current is None and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
-                lifecycle.keep_place(store, record)  # also after a lapse, which shows as `interrupted`
+            if record.state != "running" and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
                 last_beat = time.monotonic()
+                _stay_attended(store, record)
+            supervisor.step([record])
             time.sleep(0.2)
+        bar.show(record.status())
+        _raise_if_refused(record)
     finally:
-        with suppress(ClusterError, StoreError, InputError):
-            if driver:
-                driver.stop()
-            if (record := store.record(sweep_id)).state == "queued":
-                lifecycle.keep_place(store, record, leaving=True)
+        try:
+            with suppress(StoreError, InputError):
+                _stop_if_ours(store, sweep_id)
+                supervisor.leave([sweep_id])
+        finally:
+            supervisor.stop()
+
+
+def _stay_attended(store: Store, record: SweepRecord) -> None:
+    """Renew this process' claim on a waiting sweep, or make one if its owner or its service has gone."""
+    if record.awaits_its_owner or (record.awaits_the_service and store.read_presence("service")):
+        lifecycle.keep_place(store, record)
+    else:
+        lifecycle.adopt(store, record)
+
+
+def _stop_if_ours(store: Store, sweep_id: str) -> None:
+    """Leave an unfinished sweep of this process `interrupted`, and wait until its tables are written."""
+    if (record := store.record(sweep_id)).state not in lifecycle.ENDED:
+        lifecycle.keep_place(store, record, leaving=True)
+        lifecycle.wait_until_stopped(store, sweep_id)
 
 
 def _raise_if_refused(record: SweepRecord) -> None:
-    """Raise the driver's own `InputError` if the cluster could not give the resources that the spec asks for."""
+    """Raise the scheduler's own `InputError` if the cluster could not give the resources that the spec asks for."""
     if (progress := record.current) and progress.error and (field := progress.error_field):
         raise InputError(progress.error.removeprefix(f"{field}: "), field)
 
@@ -151,7 +156,7 @@ class _Bar:
         elif status.seconds_left is not None:
             note = f"about {tqdm.format_interval(status.seconds_left)} left"
         if self._live:
-            self._bar.n = done
+            self._bar.n, self._bar.total = done, status.trials.total
             self._bar.set_postfix_str(note)
         elif not self._disabled and (status.state != self._last[1] or time.monotonic() - self._last[0] > 10):
             self._last = time.monotonic(), status.state

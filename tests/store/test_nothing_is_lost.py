@@ -11,13 +11,11 @@ from hyt_core import InputError, load_sweep
 from hyt_core.store import Store, StoreError
 from hyt_core.store.store import parquet_bytes
 from hyt_core.sweep.scheduling import lifecycle
-from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.training import numerics
 from hyt_core.training.result import Result
 from tests.filling import SPEC, by_a_known_law, fill
 from tests.support import client_without_ray, contents
-from tests.sweep.test_queue import Cluster
 
 FAILED = Result(status="failed", error="out of memory")
 
@@ -49,16 +47,6 @@ def test_a_sweep_is_never_continued_with_other_numerics(store, monkeypatch):
     with pytest.raises(InputError, match="numerics version 1, and this release has 2"):
         lifecycle.resume(store, half.id, None)
     assert len(load_sweep(half.id, store.uri).trials) == 20
-
-
-def test_an_interrupted_sweep_that_cannot_be_continued_fails_and_frees_the_queue(store, monkeypatch):
-    record = store.record(fill(store, train=lambda *_: None).id)
-    lifecycle.fail(store, record, "")
-    progress = store.record(record.id).progress
-    store.write_progress(record.id, replace(progress, state="running", writer=replace(progress.writer, seen=0)))
-    monkeypatch.setattr(numerics, "NUMERICS_VERSION", 2)
-    Dispatcher(store, cluster := Cluster())._step()
-    assert (cluster.started, "cannot be continued" in store.record(record.id).status().error) == ([], True)
 
 
 def test_a_copied_folder_keeps_its_rows_through_a_resume_and_through_failures(store, tmp_path):

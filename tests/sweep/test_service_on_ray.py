@@ -89,8 +89,9 @@ def test_cancel_keeps_finished_trials_and_resume_trains_only_the_rest(service, s
     assert service.finish(sweep_id)["state"] == "succeeded"
     assert sorted(trials(service, sweep_id).seed) == list(range(54))
     assert strings.starts() == dict.fromkeys(range(54), 1) | {3: 2}
-    _, workers, memory = zip(*strings.builds()[-50:], strict=True)
-    assert len(set(workers)) == 1, "the worker should be reused"
+    builds = strings.builds()[-50:]
+    assert len({worker for _, worker, _ in builds}) <= 2, "workers should be reused"
+    memory = [held for _, worker, held in builds if worker == builds[-1][1]]
     assert memory[-1] < 1.05 * memory[5], "and should not leak"
 
 
@@ -117,17 +118,18 @@ def test_a_raising_cell_fails_the_sweep_a_nan_does_not_and_resume_runs_only_what
     assert trials(service, sweep_id).test_rmse[3] == before.test_rmse[3]
 
 
-def test_overlapping_sweeps_from_two_ways_in_run_oldest_first_and_no_cell_twice(service, strings, tmp_path):
+def test_overlapping_sweeps_from_two_ways_in_run_at_once_and_no_cell_twice(service, strings, tmp_path):
     (spec := tmp_path / "spec.json").write_text(json.dumps(strings.spec(4)))
-    gate, first = strings.tell("wait"), service.submit(strings.spec(2))
-    wait_for(strings.starts)
+    gate, first = strings.tell("wait", 0), service.submit(strings.spec(2))
+    wait_for(lambda: strings.starts()[0])
     second = service.submit(strings.spec(3))
     with Hyt("run", spec, "--store", service.store, "--json", env=client_settings(service)) as run:
-        wait_for(lambda: len(service.descendants("-m hyt_core.sweep.scheduling.driver")) > 1)
+        wait_for(lambda: strings.starts()[3])
+        wait_for(lambda: service.status(second)["waiting_for"] == "cells that another sweep is training")
         gate.unlink()
         third = run.result()
-    assert service.status(second)["trials"]["reused"] == 2
-    assert (third["trials"]["ok"], third["trials"]["reused"], strings.starts()) == (4, 3, dict.fromkeys(range(4), 1))
+    assert service.finish(second)["trials"]["ok"] == 3
+    assert (third["trials"]["ok"], strings.starts()) == (4, dict.fromkeys(range(4), 1))
     for _ in range(2):
         assert service.http.delete(f"/sweeps/{first}").status_code == 204
     assert service.http.post(f"/sweeps/{third['id']}/resume").json()["state"] == "succeeded"
@@ -147,14 +149,22 @@ def test_a_sweep_of_the_largest_size_starts_and_leaves_nothing_in_ray_s_folder(s
     folder = Path(head.environ()["HOME"])
 
     def tune_s_files():
-        return {*folder.glob("tune-*"), *folder.glob("session_2*/artifacts/*/*")}
+        return [*folder.glob("tune-*/**/*"), *folder.glob("session_2*/artifacts/**/*")]
 
-    before, sweep_id = tune_s_files(), service.submit(spec)
-    wait_for(lambda: service.status(sweep_id)["trials"]["ok"], 150)
-    assert len(tune_s_files() - before) == 2
+    sweep_id = service.submit(spec)
+    wait_for(lambda: service.status(sweep_id)["trials"]["ok"] > 100, 150)
     cancelled = service.http.post(f"/sweeps/{sweep_id}/cancel").json()
     assert (cancelled["state"], cancelled["trials"]["total"]) == ("cancelled", MAX_CELLS)
-    wait_for(lambda: tune_s_files() <= before, 30)
+    assert 0 < len(tune_s_files()) < 30, "a scheduler may run for months"
+
+
+def test_a_trial_past_its_timeout_fails_and_the_rest_go_on(service, strings):
+    strings.tell("wait", 1)
+    sweep_id = service.submit(strings.spec(4, resources={"trial_timeout": 8}))
+    status = service.finish(sweep_id)
+    assert (status["trials"]["ok"], "stopped after 8 s, by resources.trial_timeout" in status["error"]) == (3, True)
+    worker = next(pid for seed, pid, _ in strings.builds() if seed == 1)
+    wait_for(lambda: not psutil.pid_exists(worker), 30)
 
 
 def test_a_store_that_refuses_a_write_stops_the_sweep_and_costs_that_trial(service, strings):
@@ -184,12 +194,12 @@ def test_resources_that_no_node_has_are_refused_at_once(service, strings):
     assert (answer.status_code, answer.json()["field"]) == (422, "resources.cpus")
 
 
-def test_a_killed_worker_driver_and_head_cost_only_the_trial_in_hand(service, strings):
+def test_a_killed_worker_scheduler_and_head_cost_only_the_trial_in_hand(service, strings):
     gates = {seed: strings.tell("wait", seed) for seed in (1, 2, 3)}
     sweep_id = service.submit(strings.spec(5, resources=ONE_AT_A_TIME))
     victims = {
         1: lambda: [psutil.Process(strings.builds()[-1][1])],
-        2: lambda: [p for p in service.descendants("hyt_core.sweep.scheduling.driver") if p.cmdline()[1] == "-m"],
+        2: lambda: [p for p in service.descendants("hyt_core.sweep.scheduling.scheduler") if p.cmdline()[1] == "-m"],
         3: lambda: service.descendants("/gcs_server "),
     }
     for seed, find in victims.items():

@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their parent, even if it is killed.
+"""Child processes that end with their parent, even if it is killed, unless it has let them go.
 
 The child runs in a process group of its own, under this file run as a script. The script's standard input is a pipe
 from the parent, and when that closes it ends the group and removes the child's scratch folder. Nothing is ever killed
@@ -51,6 +51,13 @@ class ChildProcess:
         self._guard.wait()
         self._output.close()
 
+    def let_go(self) -> None:
+        """Let the child run to its own end. Its scratch folder is still removed then."""
+        assert self._guard.stdin
+        with suppress(BrokenPipeError), self._guard.stdin as pipe:
+            pipe.write(b"go")
+        self._output.close()
+
 
 def _short_temporary_folder() -> str:
     """Return a temporary folder short enough for Ray's sockets, whose paths may not exceed 107 bytes."""
@@ -61,8 +68,8 @@ def _guard(scratch: str, command: list[str]) -> int:
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
 
     def stop_when_orphaned() -> None:
-        while os.read(0, 1):
-            pass
+        if os.read(0, 1):
+            return
         child.terminate()
         threading.Event().wait(_GRACE_SECONDS)
         child.kill()

@@ -84,14 +84,18 @@ def _dashboard_url(address: str) -> str:
         raise ClusterError(f"no Jobs API found for Ray at {address}: {error}") from error
 
 
-class DriverJob:
-    """A sweep's driver, as a Ray job. Its command holds the sweep's id and the store, and never text from a request."""
+def scheduler_arguments(store_uri: str, started_for: str) -> list[str]:
+    """Return Python's arguments for running the scheduler."""
+    return ["-m", "hyt_core.sweep.scheduling.scheduler", store_uri, "--for", started_for]
 
-    def __init__(self, jobs: Jobs, sweep_id: str, store_uri: str, *, for_service: bool = False) -> None:
-        self._jobs, self._path = jobs, f"/api/jobs/hyt-{sweep_id}-{uuid.uuid4().hex[:8]}"
+
+class SchedulerJob:
+    """The scheduler, as a Ray job. Its command holds the store and a sweep's id, and never text from a request."""
+
+    def __init__(self, jobs: Jobs, store_uri: str, started_for: str) -> None:
+        self._jobs, self._path = jobs, f"/api/jobs/hyt-{started_for}-{uuid.uuid4().hex[:8]}"
         python = f'"$(command -v {shlex.quote(sys.executable)} || echo python)"'  # ours, if the head has it
-        arguments = [sweep_id, store_uri, *(["--for-service"] if for_service else [])]
-        entrypoint = f"exec {python} -m hyt_core.sweep.scheduling.driver {shlex.join(arguments)}"
+        entrypoint = f"exec {python} {shlex.join(scheduler_arguments(store_uri, started_for))}"
         jobs.call("POST", "/api/jobs/", {"entrypoint": entrypoint, "submission_id": self._path.rpartition("/")[2]})
 
     def exit_code(self) -> int | None:
@@ -108,3 +112,6 @@ class DriverJob:
 
     def stop(self) -> None:
         self._jobs.call("POST", f"{self._path}/stop")
+
+    def let_go(self) -> None:
+        """A job outlives its submitter anyway."""

@@ -24,7 +24,7 @@ Block = tuple[int, int]  # tokens and seed
 
 @dataclass(frozen=True)
 class Group:
-    """One Tune trial."""
+    """The cells of one Tune trial."""
 
     places: tuple[int, ...]  # in the list of trials
     device: str
@@ -40,9 +40,8 @@ class WorkQueue:
         begun_on: Mapping[Block, str],
     ) -> None:
         """`seconds` estimates each trial on a core. `begun_on` is the device of each block that has results already."""
-        self._trials, self._seconds, self._placement = trials, seconds, placement
+        self.trials, self._seconds, self.placement = trials, seconds, placement
         self.capacity, self._out = capacity, list[Group]()
-        self.running: set[Group] = set()  # of those handed out; the others wait for a worker
         self._free: dict[Block, list[int]] = {}
         bound: dict[str, list[int]] = {"cpu": [], "cuda": []}
         for place, trial in enumerate(trials):
@@ -57,41 +56,41 @@ class WorkQueue:
 
     def slots(self, device: str) -> int:
         """Count the workers of one kind. Each GPU worker has its own CPU."""
-        on_gpus = self._placement.slots(self.capacity) if self._placement.gpus else 0
-        return on_gpus if device == "cuda" else max(self._placement.without_gpu().slots(self.capacity) - on_gpus, 0)
+        on_gpus = self.placement.slots(self.capacity) if self.placement.gpus else 0
+        return on_gpus if device == "cuda" else max(self.placement.without_gpu().slots(self.capacity) - on_gpus, 0)
 
-    def take(self) -> Group | None:
-        """Return the next group, or None if none should start now."""
-        out = Counter(group.device for group in self._out)
-        if len(self._out) >= (self._placement.max_concurrent or math.inf):
+    def wants(self, device: str) -> bool:
+        """Tell whether it may have a group for a kind of device."""
+        if len(self._out) >= (self.placement.max_concurrent or math.inf):
+            return False
+        return bool(self._ready[device] or (self._free and (device == "cuda" or self.placement.shares_with_cpus)))
+
+    def take(self, device: str) -> Group | None:
+        """Return the next group for a kind of device, or None if none should start there now."""
+        if not self.wants(device):
             return None
-        if self._placement.gpus and (out["cuda"] <= self.slots("cuda") or self.capacity.autoscales):
-            self._ready["cuda"] += () if self._ready["cuda"] else self._groups(self._claim_for_a_gpu(), "cuda")
-            if self._ready["cuda"]:
-                return self._start("cuda")
-        # Tune keeps a warm worker only for a waiting trial. But one must not take the CPU that a GPU is waiting for.
-        gpus_are_busy = sum(group.device == "cuda" for group in self.running) >= min(out["cuda"], self.slots("cuda"))
-        if out["cuda"] and out["cpu"] >= self.slots("cpu") + (gpus_are_busy and self.slots("cpu") > 0):
+        if not self._ready[device]:
+            claimed = self._claim_for_a_gpu() if device == "cuda" else self._claim_for_cpus()
+            self._ready[device] += self._groups(claimed, device)
+        if not self._ready[device]:
             return None
-        self._ready["cpu"] += () if self._ready["cpu"] else self._groups(self._claim_for_cpus(), "cpu")
-        return self._start("cpu") if self._ready["cpu"] else None
-
-    def done(self, group: Group) -> None:
-        self.running.discard(group)
-        if group in self._out:
-            self._out.remove(group)
-
-    def give_up_on_gpus(self, returned: Group) -> None:
-        """Send to the CPUs a group that a GPU worker could not train, and all that has not started."""
-        self.done(returned)
-        self._placement = self._placement.without_gpu()
-        waiting = [*(group.places for group in (returned, *self._ready["cuda"])), *self._free.values()]
-        self._ready["cuda"], self._free = deque(), {}
-        self._ready["cpu"] += self._groups(sorted(place for places in waiting for place in places), "cpu")
-
-    def _start(self, device: str) -> Group:
         self._out.append(group := self._ready[device].popleft())
         return group
+
+    def done(self, group: Group) -> None:
+        self._out.remove(group)
+
+    def put_back(self, places: Iterable[int], device: str) -> None:
+        """Let cells that were handed out, and not trained, go next."""
+        device = device if self.placement.gpus else "cpu"
+        self._ready[device].extendleft(reversed(self._groups(places, device)))
+
+    def give_up_on_gpus(self) -> None:
+        """Send to the CPUs all that has not started."""
+        self.placement = self.placement.without_gpu()
+        waiting = [*(group.places for group in self._ready["cuda"]), *self._free.values()]
+        self._ready["cuda"], self._free = deque(), {}
+        self._ready["cpu"] += self._groups(sorted(place for places in waiting for place in places), "cpu")
 
     def _claim_for_a_gpu(self) -> list[int]:
         """Claim the first free block, and for a cohort as many more of its token count as fit."""
@@ -110,13 +109,13 @@ class WorkQueue:
 
     def _claim_for_cpus(self) -> list[int]:
         """Claim the smallest free block, unless the GPUs would finish everything before the CPUs finished that."""
-        if not (self._free and self._placement.shares_with_cpus):
+        if not (self._free and self.placement.shares_with_cpus):
             return []
         block, cpus, gpus = min(reversed(self._free), key=lambda block: block[0]), self.slots("cpu"), self.slots("cuda")
         own = [self._seconds[place] for place in self._free[block]]
         for_gpus = [*self._free.values(), *(g.places for g in (*self._ready["cuda"], *self._out) if g.device == "cuda")]
         left = sum(self._seconds[place] for places in for_gpus for place in places)
-        power = gpus * self._placement.gpus * _CORES_A_GPU_IS_WORTH
+        power = gpus * self.placement.gpus * _CORES_A_GPU_IS_WORTH
         return self._free.pop(block) if max(*own, sum(own) / max(cpus, 1)) * power <= left else []
 
     def _groups(self, places: Iterable[int], device: str) -> list[Group]:
@@ -129,9 +128,9 @@ class WorkQueue:
 
     def _cohort_of(self, place: int, device: str) -> object:
         """Return a key that the members of a cohort share. A trial of another engine has one of its own."""
-        cell = self._trials[place].cell
+        cell = self.trials[place].cell
         return repr(cohort_key(cell)) if choose_engine(cell.settings, device) == "cohort" else place
 
     def _cohort_size(self, device: str) -> int:
         """Keep cohorts small enough that every worker gets one."""
-        return min(MAX_COHORT, math.ceil(len(self._trials) / max(self.slots(device), 1)))
+        return min(MAX_COHORT, math.ceil(len(self.trials) / max(self.slots(device), 1)))

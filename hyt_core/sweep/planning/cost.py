@@ -63,18 +63,23 @@ def _weight_vectors(model: ModelSettings) -> int:
 class Clock:
     """Estimates the time remaining, from the pace of the trials that have finished so far."""
 
-    def __init__(self, store: Store, trials: Sequence[Trial], corpora: Sequence[Corpus | None], device: str) -> None:
-        self._store, self._device, self._pace = store, device, store.read_pace(device)
-        self._left = {trial.id: work(trial.cell, corpora[trial.variant]) for trial in trials}
-        self._work_left, self._work_done, self._seconds = sum(self._left.values()), 0.0, 0.0
+    def __init__(self, store: Store, corpora: Sequence[Corpus | None], device: str) -> None:
+        self._store, self._corpora, self._device, self._pace = store, corpora, device, store.read_pace(device)
+        self._left: dict[str, float] = {}
+        self._work_left, self._work_done, self._seconds = 0.0, 0.0, 0.0
+
+    def expect(self, trials: Sequence[Trial]) -> None:
+        """Set the trials that are still to come."""
+        self._left = {trial.id: work(trial.cell, self._corpora[trial.variant]) for trial in trials}
+        self._work_left = sum(self._left.values())
 
     def estimate(self, trial: Trial) -> float:
         """Return the seconds that an unfinished trial would take on a core."""
         return self._left[trial.id]
 
     def finished(self, trial: Trial, seconds: float | None) -> None:
-        self._work_left -= (done := self._left.pop(trial.id))
-        if seconds is not None:
+        self._work_left -= (done := self._left.pop(trial.id, 0.0))
+        if seconds is not None and done:
             self._work_done, self._seconds = self._work_done + done, self._seconds + seconds
             self._pace = self._seconds / self._work_done
 

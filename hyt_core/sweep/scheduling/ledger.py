@@ -18,7 +18,7 @@ from hyt_core.store import Store, tables
 from hyt_core.store.records import Counts, Definition
 from hyt_core.store.table_files import DamagedTable, trial_keys
 from hyt_core.sweep.planning.grid import Trial
-from hyt_core.sweep.planning.rounds import precision_warnings, rounds
+from hyt_core.sweep.planning.rounds import precision_warnings, rounds, trials_after_the_pilots
 from hyt_core.training.result import Result
 
 _WRITING_SHARE = 0.02  # of the wall time, for each table: their total cost grows with the run, not with its square
@@ -56,6 +56,10 @@ class Ledger:
             self._opened += len(trials)
             for start in range(0, len(trials), _AT_A_TIME):
                 self.missing += self.collect(trials[start : start + _AT_A_TIME])
+
+    def foreseen(self) -> list[Trial]:
+        """List the missing cells, with stand-ins for those that will follow the pilots. This is for estimates."""
+        return self.missing + (trials_after_the_pilots(self.definition) if self._opened < self.definition.total else [])
 
     def collect(self, trials: Sequence[Trial]) -> list[Trial]:
         """Take these trials' results from the store. Returns those that it lacks."""

@@ -1,16 +1,21 @@
 """Submit, resume, cancel and delete sweeps. The queue is the store: nothing here starts a process."""
 
 import dataclasses
+import json
+import os
+import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError
-from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord
+from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace
 from hyt_core.sweep.planning.plan import Plan, check_trainable
 from hyt_core.sweep.scheduling.ledger import Ledger
 
@@ -19,7 +24,14 @@ ENDED = ("succeeded", "failed", "cancelled")
 
 _STOP_SECONDS = 15
 
-changing = threading.RLock()  # among this process' threads, so that two like requests make one sweep
+_locks: "WeakValueDictionary[str, threading.RLock]" = WeakValueDictionary()
+_making_a_lock = threading.Lock()
+
+
+def changing(sweep_id: str) -> "threading.RLock":
+    """Return a sweep's lock among this process' threads, so that two like requests make one sweep."""
+    with _making_a_lock:
+        return _locks.setdefault(sweep_id, threading.RLock())
 
 
 def submit(
@@ -29,7 +41,7 @@ def submit(
 
     `admit` is called if that would queue any cell. It may raise to refuse, and then nothing has been written.
     """
-    with changing:
+    with changing(plan.definition.id):
         known = None
         with suppress(NoSuchSweep):
             record = _changeable(store.record(plan.definition.id))
@@ -44,47 +56,51 @@ def submit(
         _enqueue(store, ledger, owner, known)
         if not known:
             store.create(plan.definition)
+        store.ring()
         return store.record(plan.definition.id)
 
 
 def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
     """Queue the cells that are missing. With none missing the sweep succeeds at once, and its tables are rebuilt."""
-    with changing:
+    with changing(sweep_id):
         record = store.record(sweep_id)
         if record.state not in ACTIVE:
             ledger = Ledger(store, definition_of(record))
             if ledger.missing:
                 check_trainable(ledger.definition)
             _enqueue(store, ledger, owner, record)
+            store.ring()
         return store.record(sweep_id)
 
 
 def cancel(store: Store, sweep_id: str) -> SweepRecord:
-    """Cancel a sweep and wait for its driver to stop, so the counts are final. One that has ended is left alone."""
-    with changing:
-        record = _changeable(store.record(sweep_id))
-        if record.request and record.state in (*ACTIVE, "interrupted"):
-            store.write_cancel(sweep_id, record.request.token)
+    """Cancel a sweep and wait for its trials to stop, so the counts are final. One that has ended is left alone."""
+    record = _changeable(store.record(sweep_id))
+    if record.request and record.state in (*ACTIVE, "interrupted"):
+        store.write_cancel(sweep_id, record.request.token)
+    return wait_until_stopped(store, sweep_id)
+
+
+def wait_until_stopped(store: Store, sweep_id: str) -> SweepRecord:
+    """Wait until the scheduler has let go of a sweep that was cancelled, or that its owner left."""
     deadline = time.monotonic() + _STOP_SECONDS
-    while (
-        (record := store.record(sweep_id)).driver_is_alive
-        and record.state == "cancelled"
-        and time.monotonic() < deadline
-    ):
-        time.sleep(0.1)
+    while (record := store.record(sweep_id)).is_being_run and time.monotonic() < deadline:
+        if record.state != "cancelled" and not (record.request and record.request.owner_has_left):
+            break
+        time.sleep(0.05)
     return record
 
 
 def delete(store: Store, sweep_id: str) -> None:
-    """Cancel a sweep and remove it. On a full disk, a driver that cannot be cancelled stops when its sweep is gone."""
+    """Cancel a sweep and remove it. On a full disk, one that cannot be cancelled stops when it is gone."""
     with suppress(NoSuchSweep, StoreError):
         cancel(store, sweep_id)
-    with changing:
+    with changing(sweep_id):
         store.delete(sweep_id)
 
 
 def fail(store: Store, record: SweepRecord, error: str) -> None:
-    """Record why no driver could serve the sweep's request."""
+    """Record why no scheduler could serve the sweep's request."""
     if record.request:
         counts, token = record.status().trials, record.request.token
         store.write_progress(
@@ -93,11 +109,21 @@ def fail(store: Store, record: SweepRecord, error: str) -> None:
 
 
 def keep_place(store: Store, record: SweepRecord, *, leaving: bool = False) -> None:
-    """Renew the heartbeat of a queued request that this process owns, or with `leaving` end it."""
+    """Renew the heartbeat of a request that this process owns, or with `leaving` stop its sweep."""
     me, request = Heartbeat.now(), record.request
     if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
         owner = dataclasses.replace(me, seen=0) if leaving else me
         store.write_request(record.id, dataclasses.replace(request, owner=owner))
+
+
+def adopt(store: Store, record: SweepRecord) -> None:
+    """Become the owner of an unfinished sweep that nobody else is going to run."""
+    if record.request is None:
+        resume(store, record.id, Heartbeat.now())
+        return
+    workplace = _workplace(definition_of(record))
+    store.write_request(record.id, dataclasses.replace(record.request, owner=Heartbeat.now(), workplace=workplace))
+    store.ring()
 
 
 def definition_of(record: SweepRecord) -> Definition:
@@ -133,4 +159,16 @@ def _enqueue(store: Store, ledger: Ledger, owner: Heartbeat | None, known: Sweep
         done = Progress(token=token, state="succeeded", counts=counts, writer=Heartbeat.now(), warnings=ledger.warnings)
         store.write_progress(sweep_id, done)
     owner = owner and dataclasses.replace(owner, seen=time.time())  # reading the trials may have taken long
-    store.write_request(sweep_id, RunRequest(token=token, queued_at=queued_at, counts=counts, owner=owner))
+    workplace = _workplace(ledger.definition)
+    request = RunRequest(token=token, queued_at=queued_at, counts=counts, owner=owner, workplace=workplace)
+    store.write_request(sweep_id, request)
+
+
+def _workplace(definition: Definition) -> Workplace | None:
+    if not any(variant.factory_digest for variant in definition.variants):
+        return None
+    of_the_job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
+    packages = {key: of_the_job[key] for key in ("working_dir", "py_modules") if of_the_job.get(key)}
+    more = [key for key, value in of_the_job.items() if value and key not in (*packages, "excludes", "_ray_commit")]
+    folders = [str(Path(folder).absolute()) for folder in ("", *sys.path)]
+    return Workplace(folder=folders[0], import_path=folders, packages=packages, is_portable=not more)

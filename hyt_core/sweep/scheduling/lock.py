@@ -1,4 +1,4 @@
-"""The lock that lets one driver work on a store at a time, whichever way it came in.
+"""The lock that lets one scheduler work on a store at a time, whichever way it came in.
 
 Both locks are released by the death of their holder. A folder has a lock of the operating system's. A bucket has none,
 so there a named Ray actor stands for it within the cluster, and a lock in the cache covers Rays local to this machine.
@@ -41,4 +41,4 @@ def store_lock(store: Store, connect: Callable[[], None], wait: Callable[[], Non
 
 @ray.remote(num_cpus=0)
 class _Holder:
-    """Exists for as long as the driver that created it."""
+    """Exists for as long as the scheduler that created it."""

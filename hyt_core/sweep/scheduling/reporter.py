@@ -1,4 +1,4 @@
-"""Write the driver's heartbeat, log and tables to the store, from background threads."""
+"""Write a running sweep's heartbeat, log and tables to the store, from background threads."""
 
 import logging
 import math
@@ -11,18 +11,16 @@ from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Heartbeat, Progress, State
 from hyt_core.sweep.scheduling.ledger import Ledger
 
-log = logging.getLogger(__name__)
-
-_POLL_SECONDS = 0.4
+_POLL_SECONDS = 0.25
 _LOG_LINES = 2000
 _RESERVE = "reserve"  # given up on a full disk, to make room for saying so
 
 
 class Reporter(logging.Handler):
-    """Runs beside Tune, and tells the driver when to stop.
+    """Runs beside a sweep's thread, and tells it when to stop.
 
-    `withdrawn` becomes true when the request that it serves is no longer wanted. `trouble` is set when the store keeps
-    refusing heartbeats, as on a full disk: its readers would soon take the driver for dead, and not know why.
+    `withdrawn` is the state to end in, once the request that it serves is no longer wanted. `trouble` is set when the
+    store keeps refusing heartbeats, as on a full disk: readers would take the scheduler for dead, and not know why.
     """
 
     def __init__(self, store: Store, sweep_id: str, token: str) -> None:
@@ -33,7 +31,9 @@ class Reporter(logging.Handler):
         self._lines, self._log_changed = deque(earlier, _LOG_LINES), False
         self._done, self._deleted = threading.Event(), False
         self._threads = [threading.Thread(target=target, daemon=True) for target in (self._beat, self._publish)]
-        self.withdrawn = False
+        self.log = logging.Logger(sweep_id, logging.INFO)  # not from getLogger, which would keep it for ever
+        self.log.addHandler(self)
+        self.withdrawn: State | None = None
         self.trouble: StoreError | None = None
         self.seconds_left: float | None = None
         self.waiting_for: str | None = None
@@ -63,22 +63,23 @@ class Reporter(logging.Handler):
             state, error = "failed", error or str(trouble)
         self._counts = self._ledger.counts()
         self._store.delete_file(self._id, _RESERVE)
-        log.info("%s%s", state, f": {error}" if error else "")
+        self.log.info("%s%s", state, f": {error}" if error else "")
         with suppress(StoreError):
             self._write_log()
         return self._write(state, error, error_field)
 
     def _beat(self) -> None:
-        """Write heartbeats, in a thread of their own so that a slow table never makes the driver look dead."""
-        last, shown, refused_since = time.monotonic(), self._counts, math.inf
+        """Write heartbeats, in a thread of their own so that a slow table never makes the scheduler look dead."""
+        last, shown, refused_since = time.monotonic(), (self._counts, self.waiting_for), math.inf
         while not self._done.wait(_POLL_SECONDS):
             try:
                 self._check_request()
-            except StoreError:  # the driver decides how long to sit out an outage
+            except StoreError:  # the sweep's thread decides how long to sit out an outage
                 continue
-            if self._deleted or (shown == self._counts and time.monotonic() - last < HEARTBEAT_SECONDS):
+            news = self._counts, self.waiting_for
+            if self._deleted or (shown == news and time.monotonic() - last < HEARTBEAT_SECONDS):
                 continue
-            last, shown = time.monotonic(), self._counts
+            last, shown = time.monotonic(), news
             try:
                 self._write("running")
                 refused_since = math.inf
@@ -97,11 +98,13 @@ class Reporter(logging.Handler):
         try:
             record = self._store.record(self._id)
         except NoSuchSweep:
-            self.withdrawn = self._deleted = True
+            self.withdrawn, self._deleted = "cancelled", True
         else:
             self._deleted = False  # if it was, it has been submitted again
             superseded = record.request is not None and record.request.token != self._token
-            self.withdrawn = superseded or record.cancelled_token == self._token
+            has_left = record.request is not None and record.request.owner_has_left
+            is_cancelled = superseded or record.cancelled_token == self._token
+            self.withdrawn = "cancelled" if is_cancelled else "interrupted" if has_left else None
 
     def _write(self, state: State, error: str | None = None, error_field: str | None = None) -> None:
         progress = Progress(

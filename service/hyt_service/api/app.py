@@ -18,26 +18,24 @@ from hyt_core.settings.errors import suggest
 from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
-from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_core.tasks.registry import all_metrics, task_kinds
 from hyt_service.api import operations, problems, results, sweeps, tools
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
+from hyt_service.api.upkeep import Upkeep
 from hyt_service.presets import PRESETS
 
 _DASHBOARD = Path(__file__).parent.parent / "dashboard"
 
 
-def create_app(
-    store: Store, dispatcher: Dispatcher, *, token: str | None = None, factories: Collection[str] = ()
-) -> FastAPI:
-    """The dispatcher runs for as long as the application does."""
+def create_app(store: Store, upkeep: Upkeep, *, token: str | None = None, factories: Collection[str] = ()) -> FastAPI:
+    """The upkeep runs for as long as the application does."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        dispatcher.start()
+        upkeep.start()
         yield
-        await run_in_threadpool(dispatcher.stop)
+        await run_in_threadpool(upkeep.stop)
 
     app: FastAPI = FastAPIOffline(  # serves Swagger UI itself
         title="HyT Sweeps",
@@ -47,7 +45,7 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = Context(store, dispatcher, Access(confined=True, factories=factories))
+    app.state.context = Context(store, upkeep, Access(confined=True, factories=factories))
     app.state.metrics = operations.Metrics(app.state.context)
     for module in (sweeps, results, tools):
         app.include_router(module.router, responses=problems.RESPONSES, dependencies=[Depends(_known_parameters)])

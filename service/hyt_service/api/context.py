@@ -12,7 +12,7 @@ from hyt_core.readers.numbers import parse_number
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
 from hyt_core.sweep.results import Sweep
-from hyt_core.sweep.scheduling.dispatcher import Dispatcher
+from hyt_service.api.upkeep import Upkeep
 from hyt_service.serialise import json_bytes
 
 _SWEEPS_KEPT = 8
@@ -21,7 +21,7 @@ _SWEEPS_KEPT = 8
 @dataclass
 class Context:
     store: Store
-    dispatcher: Dispatcher
+    upkeep: Upkeep
     access: Access
     _sweeps: LRUCache[str, tuple[object, Sweep]] = field(default_factory=lambda: LRUCache(_SWEEPS_KEPT))
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -49,8 +49,8 @@ def get_metrics(request: Request) -> Response:
 def _troubles(service: Context) -> dict[str, str | None]:
     troubles: dict[str, str | None] = {"ray": None, "store": None}
     try:
-        service.dispatcher.jobs.check()
-        troubles["ray"] = service.dispatcher.refusal
+        service.upkeep.jobs.check()
+        troubles["ray"] = service.upkeep.refusal
     except ClusterError as error:
         troubles["ray"] = str(error)
     try:

@@ -10,9 +10,9 @@ from hyt_core.settings import InputError
 from hyt_core.store import Store
 from hyt_core.sweep.cluster.jobs import Jobs
 from hyt_core.sweep.cluster.node import Node, listen
-from hyt_core.sweep.scheduling.dispatcher import Dispatcher
 from hyt_service.api.app import create_app
 from hyt_service.api.guard import is_loopback
+from hyt_service.api.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def serve(store: Store, host: str, port: int, ray_address: str | None) -> None:
     head = None if ray_address else Node()
     jobs = Jobs(head.jobs_url if head else str(ray_address))
     factories = os.environ.get("HYT_FACTORIES", "").replace(",", " ").split()
-    app = create_app(store, Dispatcher(store, jobs, head), token=token, factories=factories)
+    app = create_app(store, Upkeep(store, jobs, head), token=token, factories=factories)
     if head:
         head.wait_until_ready()
         log.info("started a Ray head. For `ray job submit`: %s", head.client_settings())

@@ -73,12 +73,10 @@ def submit_sweep(
     plan, capacity = make_plan(parse_spec(spec), service.store, service.access), _capacity(service)
     if dry_run:
         return json_response(estimate(service.store, plan, capacity))
-    with lifecycle.changing:
-        _check_queue(service, plan.definition.id)
-        record = lifecycle.submit(service.store, plan, None, lambda: capacity and place(plan.definition, capacity))
+    _check_queue(service, plan.definition.id)
+    record = lifecycle.submit(service.store, plan, None, lambda: capacity and place(plan.definition, capacity))
     log.info("sweep %s: submitted with %d cells, %s", record.id, plan.definition.total, record.state)
-    service.dispatcher.wake()
-    return json_response(record.status(), 202, {"Location": f"/sweeps/{record.id}"})
+    return json_response(_announced(service, record), 202, {"Location": f"/sweeps/{record.id}"})
 
 
 @router.get("", response_model=Sweeps)
@@ -94,7 +92,7 @@ def get_sweep(record: Existing) -> Response:
 
 @router.post("/{sweep_id}/cancel", response_model=Status)
 def cancel_sweep(service: Service, sweep_id: SweepId) -> Response:
-    """Finished trials stay. It answers once the driver has stopped."""
+    """Finished trials stay. It answers once its trials have stopped."""
     record = lifecycle.cancel(service.store, sweep_id)
     log.info("sweep %s: cancel requested, %s", record.id, record.state)
     return json_response(record.status())
@@ -103,12 +101,10 @@ def cancel_sweep(service: Service, sweep_id: SweepId) -> Response:
 @router.post("/{sweep_id}/resume", status_code=202, response_model=Status)
 def resume_sweep(service: Service, record: Existing) -> Response:
     """Queues the cells that are missing or failed. If there are none, it only rebuilds the tables."""
-    with lifecycle.changing:
-        _check_queue(service, record.id)
-        record = lifecycle.resume(service.store, record.id, None)
+    _check_queue(service, record.id)
+    record = lifecycle.resume(service.store, record.id, None)
     log.info("sweep %s: resume requested, %s", record.id, record.state)
-    service.dispatcher.wake()
-    return json_response(record.status(), 202)
+    return json_response(_announced(service, record), 202)
 
 
 @router.delete("/{sweep_id}", status_code=204)
@@ -120,7 +116,7 @@ def delete_sweep(service: Service, sweep_id: SweepId) -> None:
 
 @router.get("/{sweep_id}/logs", response_class=PlainTextResponse)
 def get_logs(service: Service, record: Existing) -> bytes:
-    """The driver's last 2,000 lines."""
+    """The scheduler's last 2,000 lines about this sweep."""
     return service.store.read(record.id, "driver.log") or b""
 
 
@@ -138,10 +134,18 @@ async def stream_events(service: Service, record: Existing) -> AsyncIterable[Ser
             record = await run_in_threadpool(service.store.record, record.id)
 
 
+def _announced(service: Context, record: SweepRecord) -> Status:
+    """Have a queued sweep attended to, and return its status with what it now waits for."""
+    if not record.is_waiting:
+        return record.status()
+    service.upkeep.wake()
+    return service.store.record(record.id).status()
+
+
 def _capacity(service: Context) -> Capacity | None:
-    """None while the cluster is away: the queue is durable, and the driver checks the resources again."""
+    """None while the cluster is away: the queue is durable, and the scheduler checks the resources again."""
     with suppress(ClusterError):
-        return capacity if (capacity := service.dispatcher.jobs.capacity()).nodes else None
+        return capacity if (capacity := service.upkeep.jobs.capacity()).nodes else None
     return None
 
 

@@ -23,7 +23,7 @@ export async function sweepPage(signal, id) {
   const byEpoch = !Array.isArray(sweep.spec.token_counts) || sweep.spec.token_counts.length === 1;
   const epochs = h("img", { alt: "Error against epochs", style: "max-width: 100%" });
   const log = h("pre");
-  const logs = h("details", { ontoggle: attempt(showLog) }, h("summary", {}, "Driver log"), log);
+  const logs = h("details", { ontoggle: attempt(showLog) }, h("summary", {}, "Log"), log);
 
   const change = (verb) => () => request(`${path}/${verb}`, { method: "POST" }).then(refresh);
   const [cancel, resume] = [button("Cancel", change("cancel")), button("Resume", change("resume"))];
@@ -44,7 +44,7 @@ export async function sweepPage(signal, id) {
   }
 
   async function showLog() {
-    if (logs.open) log.textContent = (await (await request(`${path}/logs`, { signal })).text()) || "No driver has run yet.";
+    if (logs.open) log.textContent = (await (await request(`${path}/logs`, { signal })).text()) || "It has not started yet.";
   }
 
   async function showResults() {

@@ -1,0 +1,226 @@
+"""Ray Tune as a pool of warm workers, which lives as long as the scheduler and takes orders of any shape.
+
+`tune.run` expects an experiment with an end: it keeps every trial, and releases a worker unless a trial is waiting for
+it. So this steps Tune's controller itself, and changes those two habits. That touches private parts of Tune, which is
+why pyproject.toml holds Ray to one minor version.
+"""
+
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+from ray.autoscaler.v2.sdk import get_cluster_resource_state
+from ray.train._internal.storage import StorageContext
+from ray.tune.execution.tune_controller import TuneController
+from ray.tune.experiment import Trial
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.sweep.cluster.jobs import autoscales
+from hyt_core.sweep.cluster.worker import Order, Outcome, Shape, Worker
+from hyt_core.sweep.planning.placement import Capacity
+from hyt_core.training.result import Result
+
+_PLACING_SECONDS = 0.3  # after which a trial that has no room gets that of idle workers of other shapes
+_PAID_IDLE_SECONDS = 60  # for which an idle worker is kept where nodes come and go
+
+_TUNE_SETTINGS = {
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # the allocator hands out only what fits
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+class Pool:
+    """Only `share` may be called from other threads than the one that calls `step`."""
+
+    def __init__(self) -> None:
+        os.environ.update(_TUNE_SETTINGS)
+        logging.getLogger("ray.tune").setLevel(logging.ERROR)
+        tune.register_trainable("hyt", Worker)
+        self._scratch = Path(tempfile.mkdtemp(prefix="tune-", dir=ray.get_runtime_context().get_temp_dir()))
+        self._storage = StorageContext(str(self._scratch), self._scratch.name)  # no checkpoint is ever written there
+        self._tune = _Controller(storage=self._storage, reuse_actors=True)
+        self._trials: dict[Order, Trial] = {}
+        self._since: dict[Order, float] = {}  # when it was ordered, or once it runs, when it started
+        self._ended: list[tuple[Order, Outcome]] = []
+        self._last_busy = self._last_look = time.monotonic()
+        self.running: set[Order] = set()  # the others wait for a worker
+
+    def capacity(self) -> Capacity:
+        return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
+
+    def share(self, corpus: Corpus) -> Any:
+        return ray.put(corpus)
+
+    def idle_workers(self) -> Counter[Shape]:
+        return self._tune.idle_workers()
+
+    def start(self, order: Order) -> None:
+        trial = Trial(
+            "hyt",
+            config={"order": order},
+            storage=self._storage,
+            placement_group_factory=_Resources(order.shape),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        )
+        self._trials[order], self._since[order] = trial, time.monotonic()
+        self._tune.add_trial(trial)
+
+    def abandon(self, order: Order) -> None:
+        """Stop an order at once. If it has a worker, that is killed."""
+        self._tune.abandon(self._trials.pop(order))
+        del self._since[order]
+        self.running.discard(order)
+
+    def step(self) -> list[tuple[Order, Outcome]]:
+        """Wait up to 0.1 s for Ray, and return the orders that have ended."""
+        self._tune.step()
+        now, ended = time.monotonic(), []
+        for order, trial in list(self._trials.items()):
+            if trial.status == Trial.RUNNING and order not in self.running:
+                self.running.add(order)
+                self._since[order] = now
+            if trial.is_finished():
+                ended.append((order, self._tune.outcome(trial)))
+            elif order in self.running and order.timeout and now - self._since[order] > order.timeout:
+                error = f"stopped after {order.timeout:g} s, by resources.trial_timeout"
+                ended.append((order, Outcome([Result(status="failed", error=error) for _ in order.cells])))
+        for order, _ in ended:
+            self.abandon(order)
+        self._tune.forget_finished_trials()
+        self._release_workers(now)
+        return ended
+
+    def close(self) -> None:
+        """Remove Tune's folders, for a head may run for months. The workers end with this process."""
+        for folder in (self._scratch, Path(self._storage.experiment_driver_staging_path).parent):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _release_workers(self, now: float) -> None:
+        """Keep idle workers warm, unless their room is wanted by our trials or by another program on the cluster."""
+        self._last_busy = now if self._trials else self._last_busy
+        if not (idle := self.idle_workers()):
+            return
+        waiting = (order for order, since in self._since.items() if now - since > _PLACING_SECONDS)
+        if unplaced := {order.shape for order in waiting if not self._tune.has_room(self._trials[order])}:
+            self._tune.release(idle.keys() - unplaced)
+        elif now - self._last_look > 1 and now - self._last_busy > 1:
+            self._last_look = now
+            if _others_wait_for_room() or (autoscales() and now - self._last_busy > _PAID_IDLE_SECONDS):
+                self._tune.release(set(idle))
+
+
+def _others_wait_for_room() -> bool:
+    state = get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
+    return bool(state.pending_resource_requests or state.pending_gang_resource_requests)
+
+
+class _Resources(tune.PlacementGroupFactory):  # type: ignore[misc]
+    """Tune reuses a worker for equal resources, so these are equal only for equal shapes."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__([{"CPU": shape.cpus, "GPU": shape.gpus}])
+        self.shape = shape
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Resources) and self.shape == other.shape
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+
+class _Controller(TuneController):  # type: ignore[misc]
+    """An experiment that never ends, to which trials are added from outside."""
+
+    def idle_workers(self) -> Counter[Shape]:
+        return +Counter({key.shape: len(workers) for key, workers in self._actor_cache._cached_objects.items()})
+
+    def has_room(self, trial: Trial) -> bool:
+        """Tell whether Ray has placed a trial's worker, which may still be starting."""
+        return trial in self._trial_to_actor and bool(self._actor_manager.is_actor_started(self._trial_to_actor[trial]))
+
+    def release(self, shapes: set[Shape]) -> None:
+        for shape in shapes:
+            while worker := self._actor_cache.pop_cached_object(_Resources(shape)):
+                worker.set_on_error(None)
+                self._actor_manager.remove_actor(worker, kill=True)
+                self._started_actors.discard(worker)
+
+    def abandon(self, trial: Trial) -> None:
+        if self.has_room(trial):  # Tune would ask the worker to stop, which it does only after the trial
+            ray.kill(self._actor_manager._live_actors_to_ray_actors_resources[self._trial_to_actor[trial]][0])
+            trial.config["abandoned"] = True
+        elif not trial.is_finished():
+            if trial in self._staged_trials:
+                self._unstage_trial_with_resources(trial)
+            self.stop_trial(trial)
+
+    def outcome(self, trial: Trial) -> Outcome:
+        if trial.status == Trial.TERMINATED:
+            outcome: Outcome = trial.last_result["outcome"]
+            return outcome
+        if trial in self._resetting_trials:  # it was given an idle worker that had died
+            return Outcome(death="")
+        return Outcome(death=str(trial.get_pickled_error() or trial.get_error() or "unknown").strip()[-500:])
+
+    def forget_finished_trials(self) -> None:
+        if finished := self._stopped_trials | self._failed_trials:
+            self._trials: list[Trial] = [trial for trial in self._trials if trial not in finished]
+            for held in (self._live_trials, self._trials_to_cache, self._resetting_trials):
+                held -= finished
+            self._stopped_trials.clear()
+            self._failed_trials.clear()
+        for trial in finished:
+            if trial.relative_logdir:
+                shutil.rmtree(trial.local_path, ignore_errors=True)
+
+    def is_finished(self) -> bool:
+        return False
+
+    def checkpoint(self, force: bool = False, wait: bool = False) -> None:
+        """The store is the only record."""
+
+    def _maybe_update_trial_queue(self) -> None:
+        """There is no search algorithm to ask."""
+
+    def _cleanup_cached_actors(self, force_all: bool = False) -> None:
+        """The pool decides when to `release` workers."""
+
+    def _maybe_cache_trial_actor(self, trial: Trial) -> bool:
+        """Keep every sound worker, whether or not a trial is waiting for it."""
+        self._actor_cache.increase_max(trial.placement_group_factory, 10**6)
+        try:
+            return not trial.config.get("abandoned") and bool(super()._maybe_cache_trial_actor(trial))
+        finally:
+            self._actor_cache.decrease_max(trial.placement_group_factory, 10**6)
+
+    def _maybe_reuse_cached_actor(self, trial: Trial) -> bool:
+        """Let a trial wait for its own worker once that is starting, or the second worker would never get warm."""
+        return not self.has_room(trial) and bool(super()._maybe_reuse_cached_actor(trial))
+
+    def _schedule_trial_actor(self, trial: Trial) -> None:
+        """Start the workers for a Ray job's custom model in that job's packages."""
+        workplace, usual = (
+            trial.placement_group_factory.shape.workplace,
+            self._class_cache.get(trial.get_trainable_cls()),
+        )
+        if workplace and workplace.packages:
+            environment = usual._default_options["runtime_env"] | workplace.packages
+            self._class_cache._cache[trial.get_trainable_cls()] = ray.remote(runtime_env=environment)(Worker)
+        try:
+            super()._schedule_trial_actor(trial)
+        finally:
+            self._class_cache._cache[trial.get_trainable_cls()] = usual
+
+    def _actor_failed(self, tracked_actor: Any, exception: Exception) -> None:
+        with suppress(KeyError):  # a worker that had no trial
+            super()._actor_failed(tracked_actor, exception)

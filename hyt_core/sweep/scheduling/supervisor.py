@@ -1,0 +1,57 @@
+"""See that a store has a scheduler while sweeps are waiting. The service and `run_sweep` each have one of these."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from hyt_core.store import Store
+from hyt_core.store.records import SweepRecord
+from hyt_core.sweep.cluster.child_process import ChildProcess
+from hyt_core.sweep.cluster.jobs import ClusterError, SchedulerJob
+from hyt_core.sweep.scheduling import lifecycle
+
+_STRIKES_ALLOWED = 12  # killed schedulers in a row that finish no trial; one that exits by itself counts as four
+
+
+class Supervisor:
+    def __init__(self, store: Store, start: Callable[[], ChildProcess | SchedulerJob]) -> None:
+        self._store, self._start = store, start
+        self._strikes: dict[str, tuple[int, int]] = {}  # request: trials finished at the last death, and strikes since
+        self.scheduler: ChildProcess | SchedulerJob | None = None  # the one that it started
+
+    def step(self, unfinished: Sequence[SweepRecord]) -> None:
+        """Start a scheduler if one of these sweeps waits and none is alive. Fail those on which it keeps dying."""
+        if self.scheduler and (code := self.scheduler.exit_code()) is not None:
+            output = self.scheduler.last_output()
+            self.stop()
+            for record in unfinished if code else ():
+                if self._is_exhausted(record, code):
+                    lifecycle.fail(self._store, record, f"The scheduler keeps dying. Its last output: {output}")
+            return
+        is_needed = self.scheduler is None and any(record.state != "running" for record in unfinished)
+        if is_needed and self._store.read_presence("scheduler") is None:
+            self._store.check()  # a scheduler could not even say why it failed
+            self.scheduler = self._start()
+
+    def stop(self) -> None:
+        scheduler, self.scheduler = self.scheduler, None
+        if scheduler:
+            with suppress(ClusterError):
+                scheduler.stop()
+
+    def leave(self, own: Sequence[str] = ()) -> None:
+        """Stop the scheduler, unless it is running sweeps besides these. Then it exits when they have ended."""
+        presence = self._store.read_presence("scheduler")
+        if self.scheduler and presence and set(presence.sweeps) - set(own):
+            self.scheduler.let_go()
+            self.scheduler = None
+        self.stop()
+
+    def _is_exhausted(self, record: SweepRecord, exit_code: int) -> bool:
+        counts, token = record.status().trials, record.request.token if record.request else ""
+        finished = counts.ok + counts.diverged
+        finished_before, strikes = self._strikes.pop(token, (-1, 0))
+        exited_by_itself = 0 < exit_code < 128
+        strikes = (strikes if finished == finished_before else 0) + (4 if exited_by_itself else 1)
+        if strikes < _STRIKES_ALLOWED:
+            self._strikes[token] = finished, strikes
+        return strikes >= _STRIKES_ALLOWED

@@ -1,0 +1,217 @@
+"""One sweep inside the scheduler: a thread that offers each round's missing cells, and stores their results."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty
+from typing import Any
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.settings import InputError
+from hyt_core.settings.digest import digest
+from hyt_core.store import Store, StoreError
+from hyt_core.store.records import State, SweepRecord
+from hyt_core.sweep.cluster.work_queue import WorkQueue
+from hyt_core.sweep.cluster.worker import Order, Shape
+from hyt_core.sweep.planning.cost import Clock
+from hyt_core.sweep.planning.grid import Trial
+from hyt_core.sweep.planning.placement import Placement, place
+from hyt_core.sweep.planning.plan import check_trainable
+from hyt_core.sweep.scheduling import lifecycle
+from hyt_core.sweep.scheduling.allocator import Allocator, Delivery
+from hyt_core.sweep.scheduling.failure_budget import FailureBudget
+from hyt_core.sweep.scheduling.ledger import Ledger
+from hyt_core.sweep.scheduling.reporter import Reporter
+from hyt_core.training.result import Result
+
+log = logging.getLogger(__name__)
+
+_OUTAGE_SECONDS = 600  # of the store, for which a finished trial is held
+_STARVED_SECONDS = 600  # with no node that could run a trial
+
+
+class _Stop(Exception):
+    def __init__(self, state: State, error: str | None = None, error_field: str | None = None) -> None:
+        self.state, self.error, self.error_field = state, error, error_field
+
+
+class SweepRun(threading.Thread):
+    """Whatever goes wrong in it fails this sweep alone. A guest is a sweep that the scheduler was not started for."""
+
+    def __init__(
+        self, store: Store, record: SweepRecord, allocator: Allocator, share: Callable[[Corpus], Any], *, is_guest: bool
+    ) -> None:
+        super().__init__(name=f"sweep-{record.id}", daemon=True)
+        assert record.request
+        self._store, self._record, self._request = store, record, record.request
+        self._definition, self._allocator, self._share = lifecycle.definition_of(record), allocator, share
+        self._is_guest, self._interrupted = is_guest, False
+        self._first_error: str | None = None
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def run(self) -> None:
+        self._seat = self._allocator.join(self._order, self._request.workplace if self._is_guest else None)
+        try:
+            try:
+                self._reporter = Reporter(self._store, self._record.id, self._request.token)
+                self._ledger = Ledger(self._store, self._definition, self._reporter.log)
+                self._reporter.start(self._ledger)
+                stop = self._train_to_the_end()
+            finally:
+                self._allocator.leave(self._seat)
+            self._reporter.finish(stop.state, stop.error, stop.error_field)
+        except Exception as error:
+            log.exception("sweep %s could not be run", self._record.id)
+            if not (isinstance(error, StoreError) and error.may_pass):
+                with suppress(StoreError, InputError):
+                    if (record := self._store.record(self._record.id)).request == self._request or record.current:
+                        lifecycle.fail(self._store, record, str(error))
+            time.sleep(2)  # before it is taken up again
+
+    def _train_to_the_end(self) -> _Stop:
+        try:
+            if self._ledger.missing:
+                self._train()
+        except _Stop as stop:
+            return stop
+        except InputError as error:
+            return _Stop("failed", str(error), error.field)
+        except StoreError as error:
+            return _Stop("failed", str(error))
+        except Exception as error:
+            self._reporter.log.exception("an unexpected error")
+            return _Stop("failed", f"{type(error).__name__}: {error}")
+        return _Stop("succeeded")
+
+    def _train(self) -> None:
+        definition, ledger = self._definition, self._ledger
+        check_trainable(definition)
+        loaded = {name: self._corpus(name) for name in {v.fingerprint for v in definition.variants} if name}
+        self._shared = {name: self._share(corpus) for name, corpus in loaded.items()}
+        self._sources = [self._source(name) if (name := v.factory_digest) else None for v in definition.variants]
+        placement = self._place()
+        self._budget = FailureBudget(ledger.missing, ledger.counts().total)
+        self._clock = Clock(
+            self._store, [loaded.get(v.fingerprint or "") for v in definition.variants], placement.device
+        )
+        while ledger.missing:
+            self._reporter.log.info("%d cells to train, each on %s", len(ledger.missing), placement)
+            placement = self._train_round(placement)
+            if (counts := ledger.counts()).failed:
+                raise _Stop(
+                    "failed", f"{counts.failed} of {counts.total} trials failed. The first: {self._first_error}"
+                )
+            ledger.next_round()
+        self._clock.remember()
+
+    def _train_round(self, placement: Placement) -> Placement:
+        """Returns the placement for the next round, which has no GPU if torch could not use the cluster's."""
+        trials, allocator = self._ledger.missing, self._allocator
+        self._clock.expect(self._ledger.foreseen())
+        seconds = list(map(self._clock.estimate, trials))
+        work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices)
+        allocator.offer(self._seat, work)
+        left, self._last_fit = len(trials), time.monotonic()
+        while left:
+            with suppress(Empty):
+                left -= self._take(self._seat.inbox.get(timeout=0.1))
+            if left:
+                self._stop_if_told()
+            if self._seat.inbox.empty():
+                self._look_around(work)
+        allocator.end_round(self._seat)
+        return work.placement
+
+    def _look_around(self, work: WorkQueue) -> None:
+        """Update what the sweep's status says, and give up if no node can run its trials."""
+        capacity, workers, now = self._allocator.capacity, self._allocator.workers(self._seat), time.monotonic()
+        self._reporter.waiting_for = self._allocator.waiting_for(self._seat)
+        self._reporter.seconds_left = self._clock.seconds_left(workers or work.slots("cpu") + work.slots("cuda"))
+        if workers or work.placement.slots(capacity):
+            self._last_fit = now
+        elif now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
+            raise _Stop("failed", f"No node has had {work.placement} for {(now - self._last_fit) / 60:.0f} minutes")
+
+    def _order(self, trials: Sequence[Trial], shape: Shape) -> Order:
+        resources, number = self._definition.spec["resources"], trials[0].variant
+        return Order(
+            cells=[trial.cell for trial in trials],
+            shape=shape,
+            corpus=self._shared.get(self._definition.variants[number].fingerprint or ""),
+            factory_source=self._sources[number],
+            needs_cuda=resources["device"] == "cuda",
+            timeout=(each := resources.get("trial_timeout")) and each * len(trials),
+        )
+
+    def _place(self) -> Placement:
+        """Choose each trial's resources. Raises if no node has them; the service's sweeps wait for one instead."""
+        deadline = time.monotonic() + (_STARVED_SECONDS if self._request.owner is None else 0)
+        while True:
+            try:
+                return place(self._definition, self._allocator.capacity)
+            except InputError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                self._reporter.waiting_for = f"a node ({error.reason})"
+            self._stop_if_told()
+            time.sleep(0.25)
+
+    def _corpus(self, fingerprint: str) -> Corpus:
+        corpus = Corpus.from_bytes(self._store.read_input(fingerprint))
+        if corpus is None or corpus.fingerprint != fingerprint:
+            raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
+        return corpus
+
+    def _source(self, name: str) -> str:
+        source = (self._store.read_input(name) or b"").decode(errors="replace")
+        if digest(source) != name:
+            raise StoreError(f"inputs/{name} is missing or damaged. Submit the same spec again to restore it")
+        return source
+
+    def _take(self, delivery: Delivery) -> bool:
+        """Store a result, or read the one that another sweep stored. Returns whether the cell is done with."""
+        trial, result = self._ledger.missing[delivery.place], delivery.result
+        if result is None:
+            if self._through_outages(lambda: self._ledger.collect([trial])):
+                self._allocator.want_again(self._seat, delivery.place)
+                return False
+            self._clock.finished(trial, None)
+            return True
+        self._through_outages(lambda: self._ledger.add(trial, result))
+        self._allocator.settle(self._seat, trial.id, is_stored=result.status != "failed")
+        self._clock.finished(trial, result.trial_seconds)
+        self._reporter.log.info("%s", _described(trial, result))
+        if result.status == "failed":
+            self._first_error = self._first_error or result.error
+        if self._budget.is_spent_by(trial, result) and (counts := self._ledger.counts()).pending:
+            raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
+        return True
+
+    def _through_outages(self, action: Callable[[], object]) -> object:
+        deadline = time.monotonic() + _OUTAGE_SECONDS
+        while True:
+            try:
+                return action()
+            except StoreError as error:
+                if not error.may_pass or time.monotonic() >= deadline:
+                    raise
+                self._reporter.log.warning("%s; trying again", error)
+            self._stop_if_told()
+            time.sleep(2)
+
+    def _stop_if_told(self) -> None:
+        if self._reporter.withdrawn or self._interrupted:
+            raise _Stop(self._reporter.withdrawn or "interrupted")
+        if self._reporter.trouble:
+            raise self._reporter.trouble
+
+
+def _described(trial: Trial, result: Result) -> str:
+    cell = trial.cell
+    tested = ", ".join(f"{name} {score:.6g}" for name, score in result.scores.items() if name.startswith("test_"))
+    outcome = result.error or f"{tested} in {result.trial_seconds:.1f} s"
+    return f"trial {trial.id} c={cell.curvature:g} t={cell.tokens} seed={cell.seed} {result.status}: {outcome}"
