@@ -11,9 +11,26 @@ x-container: &container
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  shm_size: 2gb # Ray's object store
+  shm_size: 2gb # for Ray's object store. Unless it is told the size, Ray wants more and uses the disk
   environment: &environment
     RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it to a long random secret, which Ray's nodes share}
+
+# For the head and the service. Workers touch neither the store nor the hub. An empty value passes the shell's on, if any.
+x-with-access: &with-access
+  <<: *environment
+  HYT_STORE: ${HYT_S3_STORE:-/results}
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_REGION:
+  AWS_DEFAULT_REGION:
+  AWS_ENDPOINT_URL:
+  AWS_ENDPOINT_URL_S3:
+  AWS_EC2_METADATA_DISABLED:
+  HF_TOKEN:
+  HF_ENDPOINT:
+  HF_HUB_OFFLINE:
+  HF_DATASETS_OFFLINE:
 
 x-with-store: &with-store
   - results:/results
@@ -38,7 +55,8 @@ x-worker: &worker
 services:
   head:
     <<: *container
-    command: hyt ray --host head --port 6379 --jobs-port 8265 --num-cpus 0 --num-gpus 0
+    command: hyt ray --host head --port 6379 --jobs-port 8265 --num-cpus 0 --num-gpus 0 --object-store-memory 1500M
+    environment: *with-access
     ports:
       - 127.0.0.1:8265:8265 # the Jobs API runs shell commands: never publish it more widely
     volumes: *with-store
@@ -49,12 +67,12 @@ services:
 
   worker:
     <<: *worker
-    command: hyt ray --join head:6379 --num-cpus ${HYT_WORKER_CPUS:-2} --num-gpus 0
+    command: hyt ray --join head:6379 --num-cpus ${HYT_WORKER_CPUS:-2} --num-gpus 0 --object-store-memory 1500M
 
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    command: hyt ray --join head:6379
+    command: hyt ray --join head:6379 --object-store-memory 1500M
     deploy:
       resources:
         reservations:
@@ -65,16 +83,14 @@ services:
     <<: *container
     command: hyt serve --host 0.0.0.0 --port 8000 --ray-address http://head:8265
     environment:
-      <<: *environment
+      <<: *with-access
       HYT_TOKEN: ${HYT_TOKEN:?set it to a long random secret, which callers of the service send}
       HYT_FACTORIES: ${HYT_FACTORIES:-}
     ports:
       - 127.0.0.1:8000:8000
     volumes: *with-store
-    depends_on:
-      head: {condition: service_healthy}
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=20)"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=20)"]
       interval: 15s
       start_period: 60s
 

@@ -1,38 +1,39 @@
-"""Kills workers, the driver, the service and the Ray head at random during a sweep of 200 cells, and then compares its
-results with those of an undisturbed run.
+"""Kills workers, the scheduler, the service and the Ray head at random while three sweeps run, and then compares their
+results with those of an undisturbed run. Two of the sweeps have cells in common, and the third runs in rounds.
 
-    python -m benchmarks.chaos [--kills 30] [--seed 0]
+    python -m benchmarks.chaos [--kills 100] [--seed 0]
 
-As under docker-compose, a dead service or head is started again. Nobody resumes the sweep.
+As under docker-compose, a dead service or head is started again. Nobody resumes a sweep.
 """
 
 import argparse
 import random
 import signal
-import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import psutil
 
-from hyt_core import load_sweep, run_sweep
+from hyt_core import Sweep, load_sweep
 from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, Service, client_settings
 from tests.support import wait_for
 
-SPEC = {
-    "data": {"source": "synthetic"},
-    "model": {"dim": 32},
-    "train": {"epochs": 10},
-    "curvatures": [0, 0.1, 1, 10],
-    "token_counts": [8000, 16000, 24000, 32000, 40000],
-    "seeds": 10,
-}
 TIMINGS = ["train_seconds", "trial_seconds"]
+VICTIMS = {"worker": "ray::Worker", "scheduler": "-m hyt_core.sweep.scheduling.scheduler", "head": "/gcs_server "}
+
+
+def specs(kills: int) -> list[dict[str, object]]:
+    """About three trials of a second in each sweep, for each kill."""
+    seeds = max(kills // 3, 2)
+    base = {"data": {"source": "synthetic"}, "model": {"dim": 32}, "train": {"epochs": 10}, "seeds": seeds}
+    base["token_counts"] = [6000, 12000, 24000, 48000]
+    rounds = {"tune": {"train.lr": [0.003, 0.01]}, "tune_seeds": 1, "curvatures": [0.5]}
+    rounds["precision"] = {"half_width": 1e-6, "max_seeds": max(2 * seeds, 6)}
+    return [base | {"curvatures": [0, 1, 3]}, base | {"curvatures": [0, 0.1, 10]}, base | rounds]
 
 
 class Lab:
@@ -47,9 +48,8 @@ class Lab:
         if kind == "service":
             self.service.stop(signal.SIGKILL)
             return self._start_service()
-        words = {"worker": "ray::_Inner", "driver": "-m hyt_core.sweep.scheduling.driver", "head": "/gcs_server "}[kind]
         with suppress(psutil.NoSuchProcess):
-            chance.choice(wait_for(lambda: self.head.descendants(words))).kill()
+            chance.choice(wait_for(lambda: self.head.descendants(VICTIMS[kind]))).kill()
         if kind == "head":
             self.head.process.wait(120)
             self._start_head()
@@ -63,8 +63,7 @@ class Lab:
         self.service = Service(self._store, "--ray-address", self._url)
 
 
-def disturbed(store: Path, kills: int, chance: random.Random) -> tuple[str, int]:
-    """The sweep's id, and how many trials were written a second time."""
+def run(store: Path, wanted: list[dict[str, object]], kills: int, chance: random.Random) -> list[Sweep]:
     lab, written = Lab(store), set()
 
     def finished() -> int:
@@ -73,36 +72,42 @@ def disturbed(store: Path, kills: int, chance: random.Random) -> tuple[str, int]
         return len(files)
 
     try:
-        sweep_id, kinds = lab.service.submit(SPEC), (["worker", "driver", "service", "head"] * kills)[:kills]
+        ids, kinds = [lab.service.submit(spec) for spec in wanted], ([*VICTIMS, "service"] * kills)[:kills]
         chance.shuffle(kinds)
-        for kind, moment in zip(kinds, sorted(chance.sample(range(1, 150), kills)), strict=True):
+        for kind, moment in zip(kinds, sorted(chance.sample(range(1, 5 * kills), kills)), strict=True):
             wait_for(lambda moment=moment: finished() >= moment, 300)
             time.sleep(chance.random())
-            status = lab.service.status(sweep_id)
-            assert status["state"] in ("queued", "running", "interrupted"), status
-            print(f"{finished():3d} trials, {status['state']}: killing the {kind}", flush=True)
+            states = [lab.service.status(sweep_id)["state"] for sweep_id in ids]
+            assert "failed" not in states, [lab.service.status(sweep_id)["error"] for sweep_id in ids]
+            print(f"{finished():3d} trials; {', '.join(states)}: killing the {kind}", flush=True)
             lab.kill(kind, chance)
-        status = lab.service.finish(sweep_id, 900)
-        assert status["state"] == "succeeded", status
-        print(f"Kills: {dict(Counter(kinds))}")
-        return sweep_id, abs(finished() - len(written))
+        for status in [lab.service.finish(sweep_id, 1800) for sweep_id in ids]:
+            assert status["state"] == "succeeded", status
+        assert finished() == len(written), "a trial was stored twice"
+        return [load_sweep(sweep_id, store) for sweep_id in ids]
     finally:
         lab.service.stop()
         lab.head.stop()
 
 
+def compare(folder: Path, kills: int, seed: int) -> int:
+    """Returns the number of rows, which are equal bit for bit."""
+    shaken, calm = (run(folder / str(count), specs(kills), count, random.Random(seed)) for count in (kills, 0))
+    for one, other in zip(shaken, calm, strict=True):
+        pd.testing.assert_frame_equal(*(sweep.trials.drop(columns=TIMINGS) for sweep in (one, other)), check_exact=True)
+        pd.testing.assert_frame_equal(one.history, other.history, check_exact=True)
+        pd.testing.assert_frame_equal(one.fits, other.fits, check_exact=True)
+    return sum(len(sweep.trials) for sweep in shaken)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=30)
+    parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sweep_id, twice = disturbed(store := Path(folder, "chaos"), arguments.kills, random.Random(arguments.seed))
-        shaken, calm = load_sweep(sweep_id, store), run_sweep(SPEC, Path(folder, "calm"), progress=False)
-        pd.testing.assert_frame_equal(*(one.trials.drop(columns=TIMINGS) for one in (shaken, calm)), check_exact=True)
-        pd.testing.assert_frame_equal(shaken.history, calm.history, check_exact=True)
-        print(f"All {len(shaken.trials)} rows and their histories are equal, bit for bit. Stored twice: {twice}.")
-    sys.exit(bool(twice))
+        rows = compare(Path(folder), arguments.kills, arguments.seed)
+    print(f"After {arguments.kills} kills, all {rows} rows, their histories and the fits are equal, bit for bit.")
 
 
 if __name__ == "__main__":

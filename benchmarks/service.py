@@ -1,4 +1,4 @@
-"""How the service scales with cells and with sweeps, and how busy it keeps its workers.
+"""How the service scales with cells and with sweeps.
 
     python -m benchmarks.service [--s3]
 
@@ -15,10 +15,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 
-from hyt_core import load_sweep
 from hyt_core.store import Store
+from hyt_core.store.store import parquet_bytes
 from hyt_core.sweep.scheduling.ledger import Ledger
 from tests.filling import by_a_known_law, fill, plan_of
 from tests.programs import ENDED, Service, seaweedfs
@@ -39,7 +38,7 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def write_as_a_driver_does(store: Store, cells: int) -> None:
+def write_as_the_scheduler_does(store: Store, cells: int) -> None:
     """With histories of 20 epochs, and an offer to rewrite the tables after every trial."""
     ledger = Ledger(store, plan_of(store, grid(cells)).definition)
     for trial in ledger.missing:
@@ -57,40 +56,12 @@ def latencies(service: Service, store: Store, sweeps: dict[int, str]) -> None:
         for (route, cells), taken in seconds.items():
             # A changed table, as after each new trial, so that no answer comes from the service's cache.
             table = store.read_table(sweeps[cells], "trials").replace_schema_metadata({"at": str(time.time())})
-            store.write_table(sweeps[cells], "trials", table)
+            store.write(sweeps[cells], "trials.parquet", parquet_bytes(table))
             path = f"/sweeps/{sweeps[cells]}{route}"
             taken.append(timed(lambda path=path: service.http.get(path).raise_for_status()))
     for (route, cells), taken in seconds.items():
         median, p95 = np.percentile(taken, [50, 95]) * 1e3
         print(f"GET /sweeps/{{id}}{route}, {cells} cells: median {median:.0f} ms, p95 {p95:.0f} ms of {len(taken)}")
-
-
-def run(service: Service, store: Store, spec: dict[str, object]) -> pd.DataFrame:
-    """Its trials, with `stored`: the seconds from submission until each was in the store."""
-    submitted = time.time()
-    status = service.finish(service.submit(spec), 900)
-    assert (status["state"], status["trials"]["reused"]) == ("succeeded", 0), status
-    trials = load_sweep(status["id"], store.uri).trials
-    times = [Path(store.uri, "trials", f"{name}.json").stat().st_mtime for name in trials.trial_id]
-    return trials.assign(stored=np.array(times) - submitted)
-
-
-def utilisation(service: Service, store: Store) -> None:
-    """From the start of the first trial until the last is stored, so a worker that idles at the end counts as idle."""
-    trials = run(service, store, REAL | {"token_counts": [10_000, 15_000, 20_000], "seeds": 8})
-    span = trials.stored.max() - (trials.stored - trials.trial_seconds).min()
-    busy = trials.trial_seconds.sum() / (WORKERS * span)
-    print(f"{len(trials)} trials of {trials.trial_seconds.mean():.1f} s: {busy:.1%} of the workers' time")
-
-
-def overhead(service: Service, store: Store, cells: int) -> None:
-    """Trials that take next to no time, so that Tune, the driver and the store are all that is measured."""
-    counts = {"start": cells, "stop": cells + 19, "step": 1}
-    spec = {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "curvatures": [0], "token_counts": counts}
-    stored = run(service, store, spec | {"seeds": cells // 20}).stored
-    print(
-        f"{cells} cells on Ray: the first after {stored.min():.0f} s, then {np.ptp(stored) / cells * 1e3:.0f} ms each"
-    )
 
 
 def listing(store: Store, label: str) -> None:
@@ -120,14 +91,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for cells in SIZES:
             store = Store(Path(folder, str(cells)))
-            seconds = timed(lambda store=store, cells=cells: write_as_a_driver_does(store, cells))
+            seconds = timed(lambda store=store, cells=cells: write_as_the_scheduler_does(store, cells))
             print(f"Writing {cells} results: {seconds / cells * 1e3:.2f} ms each")
         sweeps = {cells: fill(store, grid(cells)).id for cells in SIZES}
         with Service(store.uri) as service:
             latencies(service, store, sweeps)
-            utilisation(service, store)
-            for cells in SIZES:
-                overhead(service, store, cells)
         listings(Path(folder), s3=arguments.s3)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hyt_core.data.hub import hub_files
 from hyt_core.readers.files import MAX_FILE_BYTES
 from hyt_core.readers.records import SUFFIXES, suffix
 from hyt_core.settings import InputError
@@ -15,7 +16,6 @@ from hyt_core.settings.paths import data_dir
 NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpurkar/squad"}
 SYNTHETIC_TREE, SYNTHETIC_PLANE = "synthetic:tree", "synthetic:plane"
 MAX_FILES = 10_000
-HUB_ID = r"[A-Za-z0-9][\w.-]{0,95}"
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)\.|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I
@@ -50,14 +50,14 @@ def find_files(source: str | tuple[str, ...], field: str, access: SourceAccess =
             if files:
                 return files
         remedy = f"put its original files in $HYT_DATA_DIR/{name}/ (HYT_DATA_DIR is {'set' if root else 'not set'})"
-        return _hub_files(NAMED[name], field, f"{remedy}, or give their path as the source")
+        return hub_files(NAMED[name], field, f"{remedy}, or give their path as the source")
     if source.startswith("dataset:") and uploads:
         try:
             return [uploads(source.removeprefix("dataset:"))]
         except InputError as error:
             raise InputError(error.reason, field) from None
     if source.startswith("hf:"):
-        return _hub_files(source[3:], field, "download its files and give their path as the source")
+        return hub_files(source[3:], field, "download its files and give their path as the source")
     path = find_path(source, field, confined=confined)
     if not path.exists():
         known = suggest(source, [*NAMED, "synthetic", SYNTHETIC_TREE, SYNTHETIC_PLANE])
@@ -104,21 +104,3 @@ def _folder(folder: Path, field: str) -> list[Path]:
     if not files:
         raise InputError(f"{folder.name} holds no file ending in {', '.join(SUFFIXES)}", field)
     return sorted(files, key=lambda file: ("train" not in str(file.relative_to(folder)).lower(), file))
-
-
-def _hub_files(name: str, field: str, remedy: str) -> list[Path]:
-    """Download a data set, and list the Arrow files of its train and validation splits, or else of all its splits."""
-    match = re.fullmatch(rf"({HUB_ID}/{HUB_ID})(?::({HUB_ID}))?", name)
-    if not match or Path(match[1]).exists():  # `datasets` would prefer a local folder of that name
-        raise InputError(f"hf:{quoted(name)} must be hf:owner/name or hf:owner/name:config, and no local path", field)
-    try:
-        import datasets
-
-        splits = datasets.load_dataset(match[1], match[2])
-    except Exception as error:
-        cause = type(error).__name__
-        raise InputError(
-            f"{match[1]} could not be loaded from the Hugging Face hub ({cause}). To use a local copy, {remedy}", field
-        ) from error
-    chosen = [split for split in ("train", "validation") if split in splits] or list(splits)
-    return [Path(file["filename"]) for split in chosen for file in splits[split].cache_files]

@@ -8,7 +8,8 @@ from typing import Any
 
 import tokenizers
 
-from hyt_core.data.sources import HUB_ID, find_path
+from hyt_core.data.hub import HUB_ID, hub_file
+from hyt_core.data.sources import find_path
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -30,14 +31,12 @@ def find_tokenizer(name: str, *, confined: bool = False) -> Path | None:
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{quoted(name, 200)} is not a tokenizer.json of at most {_MAX_BYTES:,} bytes", _FIELD)
         return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
-        cached = try_to_load_from_cache(name, "tokenizer.json")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json", etag_timeout=10))
+        return hub_file(name, "tokenizer.json", _MAX_BYTES)
     except Exception as error:
+        cause = error.reason if isinstance(error, InputError) else type(error).__name__
         raise InputError(
-            f"{name} could not be fetched from the Hugging Face hub ({type(error).__name__}). To use a local copy, "
+            f"{name} could not be fetched from the Hugging Face hub ({cause}). To use a local copy, "
             "give the path of its tokenizer.json. The tokenizer `bytes` needs no download",
             _FIELD,
         ) from error

@@ -71,6 +71,13 @@ class Definition:
         return possible_seeds(self.spec["seeds"], self.precision)
 
     @property
+    def inputs(self) -> list[str]:
+        """The digests of its corpora, and of its custom models' source."""
+        return sorted(
+            {name for variant in self.variants for name in (variant.fingerprint, variant.factory_digest) if name}
+        )
+
+    @property
     def total(self) -> int:
         """The number of trials, with each candidate of `tune` that is trained. `precision` may add more."""
         seeds = len(self.seeds)

@@ -8,7 +8,8 @@ pace-<device>.json         how long trials really took, for estimates
 trials/<trial id>.json     one finished trial, with a checksum: the record that the tables are made from
 weights/<trial id>/model.safetensors
 inputs/<digest>            corpora and custom models' source, so that the scheduler needs nothing but the store
-uploads/<id>/<file>
+uploads/<id>/<file>         an uploaded file, and in uploads/<id>.json the name that it came with
+claims/                    who is adding a sweep, or pruning, at this moment
 sweeps/<id>/               the record files of `records`, spec.json, driver.log and the Parquet tables
 """
 
@@ -30,7 +31,8 @@ import pyarrow.parquet as pq
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
-from hyt_core.store.files import Content, Folder, Stamp, StoreError, open_files
+from hyt_core.store.bucket import Bucket
+from hyt_core.store.files import Content, Files, Folder, Stamp, StoreError
 from hyt_core.store.records import Definition, Presence, Progress, RunRequest, SweepRecord, parse_part
 from hyt_core.store.table_files import (
     PIECE_ROWS,
@@ -49,7 +51,7 @@ FORMAT = 1
 
 Role = Literal["scheduler", "service"]
 
-_ID = re.compile(r"[0-9a-f]{16}")
+ID = re.compile(r"[0-9a-f]{16}")
 _PARTS = ("sweep.json", "request.json", "cancel.json", "progress.json")
 _DAMAGED = (ValueError, KeyError, TypeError, AttributeError, IndexError)
 
@@ -62,7 +64,7 @@ class Store:
     """A folder or an S3 prefix. Every change first checks the format, since another release may have migrated it."""
 
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
-        self.files = open_files(location)
+        self.files = _open_files(location)
         self.uri = self.files.uri
         self._parsed: dict[str, tuple[Stamp, Any]] = {}
         self._check_format()
@@ -80,9 +82,18 @@ class Store:
         """The file that schedulers lock to keep out of each other's way. A bucket has none."""
         return self.files.root / ".turn" if isinstance(self.files, Folder) else None
 
+    def write_file(self, name: str, content: Content) -> None:
+        """Write to a path in the store. This and `remove` are for the modules of this package."""
+        self._check_format()
+        self.files.write(name, content)
+
+    def remove(self, name: str) -> None:
+        self._check_format()
+        self.files.delete(name)
+
     def write_presence(self, role: Role, presence: Presence | None) -> None:
         if presence:
-            self._write(f"{role}.json", json.dumps(dataclasses.asdict(presence)).encode())
+            self.write_file(f"{role}.json", json.dumps(dataclasses.asdict(presence)).encode())
         else:
             self.files.delete(f"{role}.json")
 
@@ -96,7 +107,7 @@ class Store:
     def ring(self) -> None:
         """Tell the scheduler of a new request. If this fails, it finds the request a little later."""
         with suppress(StoreError):
-            self._write("doorbell", uuid.uuid4().hex.encode())
+            self.write_file("doorbell", uuid.uuid4().hex.encode())
 
     def last_ring(self) -> bytes | None:
         return self.files.read("doorbell")
@@ -108,24 +119,32 @@ class Store:
         return 1.0
 
     def write_pace(self, device: str, pace: float) -> None:
-        self._write(f"pace-{device}.json", json.dumps({"pace": pace}).encode())
+        self.write_file(f"pace-{device}.json", json.dumps({"pace": pace}).encode())
 
     # Trials and their inputs
 
     def write_trial(self, trial_id: str, result: Result, origin: str) -> None:
         """Store a finished trial. The weights go first, so the trial's file vouches for them."""
         if result.weights is not None:
-            self._write(f"weights/{trial_id}/model.safetensors", result.weights)
-        self._write(f"trials/{trial_id}.json", encode_trial(trial_id, result, origin))
+            self.write_weights(trial_id, result.weights)
+        self.write_trial_file(trial_id, encode_trial(trial_id, result, origin))
 
     def read_trial(self, trial_id: str) -> tuple[Result, str] | None:
         """Return the result and its origin, or None if it is missing. Raises `ValueError` if its file is damaged."""
-        name = f"trials/{trial_id}.json"
-        content = self.files.read(name)
+        content = self.read_trial_file(trial_id)
         try:
             return None if content is None else decode_trial(trial_id, content)
         except _DAMAGED as error:
-            raise ValueError(f"{name} is damaged ({error})") from error
+            raise ValueError(f"trials/{trial_id}.json is damaged ({error})") from error
+
+    def read_trial_file(self, trial_id: str) -> bytes | None:
+        return self.files.read(f"trials/{trial_id}.json")
+
+    def write_trial_file(self, trial_id: str, content: bytes) -> None:
+        self.write_file(f"trials/{trial_id}.json", content)
+
+    def write_weights(self, trial_id: str, content: Content) -> None:
+        self.write_file(f"weights/{trial_id}/model.safetensors", content)
 
     def has_weights(self, trial_id: str) -> bool:
         return bool(self.files.stamps(f"weights/{trial_id}"))
@@ -136,18 +155,8 @@ class Store:
     def read_input(self, name: str) -> bytes | None:
         return self.files.read(f"inputs/{name}")
 
-    def write_input(self, name: str, content: bytes) -> None:
-        self._write(f"inputs/{name}", content)
-
-    def upload_name(self, upload_id: str) -> str | None:
-        """Return the file name of an upload, or None if there is no such upload."""
-        return next(iter(self.files.stamps(f"uploads/{upload_id}")), None) if _ID.fullmatch(upload_id) else None
-
-    def read_upload(self, upload_id: str, name: str) -> bytes | None:
-        return self.files.read(f"uploads/{upload_id}/{name}")
-
-    def write_upload(self, upload_id: str, name: str, content: bytes) -> None:
-        self._write(f"uploads/{upload_id}/{name}", content)
+    def write_input(self, name: str, content: Content) -> None:
+        self.write_file(f"inputs/{name}", content)
 
     # Sweeps
 
@@ -167,7 +176,7 @@ class Store:
         self.write(sweep_id, "cancel.json", json.dumps({"token": token}).encode())
 
     def record(self, sweep_id: str) -> SweepRecord:
-        stamps = self.files.stamps(f"sweeps/{sweep_id}") if _ID.fullmatch(sweep_id) else {}
+        stamps = self.files.stamps(f"sweeps/{sweep_id}") if ID.fullmatch(sweep_id) else {}
         if "sweep.json" not in stamps:
             raise NoSuchSweep(f"there is no sweep {quoted(sweep_id)} in the store")
         return self._with_reasons([self._record(sweep_id, stamps)])[0]
@@ -178,13 +187,13 @@ class Store:
         for path, stamp in self.files.stamps("sweeps").items():
             sweep_id, _, name = path.partition("/")
             sweeps.setdefault(sweep_id, {})[name] = stamp
-        whole = [(key, stamps) for key, stamps in sweeps.items() if "sweep.json" in stamps and _ID.fullmatch(key)]
+        whole = [(key, stamps) for key, stamps in sweeps.items() if "sweep.json" in stamps and ID.fullmatch(key)]
         records = self._with_reasons(self.files.map(lambda item: self._listed(*item), whole))
         return sorted(records, key=lambda record: -record.definition.created if record.definition else 0)
 
     def delete(self, sweep_id: str) -> None:
         """Remove a sweep's folder. Its trials stay, since other sweeps may share them."""
-        if _ID.fullmatch(sweep_id):
+        if ID.fullmatch(sweep_id):
             self.delete_file(sweep_id, "sweep.json")
             self.files.delete(f"sweeps/{sweep_id}")
 
@@ -193,19 +202,18 @@ class Store:
         return self.files.locate(f"sweeps/{sweep_id}/{name}")
 
     def read(self, sweep_id: str, name: str) -> bytes | None:
-        return self.files.read(f"sweeps/{sweep_id}/{name}") if _ID.fullmatch(sweep_id) else None
+        return self.files.read(f"sweeps/{sweep_id}/{name}") if ID.fullmatch(sweep_id) else None
 
     def write(self, sweep_id: str, name: str, content: Content) -> None:
-        self._write(f"sweeps/{sweep_id}/{name}", content)
+        self.write_file(f"sweeps/{sweep_id}/{name}", content)
 
     def delete_file(self, sweep_id: str, name: str) -> None:
-        self._check_format()
-        self.files.delete(f"sweeps/{sweep_id}/{name}")
+        self.remove(f"sweeps/{sweep_id}/{name}")
 
     # Tables
 
     def open_table(self, sweep_id: str, name: TableName) -> TableFile:
-        file = self.files.open(f"sweeps/{sweep_id}/{name}.parquet") if _ID.fullmatch(sweep_id) else None
+        file = self.files.open(f"sweeps/{sweep_id}/{name}.parquet") if ID.fullmatch(sweep_id) else None
         return TableFile(sweep_id, name, file)
 
     def read_table(self, sweep_id: str, name: TableName) -> pa.Table:
@@ -267,10 +275,6 @@ class Store:
             )
         return True
 
-    def _write(self, name: str, content: Content) -> None:
-        self._check_format()
-        self.files.write(name, content)
-
     def _write_part(self, sweep_id: str, name: str, part: Definition | RunRequest | Progress) -> None:
         self.write(sweep_id, name, json.dumps(dataclasses.asdict(part)).encode())
 
@@ -323,6 +327,16 @@ class Store:
         if _is_settled(stamp):
             self._parsed[key] = stamp, part
         return part
+
+
+def _open_files(location: str | os.PathLike[str] | None) -> Files:
+    """By default `$HYT_STORE`, else `~/hyt-results`."""
+    text = os.fspath(location or os.environ.get("HYT_STORE") or "~/hyt-results")
+    if text.startswith("s3://"):
+        return Bucket(text)
+    if "://" in text:
+        raise InputError(f"must be a folder or an s3:// URI, got {quoted(text)}", "store")
+    return Folder(Path(text).expanduser().resolve())
 
 
 def parquet_bytes(table: pa.Table) -> bytes:

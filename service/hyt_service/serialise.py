@@ -11,8 +11,8 @@ def json_bytes(document: object, *, indent: int | None = None) -> bytes:
     return to_json(document, indent=indent, inf_nan_mode="null", fallback=lambda scalar: scalar.item())
 
 
-def csv_bytes(table: pd.DataFrame) -> bytes:
+def csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """Text that starts like a formula gets a leading apostrophe."""
     texts = table.select_dtypes(include=["string", "object"])
     guarded = {name: texts[name].astype(object).replace(_FORMULA, "'", regex=True) for name in texts}
-    return str(table.assign(**guarded).to_csv(index=False)).encode()
+    return str(table.assign(**guarded).to_csv(index=False, header=header)).encode()

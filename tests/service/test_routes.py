@@ -2,15 +2,18 @@
 
 import io
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from hyt_service.api import sweeps
+from hyt_service.api import lanes, results, sweeps, tables
 from hyt_service.cli import main
 from tests.analysis.test_imported import LONG
 from tests.filling import SPEC, by_a_known_law, fill
+from tests.support import wait_for
 
 HOSTILE = "=1+1 <script>alert(1)</script> $\\frac$ 100% & _"
 
@@ -140,3 +143,30 @@ def test_the_command_line_prints_what_the_routes_return(http, store, tmp_path, c
     assert printed("theory", "--dim", 4) == http.get("/theory?dim=4").json()
     LONG.to_csv(table := tmp_path / "table.csv")
     assert printed("fit", table) == http.post("/fits", content=table.read_bytes()).json()
+
+
+def test_the_service_is_ready_without_ray_and_not_without_its_store(http, store):
+    assert (http.get("/readyz").status_code, http.get("/healthz").status_code) == (204, 503)
+    store.files.write("format.json", b'{"format": 2}')
+    assert http.get("/readyz").status_code == 503
+
+
+def test_a_queue_of_figures_holds_up_neither_a_cancel_nor_the_fits(http, store, monkeypatch):
+    path, go = f"/sweeps/{fill(store).id}", threading.Event()
+    monkeypatch.setattr(results, "render", lambda *_: b"drawn" if go.wait(60) else b"")
+    monkeypatch.setattr("hyt_core.sweep.results.Sweep.plot", lambda *_, **__: None)
+    with http, ThreadPoolExecutor(48) as pool:
+        figures = [pool.submit(http.get, f"{path}/plot.png") for _ in range(48)]
+        wait_for(lambda: lanes.figures._threads._work_queue.qsize() == 47)
+        assert (http.post(f"{path}/cancel").status_code, http.get(f"{path}/fits").status_code) == (200, 200)
+        go.set()
+    assert {figure.result().content for figure in figures} == {b"drawn"}
+
+
+def test_tables_are_the_same_in_whatever_pieces_they_are_sent(http, store, monkeypatch):
+    path = f"/sweeps/{fill(store).id}"
+    queries = ["trials?format=csv", "history?offset=7&limit=31", "history?offset=999", "trials?columns=seed,tokens"]
+    whole = [http.get(f"{path}/{query}").text for query in queries]
+    monkeypatch.setattr(tables, "_CELLS_A_PIECE", 5)
+    assert [http.get(f"{path}/{query}").text for query in queries] == whole
+    assert (len(json.loads(whole[1])["history"]), json.loads(whole[2])["history"]) == (31, [])

@@ -13,7 +13,7 @@ from hyt_core.sweep.planning.placement import Capacity
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_service.api.upkeep import Upkeep
 from tests.filling import SPEC, plan_of
-from tests.support import client_without_ray
+from tests.support import client_without_ray, contents
 
 
 class Cluster(Jobs):
@@ -119,4 +119,4 @@ def test_a_refused_sweep_leaves_nothing_in_the_store(store, tmp_path):
 
     with pytest.raises(InputError):
         lifecycle.submit(store, plan_of(store, {"data": {"source": "synthetic"}, "token_counts": [1000]}), None, refuse)
-    assert list(tmp_path.iterdir()) == []
+    assert contents(tmp_path) == {}

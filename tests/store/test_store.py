@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-import uuid
+from unittest.mock import MagicMock
 
 import pandas as pd
 import pytest
@@ -14,17 +14,13 @@ import pytest
 from hyt_core import InputError, load_sweep
 from hyt_core.settings import Cell, Settings
 from hyt_core.store import NoSuchSweep, Store, StoreError
+from hyt_core.store.bucket import Bucket
 from hyt_core.store.records import Counts, Heartbeat, Progress
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.ledger import Ledger
 from tests.filling import SPEC, by_a_known_law, fill, plan_of
 
 RESULT = by_a_known_law(Cell(settings=Settings(), curvature=0, tokens=1000, seed=0))
-
-
-@pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
-    return Store(tmp_path if request.param == "folder" else f"{request.getfixturevalue('s3_server')}/{uuid.uuid4()}")
 
 
 def test_a_trial_reads_back_exactly_and_damage_is_noticed(store):
@@ -90,7 +86,7 @@ def test_a_larger_grid_reuses_trials_and_deleting_a_sweep_harms_no_other(store):
     assert lifecycle.resume(store, large.id, None).status().trials.ok == 40
 
 
-def test_a_sweep_whose_driver_died_after_its_last_trial_says_so_and_then_succeeds(store):
+def test_a_sweep_whose_scheduler_died_after_its_last_trial_says_so_and_then_succeeds(store):
     record = lifecycle.submit(store, plan_of(store, SPEC), None)
     silent = Heartbeat(host="elsewhere", pid=1, seen=time.time() - 60)
     for writer, state in ((Heartbeat.now(), "running"), (silent, "interrupted")):
@@ -137,3 +133,37 @@ def test_results_are_read_without_torch_or_ray(tmp_path):
         "print(len(sweep.fits), {'torch', 'ray'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, sweep.id, tmp_path], text=True) == "2 set()\n"
+
+
+def test_a_mistyped_bucket_is_not_an_empty_store(s3_server):
+    with pytest.raises(StoreError, match="NO_SUCH_BUCKET") as raised:
+        Store(f"{s3_server}-mistyped/prefix")
+    assert not raised.value.may_pass
+
+
+def test_a_wrong_key_is_not_taken_for_an_outage(s3_server, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(StoreError, match=r"SIGNATURE|ACCESS_DENIED") as raised:
+        Store(s3_server)
+    assert not raised.value.may_pass
+
+
+@pytest.mark.parametrize("setting", ["endpoint_url = {}", "services = own\n[services own]\ns3 =\n  endpoint_url = {}"])
+def test_a_profile_s_endpoint_is_used(setting, s3_server, tmp_path, monkeypatch):
+    text = "[default]\nendpoint_url = http://127.0.0.1:9\n[profile lab]\nregion = us-east-1\n" + setting
+    (config := tmp_path / "config").write_text(text.format(os.environ["AWS_ENDPOINT_URL"]))
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    assert Store(s3_server).files.read("ready") == b"ready"
+
+
+def test_only_a_key_turns_instance_roles_off(monkeypatch):
+    """The SDK is replaced, so nothing looks for a role."""
+    monkeypatch.setattr("pyarrow.fs.S3FileSystem", MagicMock())
+    monkeypatch.setattr(os, "environ", environment := {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"})
+    Bucket("s3://results")
+    assert "AWS_EC2_METADATA_DISABLED" not in environment
+    environment["AWS_ACCESS_KEY_ID"] = "key"
+    Bucket("s3://results")
+    assert environment["AWS_EC2_METADATA_DISABLED"] == "true"

@@ -116,3 +116,9 @@ def test_a_gpu_and_a_cpu_share_one_sweep_with_one_warm_worker_each(tmp_path):
         {"cuda"},
     )
     assert rows.groupby("device").versions.nunique().max() <= 2  # one may be lost while the other is starting
+
+
+def test_heads_that_start_together_take_different_ports():
+    with Hyt("ray", "--num-cpus", 1) as one, Hyt("ray", "--num-cpus", 2) as other:
+        urls = [client_settings(head)["RAY_API_SERVER_ADDRESS"] for head in (one, other)]
+        assert [[node["CPU"] for node in Jobs(url).capacity().nodes] for url in urls] == [[1], [2]]

@@ -33,10 +33,13 @@ class Jobs:
         self.address = address
         self._url = address.rstrip("/") if address.startswith(("http://", "https://")) else None
 
-    def capacity(self) -> Capacity:
+    def nodes(self) -> list[dict[str, Any]]:
+        """List the live nodes."""
         nodes = self.call("GET", "/api/v0/nodes?limit=10000")["data"]["result"]["result"]
-        alive = [node["resources_total"] for node in nodes if node["state"] == "ALIVE"]
-        return Capacity(alive, autoscales())
+        return [node for node in nodes if node["state"] == "ALIVE"]
+
+    def capacity(self) -> Capacity:
+        return Capacity([node["resources_total"] for node in self.nodes()], autoscales())
 
     def check(self) -> None:
         """Raise `ClusterError` unless the cluster could run a trial."""

@@ -4,7 +4,9 @@ import shlex
 import socket
 import sys
 import time
+import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hyt_core.settings import InputError
@@ -44,12 +46,10 @@ class Node:
             self._host = socket.gethostbyname(host) if host else _facing(join) if join else LOOPBACK
         except (OSError, UnicodeError) as error:
             raise ClusterError(f"{host or join} cannot be found: {error}") from error
-        # Ray would spend minutes on any of these, or take another head's Jobs API for its own.
-        listen(self._host, 0, "--host").close()
-        for flag, wanted in (("--port", port), ("--jobs-port", jobs_port)):
-            if wanted and not join:
-                listen(self._host, wanted, flag).close()
-        port, jobs_port = port or free_port(6379, self._host), jobs_port or free_port(8265, self._host)
+        listen(self._host, 0, "--host").close()  # Ray would spend minutes on it
+        self._name, self._reservations = f"hyt-{uuid.uuid4().hex}", list[socket.socket]()
+        if not join:
+            port, jobs_port = self._reserve(port, 6379, "--port"), self._reserve(jobs_port, 8265, "--jobs-port")
         self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
         if not any(option.startswith("--num-cpus") for option in options):
@@ -60,11 +60,10 @@ class Node:
     def wait_until_ready(self) -> None:
         jobs, deadline = Jobs(self.jobs_url), time.monotonic() + _START_SECONDS
         while self.process.exit_code() is None and time.monotonic() < deadline:
-            try:
-                if jobs.capacity().nodes:
+            with suppress(ClusterError):
+                if any(node["node_name"] == self._name for node in jobs.nodes()):  # and not another head's API
                     return
-            except ClusterError:
-                time.sleep(0.2)
+            time.sleep(0.2)
         output = self.process.last_output()
         self.stop()
         raise ClusterError(f"Ray did not start: {output}")
@@ -82,12 +81,30 @@ class Node:
 
     def stop(self) -> None:
         self.process.stop()
+        for reservation in self._reservations:
+            reservation.close()
+
+    def _reserve(self, wanted: int | None, usual: int, flag: str) -> int:
+        """Choose a port, and keep it from other heads for as long as this one lives.
+
+        Ray opens its ports seconds after it starts, so two heads would both find the same one free. The UDP port of the
+        same number stands for the reservation: only one process can hold it, and it leaves the TCP port to Ray.
+        """
+        for preferred in (usual, *[0] * 20):
+            port = wanted or free_port(preferred, self._host)
+            listen(self._host, port, flag).close()
+            self._reservations.append(reservation := socket.socket(type=socket.SOCK_DGRAM))
+            with suppress(OSError):
+                reservation.bind((self._host, port))
+                return port
+        raise InputError(f"{self._host} port {port} is taken by another head that is starting", flag)
 
     def _prepare(self, scratch: Path) -> tuple[list[str], dict[str, str]]:
         loopback = self._host == LOOPBACK
         ray = ["-c", _JOIN_ON_LOOPBACK] if loopback and not self._is_head else ["-m", "ray.scripts.scripts"]
         command = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
         command += [f"--node-ip-address={self._host}", f"--dashboard-agent-listen-port={free_port()}"]
+        command += [f"--node-name={self._name}"]
         command += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ports, so that nodes can share a machine
         command += [f"--temp-dir={scratch}"]  # nodes that shared one would race for their sockets' names
         if self._is_head:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
-from hyt_core.store import NoSuchSweep, Store, StoreError
+from hyt_core.store import NoSuchSweep, Store, StoreError, claims
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace
 from hyt_core.sweep.planning.plan import Plan, check_trainable
 from hyt_core.sweep.scheduling.ledger import Ledger
@@ -41,10 +41,10 @@ def submit(
 
     `admit` is called if that would queue any cell. It may raise to refuse, and then nothing has been written.
     """
-    with changing(plan.definition.id):
+    with changing(plan.definition.id), claims.adding(store):
         known = None
         with suppress(NoSuchSweep):
-            record = _changeable(store.record(plan.definition.id))
+            record = changeable(store.record(plan.definition.id))
             known = record if record.definition else None
         if known and known.state in ACTIVE:
             _store_inputs(store, plan)
@@ -58,6 +58,20 @@ def submit(
             store.create(plan.definition)
         store.ring()
         return store.record(plan.definition.id)
+
+
+def register(store: Store, definition: Definition) -> SweepRecord:
+    """Make a sweep of the trials that the store has, and train nothing. If any are missing it is `interrupted`."""
+    known = None
+    with suppress(NoSuchSweep):
+        known = record if (record := store.record(definition.id)).definition else None
+    if known and (known.is_waiting or known.is_being_run):
+        return known
+    gone = dataclasses.replace(Heartbeat.now(), seen=0)
+    _enqueue(store, Ledger(store, definition_of(known) if known else definition), gone, known)
+    if not known:
+        store.create(definition)
+    return store.record(definition.id)
 
 
 def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
@@ -75,7 +89,7 @@ def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
 
 def cancel(store: Store, sweep_id: str) -> SweepRecord:
     """Cancel a sweep and wait for its trials to stop, so the counts are final. One that has ended is left alone."""
-    record = _changeable(store.record(sweep_id))
+    record = changeable(store.record(sweep_id))
     if record.request and record.state in (*ACTIVE, "interrupted"):
         store.write_cancel(sweep_id, record.request.token)
     return wait_until_stopped(store, sweep_id)
@@ -132,7 +146,7 @@ def definition_of(record: SweepRecord) -> Definition:
     return record.definition
 
 
-def _changeable(record: SweepRecord) -> SweepRecord:
+def changeable(record: SweepRecord) -> SweepRecord:
     """Refuse a sweep that a later release wrote, which must stay as it is."""
     if record.too_new:
         raise InputError(f"sweep {record.id}: {record.too_new}")
@@ -158,7 +172,8 @@ def _enqueue(store: Store, ledger: Ledger, owner: Heartbeat | None, known: Sweep
     if not ledger.missing:
         done = Progress(token=token, state="succeeded", counts=counts, writer=Heartbeat.now(), warnings=ledger.warnings)
         store.write_progress(sweep_id, done)
-    owner = owner and dataclasses.replace(owner, seen=time.time())  # reading the trials may have taken long
+    if owner and owner.seen:
+        owner = dataclasses.replace(owner, seen=time.time())  # reading the trials may have taken long
     workplace = _workplace(ledger.definition)
     request = RunRequest(token=token, queued_at=queued_at, counts=counts, owner=owner, workplace=workplace)
     store.write_request(sweep_id, request)

@@ -19,7 +19,7 @@ from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
 from hyt_core.tasks.registry import all_metrics, task_kinds
-from hyt_service.api import operations, problems, results, sweeps, tools
+from hyt_service.api import datasets, operations, problems, results, sweeps, tables, tools
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
 from hyt_service.api.upkeep import Upkeep
@@ -47,7 +47,7 @@ def create_app(store: Store, upkeep: Upkeep, *, token: str | None = None, factor
     )
     app.state.context = Context(store, upkeep, Access(confined=True, factories=factories))
     app.state.metrics = operations.Metrics(app.state.context)
-    for module in (sweeps, results, tools):
+    for module in (sweeps, results, tables, datasets, tools):
         app.include_router(module.router, responses=problems.RESPONSES, dependencies=[Depends(_known_parameters)])
     app.include_router(operations.router, responses=problems.RESPONSES)
     app.get("/", include_in_schema=False)(_dashboard)

@@ -18,7 +18,7 @@ from hyt_service.api.problems import problem
 
 BODY_LIMITS = {"/datasets": 2**28, "/fits": 2**25}  # bytes; any other route takes at most a spec
 
-_PUBLIC = ("/", "/docs", "/openapi.json", "/healthz")
+_PUBLIC = ("/", "/docs", "/openapi.json", "/healthz", "/readyz")
 _POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 

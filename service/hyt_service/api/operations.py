@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -38,6 +38,15 @@ def get_health(request: Request, service: Service) -> Response:
     }
     healthy = not any(troubles.values())
     return json_response(Health(status="ok" if healthy else "unavailable", **told), 200 if healthy else 503)
+
+
+@router.get("/readyz", status_code=204)
+def get_readiness(request: Request, service: Service) -> None:
+    """204 if the store takes a write. Without Ray the service still gives results and queues sweeps."""
+    try:
+        service.store.check()
+    except StoreError as error:
+        raise HTTPException(503, str(error) if request.state.trusted else "unavailable") from None
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

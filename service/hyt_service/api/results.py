@@ -1,9 +1,8 @@
 """Routes that read a sweep's results. All of them work while it runs."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
@@ -11,49 +10,15 @@ from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.reports.canvas import Band, Format, Width, default_width, render
 from hyt_core.analysis.reports.latex import latex_table
 from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
-from hyt_core.settings import InputError
-from hyt_core.settings.errors import quoted, suggest
-from hyt_core.store.store import parquet_bytes
-from hyt_core.store.tables import TableName
 from hyt_core.sweep.results import PlotKind
 from hyt_core.sweep.scheduling.lifecycle import definition_of
-from hyt_service.api.context import Positive, Results, Service, json_response
+from hyt_service.api import lanes
+from hyt_service.api.context import Positive, Results, json_response
 from hyt_service.api.sweeps import Existing
-from hyt_service.serialise import csv_bytes
 
 router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
 
-MAX_PAGE = 20_000
-
 _IMAGES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
-_FILES = {"parquet": "application/vnd.apache.parquet", "csv": "text/csv"}
-_TABLE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _FILES.values()}}}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Page:
-    total: int
-    offset: int
-    next: str | None  # the following page, if there is one
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrialsPage(Page):
-    trials: list[dict[str, Any]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistoryPage(Page):
-    history: list[dict[str, Any]]
-
-
-@dataclass
-class _TableQuery:
-    format: Annotated[Literal["json", "parquet", "csv"], Query(description="A file holds every row.")] = "json"
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000
-    columns: Annotated[str | None, Query(description="For JSON and CSV: names, with commas between them.")] = None
-
 
 MetricName = Annotated[str | None, Query(description="One of the sweep's /metrics; by default, its task's own.")]
 
@@ -68,7 +33,6 @@ async def _selection(
 
 
 Selected = Annotated[Selection, Depends(_selection)]
-TableQuery = Annotated[_TableQuery, Depends()]
 CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
 At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
 Target = Annotated[Positive | None, Query(description="A value of the metric: how many tokens would reach it?")]
@@ -81,55 +45,50 @@ def get_sweep_metrics(record: Existing) -> Response:
 
 
 @router.get("/curves", response_model=documents.Curves)
+@lanes.analyses
 def get_curves(sweep: Results, selection: Selected) -> Response:
     """The metric against tokens, with 95% intervals of the mean, baselines, fits and the paper's reference."""
     return json_response(documents.curves_document(sweep.series(selection)))
 
 
 @router.get("/fits", response_model=documents.Fits)
+@lanes.analyses
 def get_fits(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> Response:
     """The answer in words; exponents with verdicts; and data multipliers and differences, paired by seed."""
     return json_response(sweep.document(selection, compare_by))
 
 
 @router.get("/fits.tex", response_class=PlainTextResponse)
+@lanes.analyses
 def get_fits_as_latex(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> str:
     return latex_table(sweep.series(selection), sweep.document(selection, compare_by).comparisons)
 
 
 @router.get("/methods", response_class=PlainTextResponse)
+@lanes.analyses
 def get_methods(sweep: Results, metric: MetricName = None) -> str:
     """A paragraph for a paper, which states what was run."""
     return sweep.methods(metric)
 
 
 @router.get("/tuning", response_model=documents.Tuning)
+@lanes.analyses
 def get_tuning(sweep: Results) -> Response:
     """For each curve and t, the candidates of `tune` with their wins and validation scores. Empty if untuned."""
     return json_response(documents.Tuning(sweep.choices()))
 
 
 @router.get("/forecast", response_model=documents.Forecasts)
+@lanes.analyses
 def get_forecast(sweep: Results, selection: Selected, at: At = None, rmse: Target = None) -> Response:
     """The metric at larger t: by default at 2, 4 and 8 times the largest."""
     return json_response(documents.forecasts_document(sweep.series(selection), at or (), rmse))
 
 
-@router.get("/trials", response_model=TrialsPage, responses=_TABLE)
-def get_trials(request: Request, service: Service, record: Existing, query: TableQuery) -> Response:
-    """One row for each finished cell."""
-    return _table("trials", request, service, record.id, query)
-
-
-@router.get("/history", response_model=HistoryPage, responses=_TABLE)
-def get_history(request: Request, service: Service, record: Existing, query: TableQuery) -> Response:
-    """One row for each evaluated epoch of each finished cell."""
-    return _table("history", request, service, record.id, query)
-
-
 @router.get(
     "/plot.{extension}", response_class=Response, responses={200: {"content": {m: {} for m in _IMAGES.values()}}}
 )
+@lanes.figures
 def get_plot(
     sweep: Results,
     selection: Selected,
@@ -147,28 +106,9 @@ def get_plot(
 
 
 @router.get("/report", response_class=HTMLResponse)
+@lanes.figures
 def get_report(
     sweep: Results, selection: Selected, band: Band = "interval", compare_by: CompareBy = "curvature"
 ) -> str:
     """One HTML file with the answer, figures, tables, methods, spec and provenance."""
     return sweep.report(band=band, compare_by=compare_by, **vars(selection))
-
-
-def _table(name: TableName, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:
-    table = service.store.read_table(sweep_id, name)
-    attachment = {"Content-Disposition": f'attachment; filename="{sweep_id}-{name}.{query.format}"'}
-    if query.format == "parquet":
-        return Response(parquet_bytes(table), 200, attachment, _FILES["parquet"])
-    if query.columns:
-        for column in (columns := list(dict.fromkeys(query.columns.split(",")))):
-            if column not in table.column_names:
-                raise InputError(f"there is no {quoted(column)}; {suggest(column, table.column_names)}", "columns")
-        table = table.select(columns)
-    if query.format == "csv":
-        return Response(csv_bytes(table.to_pandas(integer_object_nulls=True)), 200, attachment, _FILES["csv"])
-    end = query.offset + query.limit
-    following = request.url.include_query_params(offset=end)
-    page = Page(
-        total=len(table), offset=query.offset, next=f"{following.path}?{following.query}" if end < len(table) else None
-    )
-    return json_response({name: table[query.offset : end].to_pylist()} | vars(page))

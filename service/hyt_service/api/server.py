@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 
 import uvicorn
 
@@ -34,5 +35,6 @@ def serve(store: Store, host: str, port: int, ray_address: str | None) -> None:
         head.wait_until_ready()
         log.info("started a Ray head. For `ray job submit`: %s", head.client_settings())
     log.info("serving %s at http://%s:%d", store.uri, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+    sys.setswitchinterval(0.001)  # so that a thread at slow work holds up each step of the others for less long
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
     uvicorn.Server(config).run([listener])

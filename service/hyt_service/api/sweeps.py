@@ -22,6 +22,7 @@ from hyt_core.sweep.planning.plan import make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec_file import parse_spec_text
 from hyt_core.sweep.scheduling import lifecycle
+from hyt_service.api import lanes
 from hyt_service.api.context import Context, Service, SweepId, json_response
 from hyt_service.presets import PRESETS
 from hyt_service.serialise import json_bytes
@@ -64,6 +65,7 @@ Existing = Annotated[SweepRecord, Depends(_record)]
     responses={200: {"model": DryRun, "description": "The plan of a dry run"}},
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _SPEC}}},
 )
+@lanes.submissions
 def submit_sweep(
     service: Service,
     spec: Annotated[object, Depends(_spec_in_body)],
@@ -99,6 +101,7 @@ def cancel_sweep(service: Service, sweep_id: SweepId) -> Response:
 
 
 @router.post("/{sweep_id}/resume", status_code=202, response_model=Status)
+@lanes.submissions
 def resume_sweep(service: Service, record: Existing) -> Response:
     """Queues the cells that are missing or failed. If there are none, it only rebuilds the tables."""
     _check_queue(service, record.id)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from hyt_core.settings import InputError
-from hyt_service.cli.commands import construct, data, doctor, fit, ray, report, run, serve, show, theory
+from hyt_service.cli.commands import archive, construct, data, doctor, fit, prune, ray, report, run, serve, show, theory
 from hyt_service.cli.commands import list as list_command
 from hyt_service.presets import PRESETS
 
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="hyt", description=_ABOUT, epilog=_EXITS)
     parser.add_argument("--version", action="version", version=metadata.version("hyt-sweeps"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, serve, ray, list_command, show, report, fit, data, theory, construct, doctor):
+    for module in (run, serve, ray, list_command, show, report, fit, data, archive, prune, theory, construct, doctor):
         module.add_commands(commands)
     return _handle(parser.parse_args(arguments))
 

@@ -25,6 +25,12 @@ def tell(message: str) -> None:
     print(_harmless(message), file=sys.stderr, flush=True)
 
 
+def size(count: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count)
+
+
 def print_json(document: object) -> None:
     from hyt_service.serialise import json_bytes
 

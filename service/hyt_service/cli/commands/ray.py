@@ -16,6 +16,9 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--jobs-port", type=int, help="a head's Jobs API; default 8265 if it is free")
     parser.add_argument("--num-cpus", type=int, help="default: all that this process may use")
     parser.add_argument("--num-gpus", type=int, help="default: all")
+    parser.add_argument(
+        "--object-store-memory", type=flags.positive, metavar="BYTES", help="in /dev/shm; default 30%% of the memory"
+    )
 
 
 def ray_node(arguments: argparse.Namespace) -> int:
@@ -25,7 +28,8 @@ def ray_node(arguments: argparse.Namespace) -> int:
     if arguments.join:
         flags.warn_of_unused(arguments, ["port", "jobs_port"], "on a worker")
     amounts = {"--num-cpus": arguments.num_cpus, "--num-gpus": arguments.num_gpus}
-    options = [f"{flag}={amount}" for flag, amount in amounts.items() if amount is not None]
+    amounts["--object-store-memory"] = arguments.object_store_memory
+    options = [f"{flag}={amount:.0f}" for flag, amount in amounts.items() if amount is not None]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     node = Node(
         join=arguments.join, host=arguments.host, port=arguments.port, jobs_port=arguments.jobs_port, options=options

@@ -1,0 +1,43 @@
+"""List what a store holds beside its sweeps, for pruning."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from hyt_core.store.files import Folder, StoreError
+from hyt_core.store.store import ID, Store
+
+Kind = Literal["trials", "weights", "inputs", "uploads", "sweeps"]  # the folders, in an order that is safe to delete in
+
+
+@dataclass
+class Item:
+    kind: Kind
+    id: str
+    size: int = 0
+    written: float = 0.0
+
+
+def inventory(store: Store) -> list[Item]:
+    """List each trial, set of weights, input, upload and sweep folder. Files of other names are left out."""
+    for folder in (store.files.root / "sweeps").glob("*/") if isinstance(store.files, Folder) else ():
+        if not os.access(folder, os.R_OK | os.X_OK):  # a listing of sweeps passes over it
+            raise StoreError(f"{folder} cannot be read, so what it uses is unknown")
+    items: dict[tuple[Kind, str], Item] = {}
+    for kind in get_args(Kind):
+        for path, (written, size) in store.files.stamps(kind).items():
+            if ID.fullmatch(name := path.partition("/")[0].removesuffix(".json")):
+                item = items.setdefault((kind, name), Item(kind, name))
+                item.size, item.written = item.size + size, max(item.written, written)
+    return list(items.values())
+
+
+def remove_items(store: Store, items: Collection[Item]) -> None:
+    def remove(item: Item) -> None:
+        if item.kind != "trials":
+            store.remove(f"{item.kind}/{item.id}")
+        if item.kind in ("trials", "uploads"):
+            store.remove(f"{item.kind}/{item.id}.json")
+
+    store.files.map(remove, items)
