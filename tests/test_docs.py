@@ -29,11 +29,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", ["statistics.md", "kst.md", "model.md"])
+@pytest.mark.parametrize("page", ["statistics.md", "own-runs.md", "kst.md", "model.md"])
 def test_the_samples_that_need_no_data_run(page):
     (sample,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     exec(sample, names := {})
-    assert names.keys() & {"fit_decay", "construct", "tangent_add"}
+    assert names.keys() & {"fit_decay", "fit_law", "construct", "tangent_add"}
 
 
 def test_the_figures_are_redrawn_from_the_committed_tables(tmp_path, capsys):

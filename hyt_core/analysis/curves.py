@@ -11,6 +11,7 @@ import numpy as np
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.spread import Spread, with_spread
 from hyt_core.analysis.stats.verdicts import Fit
 from hyt_core.settings import Settings
 from hyt_core.tasks.metrics import RMSE, Metric
@@ -76,6 +77,7 @@ class Series:
     values: Floats  # [S, T], NaN where there is none
     diverged: Floats | None = None  # [T], counts
     baselines: Floats | None = None  # [S, T]
+    spread: Spread | None = None  # where the one row of values is of means
     settings: Settings | None = None
     notes: Sequence[str] = ()
     tuned: Sequence[str] | None = None  # the settings that were tuned; None if that is not known
@@ -124,6 +126,9 @@ class Series:
         fit, law = fit_sample(self.sample, self.context)
         fit = self._with_missing_runs_explained(replace(fit, notes=[*self.notes, *fit.notes]))
         best, holds = self._best_law(fit, law)
+        if self.spread:
+            used = np.isin(self.tokens, self.sample.tokens)
+            fit = with_spread(fit, self.sample, Spread(self.spread.sd[used], self.spread.runs[used]), self.context)
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric.name}
         return Curve(
             **place,
@@ -190,13 +195,16 @@ class Series:
     def _point(self, j: int, best: float, holds: bool) -> Point:
         values, tokens = self.values[np.isfinite(self.values[:, j]), j], float(self.tokens[j])
         mean, low, high = mean_interval(values) if len(values) else (None, None, None)
+        runs, sd = len(values), float(values.std(ddof=1)) if len(values) > 1 else None
+        if self.spread and mean and (half := self.spread.half_width(np.arange(len(self.tokens)) == j)):
+            runs, sd, low, high = int(self.spread.runs[j]), float(self.spread.sd[j]), mean - half, mean + half
         diverged = 0 if self.diverged is None else int(self.diverged[j])
         baselines = np.zeros(0) if self.baselines is None else self.baselines[np.isfinite(self.baselines[:, j]), j]
         return Point(
             tokens=int(tokens) if tokens.is_integer() and tokens < 2**53 else tokens,
-            n=len(values),
+            n=runs,
             mean=mean,
-            sd=float(values.std(ddof=1)) if len(values) > 1 else None,
+            sd=sd,
             low=None if low is None else max(low, 0.0),
             high=None if high is None else min(high, self.metric.highest or math.inf),
             diverged=diverged,

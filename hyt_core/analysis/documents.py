@@ -1,12 +1,16 @@
 """Build the documents that the REST API and `--json` both return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hyt_core.analysis.answer import answer
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
+from hyt_core.analysis.imported.columns import Parts
+from hyt_core.analysis.imported.table import ImportedTable
+from hyt_core.analysis.laws.documents import LawQuestions, LawReport, law_answer, laws_document
+from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
 from hyt_core.analysis.tuning import Choice
@@ -26,6 +30,7 @@ class Fits:
     comparisons: list[Comparison]
     comparison_notes: list[str]  # on curves that could not be compared, and on a lack of tuning
     reference_note: str | None
+    by_width: list[WidthTrend]  # where a sweep varies model.dim
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,24 @@ class TableFits(Fits):
 
     curves: list[Curve]
     forecasts: list[CurveForecast]  # only when asked for
+    columns: Parts
+    skipped: dict[str, int]  # rows, by reason
+    reading: list[str]  # sentences on how the file was read
+    law: LawReport | None  # with a size: the only law, or None if there are several
+    laws: list[LawReport]
 
 
 def table_document(
-    series: Sequence[Series], compare_by: str = "curvature", at: Sequence[float] = (), rmse: float | None = None
+    table: ImportedTable, asked: LawQuestions, compare_by: str = "curvature", rmse: float | None = None
 ) -> TableFits:
-    forecasts, fits = requested_forecasts(series, at, rmse), fits_document(series, compare_by)
+    for name, given in (("at_size", asked.sizes), ("flops", asked.flops)):
+        if given and not table.laws:
+            raise InputError("is a question for a joint law; name the column of the model's size with --size", name)
+    series = table.series
+    forecasts, fits = (
+        requested_forecasts(series, () if table.laws else asked.tokens, rmse),
+        fits_document(series, compare_by),
+    )
     if (
         compare_by != "curvature"
         and not fits.comparisons
@@ -79,7 +96,16 @@ def table_document(
         raise InputError(
             f"comparisons are paired, and no two of these curves share a seed and a t. {reason}", "compare_by"
         )
-    return TableFits(**vars(fits), curves=[one.curve for one in series], forecasts=forecasts)
+    laws = laws_document(table.laws, asked)
+    return TableFits(
+        **vars(replace(fits, answer=law_answer(laws.laws) or fits.answer)),
+        **vars(laws),
+        curves=[one.curve for one in series],
+        forecasts=forecasts,
+        columns=table.columns,
+        skipped=table.skipped,
+        reading=table.reading,
+    )
 
 
 def curves_document(series: Sequence[Series]) -> Curves:
@@ -93,7 +119,9 @@ def fits_document(
     """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
     fits, comparisons = [one.curve.fit for one in series], compare(series, compare_by)
     notes = left_out(series, compare_by) + [UNTUNED] * any(comparison.tuned is False for comparison in comparisons)
-    return Fits(answer(series, comparisons, with_baseline), fits, comparisons, notes, reference_note(fits))
+    return Fits(
+        answer(series, comparisons, with_baseline), fits, comparisons, notes, reference_note(fits), width_trends(series)
+    )
 
 
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:

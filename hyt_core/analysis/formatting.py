@@ -31,7 +31,14 @@ def as_count(tokens: float) -> str:
     return f"{tokens:,.10g}"
 
 
-def listed(items: list[str], most: int = 6) -> str:
+def as_amount(count: float) -> str:
+    """Format a size or an amount of data to three digits, such as `1.44B`."""
+    rounded = float(f"{count:.3g}")
+    scale = math.floor(math.log10(rounded) / 3) if 1e3 <= rounded < 1e15 else 0
+    return f"{rounded / 1000**scale:.3g}{' kMBT'[scale].strip()}"
+
+
+def listed(items: list[str], most: int = 6, joiner: str = "and") -> str:
     """Join items as "a, b and c", and count those past `most`."""
     shown = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

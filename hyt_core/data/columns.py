@@ -13,7 +13,7 @@ _PASSAGE = ("passage", "context", "tweet", "paragraph", "story", "document", "ar
 _USUAL: dict[str, tuple[tuple[str, ...], ...]] = {
     "question": (("question", "questions"), ("query",)),
     "passage": (_PASSAGE, _TEXT),
-    "text": (_TEXT[:1], _TEXT + _PASSAGE),
+    "text": (_TEXT[:1], _TEXT + _PASSAGE, ("messages", "conversation", "conversations")),
     "answer": (("answer", "answers"), ("label", "labels")),
     "target": (("target", "y"), ("score", "rating", "stars", "value"), ("label", "labels")),
     "label": (
@@ -67,7 +67,7 @@ def assign_columns(names: Iterable[str], chosen: Columns, where: str, *, answers
     if doubts:
         asks = (f"data.columns.{part} (one of {', '.join(map(repr, near[:12]))})" for part, near in doubts.items())
         hint = ", or data.columns.text to read it as plain text" if "text" not in doubts else ""
-        if not any(_stem(plain) in _ALL_USUAL or plain.isdigit() for plain in available):
+        if not any(_stem(plain) in _ALL_USUAL for plain in available) and not all(map(str.isdigit, available)):
             hint += ". If that is a row of data, set data.header to false: the columns are then named 1, 2 and so on"
         if "text" in doubts and len(available) <= 4:
             hint += ". For a file of edges, set task.kind to distance"

@@ -8,7 +8,7 @@ import zipfile
 from array import array
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import IO, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,9 +102,12 @@ class Corpus:
         return digest.hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
-        about = json.dumps({"vocab_size": self.vocab_size, "report": vars(self.report), "names": self.names})
-        np.savez(file := io.BytesIO(), allow_pickle=False, about=np.array(about), **self._arrays())
+        self.save(file := io.BytesIO())
         return file.getvalue()
+
+    def save(self, file: IO[bytes]) -> None:
+        about = json.dumps({"vocab_size": self.vocab_size, "report": vars(self.report), "names": self.names})
+        np.savez(file, allow_pickle=False, about=np.array(about), **self._arrays())
 
     @classmethod
     def from_bytes(cls, content: bytes | None) -> Self | None:

@@ -6,14 +6,16 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hyt_core.data import appearances
 from hyt_core.data.columns import assign_columns, is_column_name
 from hyt_core.data.reading import Reading
 from hyt_core.readers.files import MAX_ROW_CHARACTERS
 from hyt_core.readers.json_records import parse_json
+from hyt_core.readers.numbers import is_number
 from hyt_core.readers.records import plain_name, read_table
 from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
@@ -38,13 +40,17 @@ class Example:
 def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: bool = True) -> Iterator[Example]:
     """Yield the examples of one file, and note in `reading` how it was read. `answers` is as in `assign_columns`."""
     header = _has_header(path, data)
-    records = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header).records
+    table = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header)
+    records = table.records
     known: dict[str, str] = {}
     head = list(itertools.islice(records, 1000))
     if not head:
         raise InputError(f"{path.name} has no rows")
     known.update((plain_name(name), name) for _, record in head for name in record)
+    if not table.has_names and not any(vars(data.columns).values()):
+        data = replace(data, columns=_by_content([record for _, record in head], path, reading))
     parts: dict[str, str] = {}
+    first_texts: list[str] = []
     for where, record in itertools.chain(head, records):
         if not record:
             reading.repeated_headers += 1
@@ -67,16 +73,39 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         question = texts["question"].strip() if "question" in texts else None
         passage = passage.strip()
         target, label = (cells.get(parts[part]) if part in parts else None for part in ("target", "label"))
+        first_texts += [passage] * (len(first_texts) < 200)
         yield Example(where, question, passage, answer, _located(answer, start, passage), target, label)
+    if first_texts and len(known) == 1:
+        reading.notes += appearances.word_list_warning(path.name, first_texts)
+    elif first_texts:
+        reading.notes += appearances.total_warning(where, passage, first_texts)
+
+
+def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Columns:
+    """Give unnamed columns their parts: the one with the sentences is the text, and a single other is its label."""
+    if (text := appearances.sentence_column(head)) is None:
+        return Columns()
+    other = next(name for name in head[0] if name != text) if len(head[0]) == 2 else None
+    reading.notes.append(f"{path.name} has no header, so its columns are named 1, 2 and so on. The text is {text}.")
+    return Columns(text=text, label=other, target=other if other and is_number(head[0][other]) else None)
 
 
 def _has_header(path: Path, data: DataSettings) -> bool:
-    """Unless `data.header` says, a table has none if the spec numbers its columns and its first row is not names."""
+    """Unless `data.header` says, a table has none if its first row is like the rest, or its columns are numbered."""
     chosen = [name for name in vars(data.columns).values() if name]
-    if data.header is not None or not chosen or not all(name.isdecimal() for name in chosen):
+    if data.header is not None or not all(name.isdecimal() for name in chosen):
         return data.header is not False
-    table = read_table(path, lambda _: False, encoding=data.encoding, separator=data.separator, header=False)
-    first = [str(cell).strip() for _, record in itertools.islice(table.records, 1) for cell in record.values()]
+    how: dict[str, Any] = {"encoding": data.encoding, "separator": data.separator}
+    if not chosen:
+        named = read_table(path, lambda cell: is_column_name(cell, Columns()), **how).records
+        if any(is_column_name(name, Columns()) for _, record in itertools.islice(named, 1) for name in record):
+            return True
+    if (table := read_table(path, lambda _: False, header=False, **how)).has_names:
+        return True
+    head = [[str(cell).strip() for cell in record.values()] for _, record in itertools.islice(table.records, 50)]
+    first = head[0] if head else []
+    if not chosen:
+        return not head or not appearances.starts_with_data(head)
     numbered = all(cell.isdecimal() for cell in first if cell)  # as pandas names the columns of an array
     return numbered or max(map(int, chosen)) > len(first) or any(is_column_name(cell, Columns()) for cell in first)
 
@@ -109,6 +138,8 @@ def _text(cell: object, where: str) -> str:
             cell = cell.decode()
         except UnicodeDecodeError:
             raise InputError(f"{where} holds bytes that are not UTF-8 where text is expected") from None
+    if isinstance(cell, list) and all(isinstance(turn, dict) for turn in cell):
+        cell = "\n".join(filter(None, (_turn(turn, where) for turn in cell)))
     if isinstance(cell, dict | list):
         raise InputError(f"{where} holds {quoted(cell)} where text is expected")
     text = str(cell)
@@ -116,6 +147,14 @@ def _text(cell: object, where: str) -> str:
         raise InputError(f"{where} is over the limit of {MAX_ROW_CHARACTERS:,} characters")
     text = text.replace("\r\n", "\n")
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _turn(turn: dict[str, Any], where: str) -> str:
+    """Write one message of a chat as `role: content`. A part of a message, which has no role, is just its text."""
+    if not (keys := [key for key in ("content", "value", "text") if key in turn]) and "type" not in turn:
+        raise InputError(f"{where} holds {quoted(turn)} where text or a chat's message is expected")
+    text, role = _text(turn[keys[0]], where) if keys else "", turn.get("role") or turn.get("from")
+    return f"{role}: {text}" if role and text else text
 
 
 def _answer(cells: dict[str, Any], column: str | None, where: str) -> tuple[str | None, object]:

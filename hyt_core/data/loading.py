@@ -21,7 +21,7 @@ from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 
-_READER_VERSION = 4  # raise it when the same file would be read differently
+_READER_VERSION = 5  # raise it when the same file would be read differently
 
 Files = Sequence[Path]
 Encoder = Callable[[Files, Files, DataSettings, Tokenizer], Corpus]
@@ -72,7 +72,8 @@ def cached_corpus(
     except InputError as error:
         raise InputError(error.reason, error.field or "data.source") from error
     with suppress(OSError), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:  # a full disk costs only time
-        (written := Path(scratch, "corpus")).write_bytes(corpus.to_bytes())
+        with (written := Path(scratch, "corpus")).open("wb") as file:
+            corpus.save(file)
         written.replace(cached)
     return corpus
 

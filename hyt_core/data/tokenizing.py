@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyt_core.data.classes import MAX_CLASSES, ClassColumn
 from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
@@ -47,6 +48,7 @@ class _Builder:
         self.ids, self.marks, self.offsets, self.passages = array("i"), bytearray(), array("q", [0]), array("q")
         self.answered, self.held_out, self.yes_no = bytearray(), bytearray(), array("f")
         self.targets: list[tuple[str, object]] = []
+        self.all_minus_one: list[tuple[str, slice]] = []  # files in which every target is −1, and their rows
         self.text_tokens = self.truncated = self.unmatched = 0
         self.first_text_answer: Example | None = None
 
@@ -58,8 +60,9 @@ class _Builder:
             self._add(batch, held_out)
             hidden = hidden and all(example.answer == "-1" for example in batch)
         if hidden:  # the hub writes -1 for every label of a split whose labels are secret
-            count, self.first_text_answer = len(self.answered) - start, earlier
-            self.answered[start:], self.targets[start:] = bytes(count), [("", None)] * count
+            self.answered[start:], self.first_text_answer = bytes(len(self.answered) - start), earlier
+        if all(str(target) in ("-1", "-1.0") for _, target in self.targets[start:]):
+            self.all_minus_one.append((path.name, slice(start, len(self.targets))))
 
     def _add(self, batch: list[Example], held_out: bool) -> None:
         texts = list({text for example in batch for text in _texts(example)})
@@ -109,7 +112,7 @@ class _Builder:
             return self.data.answers
         if (odd := self.first_text_answer) is None:
             return "yes_no"
-        if "question" not in self.reading.columns:
+        if "question" not in self.reading.columns and not self.data.columns.answer:
             return None
         if 2 * yes_no > answered or self._answers_are_labels():
             raise InputError(
@@ -131,6 +134,18 @@ class _Builder:
         except InputError as error:
             return missing, error
 
+    def _without_secret_targets(self, targets: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Take a file of −1s as unlabelled, unless −1 is plainly a value: the others are negative too, or all alike."""
+        others = targets.copy()
+        for _, rows in self.all_minus_one:
+            others[rows] = np.nan
+        values = np.unique(others[np.isfinite(others)])
+        if not self.all_minus_one or len(values) == 1 or (values < 0).any():
+            return targets
+        names = ", ".join(name for name, rows in self.all_minus_one if rows.stop > rows.start)
+        self.reading.notes += [f"Every target in {names} is −1, which is taken as a hidden label."] * bool(names)
+        return others
+
     def with_answers(self) -> Corpus:
         answers = self._kind_of_answers()
         labels = np.where(np.array(self.answered, bool) & (answers == "text"), 0, np.nan).astype(np.float32)
@@ -138,7 +153,7 @@ class _Builder:
         if answers == "yes_no" and self.reading.columns.get("target") == self.reading.columns.get("answer"):
             self.reading.columns.pop("target", None)  # `label` is a usual name for both, and this one is an answer
         parsed, problem = self._parsed_targets()
-        targets = np.where(np.isfinite(parsed), parsed, np.nan)
+        targets = self._without_secret_targets(np.where(np.isfinite(parsed), parsed, np.nan))
         if not answers:
             self.reading.columns.pop("answer", None)
         # Other tasks only mention the classes, and not those of a column that is an answer or a number.
@@ -154,7 +169,7 @@ class _Builder:
             "target_setting": (problem.field if problem else None) or _TARGET,
             "classes": self.classes.finish()[1] if "label" in self.reading.columns else {},
         }
-        marks = np.frombuffer(self.marks, np.uint8) * np.uint8(answers == "text")
+        marks = np.frombuffer(self.marks, np.uint8) if answers == "text" else np.zeros(len(self.ids), np.uint8)
         return self._corpus(counts, marks=marks, labels=labels, targets=targets)
 
     def with_classes(self) -> Corpus:

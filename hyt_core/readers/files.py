@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from hyt_core.settings.errors import quoted
 MAX_FILE_BYTES = 2**31  # as stored, and again once unpacked
 MAX_ROW_CHARACTERS = 2**22
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+
+_NOT_DATA_IN_A_ZIP = re.compile(r"/$|(^|/)(\.|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.I)
 
 # The encodings that editors and spreadsheets save in. chardet knows many more, which would only win by accident.
 _CANDIDATES = (
@@ -30,6 +33,8 @@ def read_bytes(path: Path) -> bytearray:
         with _unpacked(path) as file:
             while len(content) <= MAX_FILE_BYTES and (chunk := file.read(2**20)):
                 content += chunk
+    except InputError:
+        raise
     except Exception as error:  # each decompressor has an error type of its own
         raise InputError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
     if len(content) > MAX_FILE_BYTES:
@@ -95,11 +100,29 @@ class TextFile:
         return f"{self.path.name} is not UTF-8. It was read as {self.encoding}, a guess, which gives {sample!r}."
 
 
+def zipped_file(path: Path) -> str | None:
+    """Return the name of the one data file in a zip archive, or None if this is no archive, or is a workbook."""
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\x03\x04" or not zipfile.is_zipfile(file):
+            return None
+        with zipfile.ZipFile(file) as archive:
+            names = archive.namelist()
+    if {"[Content_Types].xml", "mimetype"} & set(names):
+        return None
+    if len(files := [name for name in names if not _NOT_DATA_IN_A_ZIP.search(name)]) != 1:
+        raise InputError(f"{path.name} holds {len(files)} files, {quoted(files, 200)}; unpack it, or zip just one")
+    return files[0]
+
+
 @contextmanager
 def _unpacked(path: Path) -> Iterator[IO[bytes]]:
     """Open a file through its decompressor. xopen gets it without a name, so that its content alone decides."""
     from xopen import xopen
 
+    if member := zipped_file(path):
+        with zipfile.ZipFile(path) as archive, archive.open(member) as content:
+            yield content
+        return
     with (
         path.open("rb") as named,
         open(named.fileno(), "rb", closefd=False) as file,

@@ -11,7 +11,7 @@ from hyt_core.settings.errors import quoted
 MAX_DOCUMENT_CHARACTERS = 2**28
 MAX_NESTING = 32
 
-_WRAPPERS = ("data", "rows", "records", "examples", "items")
+_WRAPPERS = ("data", "rows", "records", "examples", "items", "log_history")  # the last is the Hugging Face trainer's
 
 
 def read_json(file: TextFile, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -11,25 +11,49 @@ from hyt_core.settings.errors import quoted
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "–", "—"})
 
-_SCALES = {"": 1, "k": 1000, "K": 1000, "M": 10**6, "%": Decimal("0.01")}
+_POWERS_OF_TEN = {"": 0, "%": -2, "k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12, "bn": 9}
+_POWERS_OF_TEN |= {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_PLAIN = re.compile(r"-?\d{1,40}(\.\d{1,40})?([eE][+-]?\d{1,3})?", re.ASCII)
+_SUPERSCRIPTS = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_POWER = re.compile(r"\$?(?:(.+?) ?(?:[x×*·]|\\times) ?)?(10|2)(?:\^|\*\*)[{(]?([+-]?\d{1,2})[)}]?\$?", re.ASCII)
+_WITH_SPREAD = re.compile(r"(.+?)\s*(?:(?:±|\+/?-|\$?\\pm\$?)\s*(.+?)|\((?:±\s*)?([\d.,]+)\))\s*(%?)")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} '’_]\d{{3}})+|[1-9]\d?(?:[{grouping}]\d\d)+[{grouping}]\d{{3}}"
     digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return re.compile(rf"([+-]?(?:{digits})(?:[eE][+-]?\d{{1,3}})?) ?([kKM%]?)", re.ASCII)
+    return re.compile(rf"([+-]?(?:{digits})(?:[eE][+-]?\d{{1,3}})?) ?({'|'.join(_POWERS_OF_TEN)})", re.ASCII)
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
-    """Parse 1e-4, 20k, 1.5M, 1_000, 1 000 or 12%. Returns None for anything else."""
-    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
-    if len(text) > 100 or not (match := _PATTERNS[decimal].fullmatch(text)):
+    """Parse 1e-4, 20k, 1.5B, 1_000, 1 000, 12%, 10³, 2^10 or 3×10⁸. Returns None for anything else."""
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return float(text)
+    if len(text) > 100:
         return None
-    digits = re.sub(rf"[^\deE+\-{decimal}]", "", match[1]).replace(",", ".")
-    return float(Decimal(digits) * _SCALES[match[2]])  # type: ignore[operator]
+    text = _SUPERSCRIPTS.sub(r"^\g<0>", text)  # which NFKC would make plain digits of
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    power = _POWER.fullmatch(text)
+    if not (match := _PATTERNS[decimal].fullmatch((power[1] or "1") if power else text)):
+        return None
+    number = Decimal(re.sub(rf"[^\deE+\-{decimal}]", "", match[1]).replace(",", ".")).scaleb(_POWERS_OF_TEN[match[2]])
+    return float(number * Decimal(power[2]) ** int(power[3]) if power else number)
+
+
+def split_spread(cell: object) -> tuple[object, object]:
+    """Split `0.42 ± 0.01` or `0.42 (0.01)` into its two numbers, as text. Any other cell has no spread."""
+    if not isinstance(cell, str) or len(cell) > 100 or not (match := _WITH_SPREAD.fullmatch(cell.strip())):
+        return cell, None
+    percent = "%" if "%" in cell else ""
+    return match[1].rstrip("% ") + percent, (match[2] or match[3]).rstrip("% ") + percent
+
+
+def is_number(cell: object) -> bool:
+    """Tell whether a cell holds a finite number, under either decimal mark."""
+    return any(math.isfinite(number) for mark in ".," if (number := _cell(cell, mark)) is not None)
 
 
 def parse_column(
@@ -40,6 +64,10 @@ def parse_column(
     Where both fit and disagree, as for 1,234, and the other cells do not settle it, the error asks for `decimal`,
     which it calls `setting`. `whole` says that the numbers are probably counts.
     """
+    if whole:  # in a count, 70m cannot be thousandths
+        cells = [
+            (where, re.sub(r"(?<=\d)[mb]$", _upper, cell) if isinstance(cell, str) else cell) for where, cell in cells
+        ]
     readings = {mark: [_cell(cell, mark) for _, cell in cells] for mark in (decimal or ".,")}
     fitting = {mark: [v for v in values if v is not None] for mark, values in readings.items() if None not in values}
     if not fitting:
@@ -53,6 +81,7 @@ def parse_column(
         first, bare = doubtful[0], [value for value, text in zip(point, texts, strict=True) if text.isdigit()]
         # Nothing that writes a bare 900 also writes one as 1.000, so the two together point to thousands.
         padded = bool(bare) and any(texts[i].endswith("0") for i in doubtful)
+        whole = whole and all(re.fullmatch(r"[\d.,]+", texts[i]) for i in doubtful)  # 1.125B is no count
         if whole and (padded or max(bare, default=100) >= 100):
             return point if point[first] > comma[first] else comma
         if whole or padded or "," in texts[first]:
@@ -62,6 +91,10 @@ def parse_column(
                 setting,
             )
     return next(iter(fitting.values()))
+
+
+def _upper(match: re.Match[str]) -> str:
+    return match[0].upper()
 
 
 def _cell(cell: object, decimal: str) -> float | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hyt_core.readers import delimited
 from hyt_core.readers.columnar import columnar_batches
-from hyt_core.readers.files import COMPRESSED, TextFile, read_bytes
+from hyt_core.readers.files import COMPRESSED, TextFile, read_bytes, zipped_file
 from hyt_core.readers.json_records import read_json
 from hyt_core.readers.workbook import workbook_rows
 from hyt_core.settings import InputError
@@ -60,25 +60,27 @@ def read_table(
     content = read_bytes(path)
     if not content or content.isspace():
         raise InputError(f"{path.name} is empty")
-    if content.startswith((b"PAR1", b"ARROW1")) or suffix(path) in (".parquet", ".arrow"):
+    kind = suffix(Path(zipped_file(path) or path))
+    if content.startswith((b"PAR1", b"ARROW1")) or kind in (".parquet", ".arrow"):
         return Table(_columnar_records(content, path))
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         rows = workbook_rows(content, path.name, recognised, header)
         return Table(_under_header(rows, path) if header else _numbered(rows), has_names=header)
 
     file = TextFile(path, encoding) if encoding else TextFile.detect(path, content)
+    del content
     text_table = partial(Table, encoding=file.encoding, encoding_notice=None if encoding else file.guess_notice())
     with file.open() as text:
         start = text.read(2**16).lstrip()
     if not start:
         raise InputError(f"{path.name} is empty")
-    if suffix(path) in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', start):
+    if kind in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', start):
         return text_table(read_json(file, recognised))
     if edge_list:
         rows = delimited.read_edge_list(file, separator, recognised)
     else:
         layout = delimited.find_layout(file, separator, recognised, header=header)
-        if suffix(path) == ".txt" and not separator and _is_prose(layout, start, path, header):
+        if kind == ".txt" and not separator and _is_prose(layout, start, path, header):
             lines = enumerate(file.lines(), 1)
             return text_table((f"{path.name} line {number}", {"text": line}) for number, line in lines if line.strip())
         rows = delimited.read_rows(file, layout)

@@ -46,7 +46,5 @@ def _sheets(content: bytearray, name: str) -> dict[str, list[list[Any]]]:
             raise InputError(f"{name} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
         frames = pd.read_excel(file, sheet_name=None, header=None, engine="calamine", dtype=object, na_filter=False)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{name} is a zip archive or a damaged workbook ({error}); unpack it, or save it again"
-        ) from error
+        raise InputError(f"{name} is a damaged workbook or zip archive ({error}); save it again") from error
     return {title: frame.to_numpy().tolist() for title, frame in frames.items()}

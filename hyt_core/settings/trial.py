@@ -14,6 +14,7 @@ from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
 
 MAX_CURVATURE = 1_000_000
 MAX_SEED = 2**32 - 1
+SIZE_SETTINGS = ("model.dim", "model.hidden", "model.depth", "model.heads", "model.head_dim")
 OPTION = "model.options."  # an axis of this name and a keyword varies that one keyword
 
 

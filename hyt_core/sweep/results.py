@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 import threading
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -15,6 +16,10 @@ from cachetools import LRUCache
 from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Selection, Series, curve_label
 from hyt_core.analysis.documents import Fits, fits_document
+from hyt_core.analysis.laws.documents import LawQuestions, LawRuns, Laws, laws_document
+from hyt_core.analysis.laws.law import Law
+from hyt_core.analysis.laws.of_sweeps import SizeColumn, sweep_laws
+from hyt_core.analysis.laws.widths import width_trends
 from hyt_core.analysis.reports.methods import methods_paragraph
 from hyt_core.analysis.reports.page import html_report
 from hyt_core.analysis.stats.multiplier import Multiplier
@@ -33,7 +38,18 @@ if TYPE_CHECKING:
 
     from hyt_core.training.trained import TrainedModel
 
-PlotKind = Literal["tokens", "epochs", "exponents", "differences", "residuals", "embeddings"]
+PlotKind = Literal[
+    "tokens",
+    "epochs",
+    "exponents",
+    "differences",
+    "residuals",
+    "embeddings",
+    "widths",
+    "law",
+    "isoflop",
+    "law_residuals",
+]
 
 _CAPTIONS: dict[PlotKind, str] = {
     "tokens": "{} against tokens",
@@ -41,6 +57,7 @@ _CAPTIONS: dict[PlotKind, str] = {
     "exponents": "Exponent against curvature",
     "differences": "Paired differences",
     "residuals": "Residuals of the fits",
+    "widths": "Exponent against width",
 }
 
 
@@ -101,6 +118,33 @@ class Sweep:
             )
         return pd.json_normalize(rows, sep="_").drop(columns=["exponent", "alpha"], errors="ignore")
 
+    def law(
+        self,
+        metric: str | None = None,
+        *,
+        curvature: float | None = None,
+        vary: Mapping[str, Any] | None = None,
+        size: SizeColumn = "parameters",
+        min_tokens: float | None = None,
+        max_tokens: float | None = None,
+    ) -> Law:
+        """Fit the joint law in size and data, as `fit_law` does. Where there are several, name the one to fit."""
+        every = self._law_runs(Selection(metric=metric, min_tokens=min_tokens, max_tokens=max_tokens), size)
+        given = (vary or {}).items()
+        chosen = [
+            one
+            for one in every
+            if curvature in (None, one.curvature) and all(item in one.vary.items() for item in given)
+        ]
+        if len(chosen) != 1:
+            raise InputError(
+                f"choose one law, with curvature or vary, among: {'; '.join(one.label for one in every[:12])}"
+            )
+        return chosen[0].law
+
+    def _law_runs(self, selection: Selection, size: SizeColumn = "parameters") -> list[LawRuns]:
+        return sweep_laws(self.trials, self._definition.variants, selection, size)
+
     def candidates(self) -> pd.DataFrame:
         """Return each candidate of `tune` at each curve and t, with its wins and its mean validation score."""
         rows = []
@@ -127,6 +171,7 @@ class Sweep:
         """Draw a figure: by default against tokens, or against epochs if the sweep has just one token count."""
         from hyt_core.analysis.reports.canvas import Look, drawing
         from hyt_core.analysis.reports.figures import curves_figure, epochs_figure
+        from hyt_core.analysis.reports.law_figures import law_figure, widths_figure
 
         if trial_id is not None and (kind := kind or "embeddings") != "embeddings":
             raise InputError("is used only by the figure of embeddings", "trial_id")
@@ -150,6 +195,10 @@ class Sweep:
         with drawing:
             if kind == "epochs":
                 return epochs_figure(self._histories(selection, plotted.name), plotted, look)
+            if kind == "widths":
+                return widths_figure(series, look)
+            if kind in ("law", "isoflop", "law_residuals"):
+                return law_figure(kind, self._law_runs(selection), look)
             return curves_figure(kind, series, look, compare_by)
 
     def report(
@@ -169,6 +218,8 @@ class Sweep:
         selection = Selection(metric=chosen.name, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
         figures = {}
         for kind, caption in _CAPTIONS.items():
+            if kind == "widths" and not width_trends(self.series(selection)):
+                continue
             shown = self._metrics.named(None) if kind == "epochs" and not chosen.per_epoch else chosen
             numbers = vars(dataclasses.replace(selection, metric=shown.name))
             figure = self.plot(kind, band=band, compare_by=compare_by, **numbers)
@@ -267,6 +318,11 @@ class Sweep:
             label = f"{curve_label(c, self._definition.variants[number].vary)}, t = {rows.tokens.max():,}"
             histories.append((label, rows[rows.tokens == rows.tokens.max()]))
         return histories
+
+
+def sweep_law_document(sweep: Sweep, selection: Selection, size: SizeColumn, asked: LawQuestions) -> Laws:
+    """Return every joint law of a sweep, as `GET /sweeps/{id}/law` does."""
+    return laws_document(sweep._law_runs(selection, size), asked)
 
 
 def load_sweep(sweep_id: str, store: str | os.PathLike[str] | None = None) -> Sweep:

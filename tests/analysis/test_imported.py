@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
-from hyt_core.analysis.imported.columns import TableOptions
-from hyt_core.analysis.imported.series import read_series
+from hyt_core.analysis.imported.options import TableOptions
+from hyt_core.analysis.imported.table import read_curves
 from hyt_service.cli import main
 from tests.analysis.test_fit import T, Y
 from tests.support import SHARED, needs_shared
@@ -41,6 +41,10 @@ FORMS = {
 }
 
 
+def read_series(path, options):
+    return read_curves(path, options).series
+
+
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_reads_like_the_clean_one(name, tmp_path):
     FORMS[name](path := tmp_path / name)
@@ -52,7 +56,9 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
     ("text", "message"),
     [
         ("tokens,rmse\n10,0.5\n10,0.6\n", "line 2 and .* line 3 give two values"),
-        ("tokens,rmse\n10,0.5\n0,0.4\n", "line 3: t and the error must be positive"),
+        ("tokens,rmse\n10,0.5\n-1,0.4\n", "line 3 gives -1: t must be positive"),
+        ("tokens,rmse\n10,0.5\n20,-0.4\n", "line 3 gives -0.4: an error cannot be negative"),
+        ("tokens,rmse\n10,0.5\nmany,0.4\n", "line 3: 'many'"),
         ("tokens,rmse\n10,0.5\n20,oops\n", "line 3: 'oops'"),
         ("tokens;rmse\n10;1,250\n20;1,125\n", "may be 1250 or 1.25"),
         ("tokens,rmse\n1.125,0.5\n9,0.4\n", "may be 1.125 or 1125"),
@@ -60,7 +66,7 @@ def test_every_form_reads_like_the_clean_one(name, tmp_path):
         ("tokens,0,1,0.001\n10,0.5,0.5,0.5\n", "would not be named '0.001'"),
         ("c,tokens,rmse\n1,10,0.5\n,20,0.4\n", "line 3: the curvature '' is not a number"),
         ("tokens,seed,rmse\n1,2,0.\0\n3,4,5\n", "is not a number|is not text"),
-        ("tokens,quality\n10,0.5\n", "which column holds the error, among 'quality'"),
+        ("tokens,quality\n10,0.5\n", "which column holds the error. Add `--value quality`"),
     ],
 )
 def test_what_cannot_be_read_for_certain_is_refused(text, message, tmp_path):
@@ -98,7 +104,7 @@ def test_pooling_unlike_seeds_is_disclosed(tmp_path):
     pd.concat([LONG.assign(model="a"), LONG.assign(model="b", seed=LONG.seed + 3)]).to_csv(
         path := tmp_path / "table.csv"
     )
-    assert "differ in 'model' are pooled" in read_series(path, TableOptions())[0].notes[0]
+    assert "differ in 'model' (a and b) are pooled" in read_series(path, TableOptions())[0].notes[0]
 
 
 def test_the_command_fits_groups_forecasts_and_draws(tmp_path, capsys):

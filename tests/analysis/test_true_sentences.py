@@ -189,7 +189,7 @@ def two_models(path, second):
 
 def test_a_curve_without_values_is_named_and_not_dropped(tmp_path, hyt):
     path = two_models(tmp_path / "a.csv", np.nan * Y)
-    assert "18 of 36 values are empty or NaN" in json.loads(hyt("fit", path, "--json").out)["fits"][0]["notes"][-1]
+    assert "18 of 36 values are empty or NaN" in hyt("fit", path, "--pool", "model", "--json").out
     found = json.loads(hyt("fit", path, "--group", "model", "--compare-by", "model", "--json").out)
     assert (found["answer"][0][:14], found["answer"][1]) == (
         "model = a ends",

@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyt_core import InputError
-from hyt_core.analysis.imported.columns import TableOptions
-from hyt_core.analysis.imported.series import read_series
+from hyt_core.analysis.imported.options import TableOptions
+from hyt_core.analysis.imported.table import read_curves
 from hyt_core.data.examples import YES_NO, read_examples
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.reading import Reading
@@ -213,7 +213,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     rows = [["Text", None, None], [None] * 3, ["Text", "Tokens", "RMSE"], ["NA", 1000, 0.125], [7, 2000, None]]
     path = save(notes=[["Made in May"]], runs=rows)
     assert [example.passage for example in read(path)] == ["NA", "7"]
-    (series,) = read_series(path, TableOptions())
+    (series,) = read_curves(path, TableOptions()).series
     assert (series.tokens.tolist(), series.values[0, 0]) == ([1000, 2000], 0.125)
     with pytest.raises(InputError, match=r"a table on each of \['first', 'second'"):
         read(save(first=rows, second=rows))
@@ -249,7 +249,7 @@ def test_damaged_files_give_clear_errors_only(tmp_path):
         b"\\ud800",
         *(bytes([c]) for c in b'",:[{-*&!'),
     ]
-    readers = (read, lambda path: read_series(path, TableOptions()), lambda path: parse_spec(read_spec_file(path)))
+    readers = (read, lambda path: read_curves(path, TableOptions()), lambda path: parse_spec(read_spec_file(path)))
     chance, refused = random.Random(0), 0
     for _ in range(1500):
         name, content = chance.choice(list(samples.items()))

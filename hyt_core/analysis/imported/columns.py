@@ -1,156 +1,186 @@
-"""Decide which column of an imported table of curves plays which part."""
+"""Decide which column of an imported table plays which part. Where the evidence is poor, ask."""
 
-import math
-import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 
-from hyt_core.analysis.imported.own_tables import SETTING_COLUMNS, number_in, tuned_columns
-from hyt_core.readers.numbers import parse_number
-from hyt_core.readers.records import Record, plain_name
+import numpy as np
+
+from hyt_core.analysis.formatting import listed
+from hyt_core.analysis.imported import names, own_tables
+from hyt_core.analysis.imported.cells import Cells
+from hyt_core.analysis.imported.names import says
+from hyt_core.analysis.imported.options import TableOptions, flag
+from hyt_core.readers.numbers import split_spread
 from hyt_core.settings import InputError
-from hyt_core.settings.errors import quoted, suggest
-from hyt_core.tasks.metrics import RMSE, Metric
-from hyt_core.tasks.registry import all_metrics
 
-_TOKENS = (
-    "tokens",
-    "token_count",
-    "token_counts",
-    "n_tokens",
-    "num_tokens",
-    "t",
-    "seen_examples",
-    "size_train",
-    "train_size",
-    "samples",
-    "examples",
-    "size",
-    "n",
-    "x",
-)
-_VALUES = ("test_rmse", "rmse", "test_error", "error", "test_loss", "val_loss", "loss", "y")
-_SEEDS = ("seed", "outer_seed", "inner_seed", "random_seed", "repeat", "replicate", "fold")
-_CURVATURES = ("curvature", "c")
-USUAL = frozenset({*_TOKENS, *_VALUES, *_SEEDS, *_CURVATURES, "run"})
-_SUMMARIES = re.compile(r"mean|avg|average|median|sd|std|st_?dev|std_dev|sem?|min|max|total|sum")
+_LARGEST_CURVATURE = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    """How to read a table. Columns with the usual names need no option."""
+class Parts:
+    """The column that played each part."""
 
-    tokens: str | None = None
+    tokens: str | None = None  # None where t comes from `compute`, or from a wide table's header
     value: str | None = None
-    seed: list[str] = field(default_factory=list)  # columns that together name a seed
-    group: list[str] = field(default_factory=list)  # columns that together name a curve
-    where: list[str] = field(default_factory=list)  # COLUMN=VALUE: keep only such rows
-    complement: bool = False  # fit 1 − value, for an accuracy
-    decimal: Literal[".", ","] | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    min_tokens: float | None = None
-    max_tokens: float | None = None
+    size: str | None = None
+    compute: str | None = None
+    curvature: str | None = None
+    spread: str | None = None  # of a mean: a standard deviation, or a standard error
+    runs: str | None = None  # behind a mean
+    state: str | None = None
+    seed: list[str] = field(default_factory=list)
+    group: list[str] = field(default_factory=list)
+    best_over: list[str] = field(default_factory=list)
+
+    def unused(self, columns: Iterable[str]) -> list[str]:
+        parts = [getattr(self, item.name) for item in fields(self)]
+        used = {name for part in parts for name in (part if isinstance(part, list) else [part])}
+        return [name for name in columns if name not in used]
 
 
-@dataclass(frozen=True)
-class Entry:
-    where: str
-    group: tuple[Any, ...]
-    seed: tuple[Any, ...]
-    tokens: object
-    value: object
-    record: Record
+def given_parts(cells: Cells, options: TableOptions) -> Parts:
+    """Return the parts that the options name."""
+    if options.compute and (options.tokens or not options.size):
+        advice = f"To fit against compute itself, use {flag('tokens', options.compute)}"
+        raise InputError(f"takes the place of --tokens, as C/6N, and needs --size. {advice}", "compute")
+    one = {part: getattr(options, part) for part in ("tokens", "value", "size", "compute")}
+    several = {part: list(dict.fromkeys(getattr(options, part))) for part in ("seed", "group", "best_over")}
+    parts = Parts(
+        **{part: cells.named(name, part) for part, name in one.items() if name},  # type: ignore[arg-type]
+        **{part: [cells.named(name, part) for name in given] for part, given in several.items()},  # type: ignore[arg-type]
+    )
+    if len(single := [name for name in (parts.tokens, parts.value, parts.size, parts.compute) if name]) > len(
+        set(single)
+    ):
+        raise InputError("one column cannot play two of the parts --tokens, --value, --size and --compute", "value")
+    return parts
 
 
-class TableColumns:
-    """A long table has a column of t and one of values. A wide one has a column for each seed, or for each t."""
-
-    def __init__(self, rows: list[tuple[str, Record]], options: TableOptions) -> None:
-        self._names = {
-            plain_name(name): name for _, record in rows for name in record if not name.startswith("Unnamed:")
-        }
-        self.tokens = self._choose(options.tokens, _TOKENS, "tokens")
-        categorical = "trial_id" in self._names and any(number_in(row, "baseline_loss") is not None for _, row in rows)
-        self._value = self._choose(options.value, ["test_loss"] if categorical else _VALUES, "value")
-        self._seeds = [self.named(name, "seed") for name in options.seed] or self._usual(_SEEDS) or self._usual(["run"])
-        self.curvature = next(iter(self._usual(_CURVATURES)), None)
-        self.tuned = tuned_columns(rows)
-        untuned = self._usual(sorted(SETTING_COLUMNS.keys() - self.tuned))
-        ours = [name for name in untuned if len({str(row.get(name)) for _, row in rows}) > 1]
-        groups = [self.named(name, "group") for name in options.group] or (ours if "trial_id" in self._names else [])
-        self.groups = list(dict.fromkeys(name for name in groups if name != self.curvature))
-        self.groups += [self.curvature] if self.curvature else []
-        self.value_name = self._value or "rmse"
-        self._complement = options.complement
-        self._wide: list[str] = []
-        if self.tokens is None:
-            self._wide = [name for name in self.free() if parse_number(name) or parse_number(name, ",")]
-            if len(self._wide) < 2:
-                raise InputError(f"cannot tell which column holds the amount of data{self.unused()}", "tokens")
-        elif self._value is None:
-            numbered = rf"(({'|'.join(_VALUES)})_)?(seed|run|rep|repeat|trial|fold|s|r)?_?\d+(_({'|'.join(_VALUES)}))?"
-            self._wide = [name for name in self.free() if re.fullmatch(numbered, plain_name(name))]
-            if not self._wide:
-                raise InputError(f"cannot tell which column holds the error{self.unused()}", "value")
-            if odd := [name for name in self.free() if parse_number(name) is not None]:
-                raise InputError(f"a column for each seed would not be named {odd[0]!r}; make the table long", "value")
-
-    def metric(self) -> Metric:
-        """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
-        name = f"1 − {self.value_name}" if self._complement else self.value_name
-        ours = all_metrics().get(name)
-        if ours and ("trial_id" in self._names or ours.noun == RMSE.noun):
-            return ours
-        return Metric(name=name, label=name, noun=RMSE.noun if name.lower() == RMSE.name else name)
-
-    def amount(self) -> str:
-        """Say what t counts: tokens, or whatever its column is named."""
-        if self.tokens is None:
-            return "amount of data"
-        return "tokens" if "token" in plain_name(self.tokens) or plain_name(self.tokens) == "t" else self.tokens
-
-    def named(self, name: str, option: str) -> str:
-        if plain_name(name) not in self._names:
-            raise InputError(f"the table has no column {quoted(name)}; {suggest(name, self._names.values())}", option)
-        return self._names[plain_name(name)]
-
-    def unused(self) -> str:
-        return f", among {', '.join(map(repr, free[:15]))}" if (free := self.free()) else ""
-
-    def is_summary(self, record: Record) -> bool:
-        """Tell whether a row is a spreadsheet's row of means or deviations."""
-        names = self._seeds or (self.free() if self.tokens is None else [])
-        return any(_SUMMARIES.fullmatch(plain_name(str(record.get(name))[:20])) for name in names)
-
-    def entries(self, where: str, record: Record) -> list[Entry]:
-        group, seed = (tuple(label_of(record.get(name)) for name in names) for names in (self.groups, self._seeds))
-        found: list[tuple[tuple[Any, ...], object, object]]
-        if self.tokens is None:
-            found = [(seed or (where.split()[-1],), name, record.get(name)) for name in self._wide]
-        elif self._value is None:
-            found = [((*seed, name), record.get(self.tokens), record.get(name)) for name in self._wide]
-        else:
-            found = [(seed, record.get(self.tokens), record.get(self._value))]
-        return [Entry(where, group, *parts, record) for parts in found]
-
-    def _usual(self, names: Sequence[str]) -> list[str]:
-        return [self._names[name] for name in names if name in self._names]
-
-    def _choose(self, name: str | None, usual: Sequence[str], option: str) -> str | None:
-        return self.named(name, option) if name else next(iter(self._usual(usual)), None)
-
-    def free(self) -> list[str]:
-        used = {self.tokens, self._value, *self._seeds, *self.groups, *self._wide}
-        return [name for name in self._names.values() if name not in used]
+def choose_parts(cells: Cells, given: Parts, notes: list[str]) -> Parts:
+    """Fill in the parts that were not given, and add to `notes` where a choice could be doubted."""
+    parts = given if given.seed else replace(given, seed=_seeds(given.unused(cells.columns)))
+    parts = replace(parts, curvature=_curvature(cells, parts))
+    parts = replace(parts, group=[name for name in parts.group if name != parts.curvature])
+    if all(name.isdecimal() for name in cells.columns) and not (parts.tokens or parts.value or parts.compute):
+        parts = _by_position(cells, parts)
+    if parts.value is None:
+        parts = replace(parts, value=_value(cells, parts, notes))
+    if parts.tokens is None and parts.compute is None:
+        parts = _with_amount(cells, parts, notes)
+    state = next((name for name in parts.unused(cells.columns) if says(name, names.STATE)), None)
+    return _with_spread(cells, replace(parts, state=state))
 
 
-def label_of(cell: object) -> object:
-    """Normalise a group's or seed's name, so that 1, 1.0 and " 1" agree."""
-    text = "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip()
-    number = parse_number(text, "," if "," in text else ".") if re.fullmatch(r"[\d.,eE+-]+", text) else None
-    if number is None or not math.isfinite(number):
-        return text
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+def has_an_amount(columns: Iterable[str]) -> bool:
+    return any(says(name, names.AMOUNT, names.SHORT_AMOUNT, names.AMBIGUOUS_AMOUNT, names.STEP) for name in columns)
+
+
+def is_measurement(name: str) -> bool:
+    return says(name, names.ERROR, names.SCORE, names.VAGUE_VALUE, names.STATISTIC)
+
+
+def _seeds(free: list[str]) -> list[str]:
+    return [name for name in free if says(name, names.SEED)] or [name for name in free if names.stem(name) == "run"]
+
+
+def _curvature(cells: Cells, parts: Parts) -> str | None:
+    free = replace(parts, group=[]).unused(cells.columns)
+    found = [name for name in free if says(name, names.CURVATURE) and not _is_compute(cells, name)]
+    return max(found, key=len, default=None)
+
+
+def _is_compute(cells: Cells, name: str) -> bool:
+    """Tell FLOPs, which the scaling literature calls C, from a curvature."""
+    if names.stem(name) != "c":
+        return says(name, names.COMPUTE)
+    return bool(cells[name].sample().max(initial=0) > _LARGEST_CURVATURE) or {
+        name,
+        "N",
+        "D",
+    } <= cells.columns.keys() - {"c"}
+
+
+def _by_position(cells: Cells, parts: Parts) -> Parts:
+    """Take two unnamed columns as t and the error, if the first spans the wider range."""
+    free = parts.unused(cells.columns)
+    spans = [
+        np.ptp(np.log(found[found > 0])) if (found := cells[name].sample()).max(initial=0) > 0 else 0 for name in free
+    ]
+    if len(free) == 2 and spans[0] > spans[1]:
+        return replace(parts, tokens=free[0], value=free[1])
+    shown = ", ".join(f"{name} ({cells[name].cells[cells[name].codes[0]]}, …)" for name in free[:12])
+    raise InputError(f"the columns have no names: {shown}. Give their numbers to --tokens and --value", "tokens")
+
+
+def _value(cells: Cells, parts: Parts, notes: list[str]) -> str:
+    if own := own_tables.default_metric(cells):
+        return own
+    free = [name for name in parts.unused(cells.columns) if not says(name, names.STATISTIC)]
+    errors = [name for name in free if says(name, names.ERROR)]
+    errors = errors or [name for name in free if says(name, names.VAGUE_VALUE)]
+    best = [name for name in errors if names.held_out_rank(name) == min(map(names.held_out_rank, errors))]
+    best = [name for name in best if names.stem(name) in ("rmse", "test_rmse")] or best
+    if len(best) == 1:
+        if others := [name for name in errors if name != best[0]]:
+            notes.append(f"To fit another error, add {_one_of([flag('value', name) for name in others])}.")
+        return best[0]
+    unknown = [name for name in free if len(cells[name].sample()) and not has_an_amount([name])]
+    candidates = best or [name for name in unknown if says(name, names.SCORE)] or unknown or free
+    flags = [flag("value", name)[:-1] + (" --complement`" if _is_a_share(cells, name) else "`") for name in candidates]
+    raise InputError(f"cannot tell which column holds the error. Add {_one_of(flags)}", "value")
+
+
+def _is_a_share(cells: Cells, name: str) -> bool:
+    found = cells[name].sample()
+    return says(name, names.SCORE) and len(found) > 0 and found[0] >= 0 and found[-1] <= 100
+
+
+def _with_amount(cells: Cells, parts: Parts, notes: list[str]) -> Parts:
+    free = [name for name in parts.unused(cells.columns) if not is_measurement(name)]
+    sure = [name for name in free if says(name, names.AMOUNT)] or [n for n in free if says(n, names.SHORT_AMOUNT)]
+    sure = [name for name in sure if names.stem(name) == "tokens"] or sure
+    sure = [name for name in sure if len(cells[name].sample()) > 1] or sure
+    if len(sure) == 1:
+        return replace(parts, tokens=sure[0])
+    compute = [name for name in free if _is_compute(cells, name)]
+    counts = [name for name in free if name not in compute and _could_be_an_amount(cells, name)]
+    counts = [name for name in counts if not (parts.size and says(name, names.SIZE))]
+    vague = [name for name in free if says(name, names.AMBIGUOUS_AMOUNT)]
+    if not sure and len(vague) == 1 and (set(counts) <= set(vague) or (parts.size and vague == ["D"])):
+        notes.append(f"{vague[0]!r} is taken as the amount of data, since no other column could be.")
+        return replace(parts, tokens=vague[0])
+    if not sure and not vague and parts.size and len(compute) == 1:
+        return replace(parts, compute=compute[0])
+    steps = [name for name in free if says(name, names.STEP)] or [name for name in free if says(name, names.EPOCH)]
+    if not sure and not vague and len(steps) == 1:
+        return replace(parts, tokens=steps[0])
+    candidates = sure or list(dict.fromkeys(vague + counts + steps + compute)) or free
+    flags = [flag("compute" if parts.size and name in compute else "tokens", name) for name in candidates]
+    sizes = [name for name in free if says(name, names.SIZE) and len(candidates) > 1 and not parts.size]
+    law = f". If {sizes[0]!r} is the model's size, {flag('size', sizes[0])} fits a joint law" if sizes else ""
+    raise InputError(f"cannot tell which column holds the amount of data. Add {_one_of(flags)}{law}", "tokens")
+
+
+def _could_be_an_amount(cells: Cells, name: str) -> bool:
+    found = cells[name].sample()
+    if len(found) < 2 or says(name, names.INCIDENTAL, names.HYPERPARAMETER):
+        return False
+    return has_an_amount([name]) or bool(
+        found[0] > 0 and found[-1] >= max(4 * found[0], 100) and (found % 1 == 0).all()
+    )
+
+
+def _with_spread(cells: Cells, parts: Parts) -> Parts:
+    """Find the spread and the count that go with a column of means."""
+    free, of = parts.unused(cells.columns), names.quantity(parts.value or "")
+    spreads = [name for name in free if says(name, names.SD, names.SEM) and names.quantity(name) in (of, "")]
+    spreads.sort(key=lambda name: (names.quantity(name) != of, says(name, names.SEM)))
+    has_spread = bool(spreads) or any(split_spread(cell)[1] for cell in cells[parts.value or ""].cells[:20])
+    if parts.seed or not has_spread:
+        return parts
+    counts = [name for name in free if says(name, names.RUN_COUNT)]
+    return replace(parts, spread=next(iter(spreads), None), runs=counts[0] if len(counts) == 1 else None)
+
+
+def _one_of(flags: Sequence[str]) -> str:
+    return listed(list(flags), 12, "or") if flags else "a column: the table has no other"

@@ -1,45 +1,53 @@
 """What a `trials.parquet` of ours tells beyond its curves, when it is fitted as a table."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
+import numpy as np
 
-from hyt_core.readers.numbers import parse_number
-from hyt_core.readers.records import Record
-from hyt_core.settings.trial import declared
+from hyt_core.analysis.imported.cells import Cells, combined, loosely
+from hyt_core.analysis.stats.sample import Floats
+from hyt_core.settings import InputError
+from hyt_core.settings.trial import SIZE_SETTINGS, declared
 
-SETTING_COLUMNS = {name.replace(".", "_"): name for name in declared()}
-
-Rows = list[tuple[str, Record]]
+_SETTING_COLUMNS = sorted(name.replace(".", "_") for name in declared())
 
 
-def is_ours(record: Record) -> bool:
-    return "trial_id" in record
+def is_ours(cells: Cells) -> bool:
+    return {"trial_id", "curvature", "tokens"} <= cells.columns.keys()
 
 
-def selected_rows(rows: Rows) -> Rows:
+def default_metric(cells: Cells) -> str | None:
+    if not is_ours(cells):
+        return None
+    return cells.find("test_loss" if np.isfinite(numbers(cells, "baseline_loss")).any() else "test_rmse")
+
+
+def winners(cells: Cells) -> Cells:
     """Leave out the losers of `tune`."""
-    return [(where, row) for where, row in rows if not is_ours(row) or str(row.get("selected")).lower() != "false"]
+    if not is_ours(cells) or "selected" not in cells.columns:
+        return cells
+    if not (selected := cells["selected"].where(lambda cell: str(cell).lower() != "false")).any():
+        raise InputError("no cell of this tuned sweep has a winner yet")
+    return cells.take(selected)
 
 
-def tuned_columns(rows: Rows) -> list[str]:
+def tuned_columns(cells: Cells) -> list[str]:
     """List the settings that differ among the candidates of one variant."""
-    values = defaultdict(set)
-    for _, row in rows:
-        if is_candidate(row):
-            for column in SETTING_COLUMNS:
-                values[column, row.get("variant")].add(str(row.get(column)))
-    return sorted({column for (column, _), found in values.items() if len(found) > 1})
+    if not is_ours(cells) or not (is_candidate := np.isfinite(numbers(cells, "candidate"))).any():
+        return []
+    cells = cells.take(is_candidate)
+    variants = cells.keys(["variant"] if "variant" in cells.columns else [])
+    settings = (name for name in _SETTING_COLUMNS if name in cells.columns)
+    return [name for name in settings if combined(len(cells), variants, cells[name].codes).max() > variants.max()]
 
 
-def is_candidate(record: Record) -> bool:
-    return is_ours(record) and number_in(record, "candidate") is not None
+def varied_columns(cells: Cells, tuned: list[str], *, for_a_law: bool) -> list[str]:
+    """List the settings that tell the curves apart, or the laws."""
+    left_out = {*tuned, *(name.replace(".", "_") for name in SIZE_SETTINGS if for_a_law)}
+    settings = (name for name in _SETTING_COLUMNS if name in cells.columns and name not in left_out)
+    return [name for name in settings if np.ptp(cells[name].codes)]
 
 
-def task_noise(records: Sequence[Record]) -> float:
-    return min((number_in(record, "task_noise") or 0.0) if is_ours(record) else 0.0 for record in records)
-
-
-def number_in(record: Record, column: str | None) -> float | None:
-    number = parse_number(str(record.get(column or "")).replace(",", "."))
-    return None if number is None or math.isnan(number) else number
+def numbers(cells: Cells, name: str | None) -> Floats:
+    """Return a column of ours as numbers, which are NaN if the table lacks it."""
+    if name is None or name not in cells.columns:
+        return np.full(len(cells), np.nan)
+    return np.asarray(np.array([loosely(cell) for cell in cells[name].cells], float)[cells[name].codes])

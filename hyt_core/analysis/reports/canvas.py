@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from hyt_core.analysis.stats.sample import Floats
 
 Band = Literal["interval", "sd"]
 Format = Literal["png", "svg", "pdf"]
@@ -96,7 +99,7 @@ def finish(axes: Axes, look: Look, drawn: bool, note: str) -> Figure:
         axes.text(0.5, 0.5, textwrap.fill(f"Nothing to draw. {note}", 45), ha="center", color=GREY, parse_math=False)
         return figure
     if axes.get_xscale() == "log":
-        _label_log_axis(axes.xaxis, EngFormatter(sep=""), 4 if look.width == "column" else 6)
+        _label_log_axis(axes.xaxis, FuncFormatter(_amount), 4 if look.width == "column" else 6)
     if axes.get_yscale() == "log":
         _label_log_axis(axes.yaxis, FuncFormatter(lambda value, _: f"{value:.4g}"), 6)
     handles = [line for line in axes.get_lines() if (line.get_gid() or "").startswith("series")]
@@ -121,9 +124,32 @@ def finish(axes: Axes, look: Look, drawn: bool, note: str) -> Figure:
     return figure
 
 
+def _amount(value: float, _: object) -> str:
+    return EngFormatter(sep="")(value).replace("G", "B")
+
+
 def _label_log_axis(axis: Any, formatter: Any, most_ticks: int) -> None:
     low, high = axis.get_view_interval()
     wide = LogLocator(subs=(1, 2, 5) if high / low < 10 ** (most_ticks / 2) else (1,))
     axis.set_major_locator(MaxNLocator(most_ticks) if high / low < 6 else wide)
     axis.set_major_formatter(formatter)
     axis.set_minor_formatter(NullFormatter())
+
+
+def columns_of(items: Sequence[object], *names: str) -> list[Any]:
+    return [np.array([getattr(item, name) for item in items], float) for name in names]
+
+
+def draw_series(axes: Axes, x: Any, y: Any, label: str | None, **style: Any) -> None:
+    """Plot points or a line, and with a label list it in the legend."""
+    axes.plot(x, y, label=label, gid=None if label is None else f"series-{len(axes.lines)}", **style)
+
+
+def draw_band(axes: Axes, x: Any, low: Any, high: Any, style: Style) -> None:
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
+
+
+def draw_error_bars(axes: Axes, x: Any, ends: Sequence[Floats], label: str | None, style: Style) -> None:
+    value, low, high = ends
+    axes.vlines(x, low, high, color=style["color"], linewidth=1)
+    draw_series(axes, x, value, label, linestyle="none", **style)

@@ -12,8 +12,19 @@ from matplotlib.ticker import MaxNLocator
 from hyt_core.analysis.comparisons import compare, left_out
 from hyt_core.analysis.curves import Curve, Series, curve_label, reference_lines
 from hyt_core.analysis.formatting import with_interval
-from hyt_core.analysis.reports.canvas import GREY, Look, Style, finish, new_axes, styles
-from hyt_core.analysis.stats.sample import Floats, quantile
+from hyt_core.analysis.reports.canvas import (
+    GREY,
+    Look,
+    Style,
+    columns_of,
+    draw_band,
+    draw_error_bars,
+    draw_series,
+    finish,
+    new_axes,
+    styles,
+)
+from hyt_core.analysis.stats.sample import quantile
 from hyt_core.tasks.metrics import Metric
 
 CurvesKind = Literal["tokens", "exponents", "differences", "residuals"]
@@ -40,8 +51,8 @@ def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric,
             epochs["mean"],
             epochs["std"] if look.band == "sd" else epochs["sem"] * epochs["count"].map(quantile),
         )
-        _band(axes, epochs.index, (mean - half).clip(lower=0), mean + half, style)
-        _series(axes, epochs.index, mean, label, linewidth=1.2, markevery=max(len(epochs) // 10, 1), **style)
+        draw_band(axes, epochs.index, (mean - half).clip(lower=0), mean + half, style)
+        draw_series(axes, epochs.index, mean, label, linewidth=1.2, markevery=max(len(epochs) // 10, 1), **style)
         seeds = max(seeds, rows.seed.nunique())
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return finish(axes, look, seeds > 0, _BANDS[look.band] if seeds > 1 else "One run each." * seeds)
@@ -50,13 +61,13 @@ def epochs_figure(histories: Sequence[tuple[str, pd.DataFrame]], metric: Metric,
 def _tokens_figure(series: Sequence[Series], look: Look) -> Figure:
     axes, bands = _against_tokens(series, look, series[0].metric.label), []
     for one, style in zip(series, _styles(series, look), strict=True):
-        t, mean, sd, low, high, fitted = _columns(one.curve.points, "tokens", "mean", "sd", "low", "high", "fitted")
+        t, mean, sd, low, high, fitted = columns_of(one.curve.points, "tokens", "mean", "sd", "low", "high", "fitted")
         bands.append((t, mean, *((mean - sd, mean + sd) if look.band == "sd" else (low, high)), style))
         if np.isfinite(fitted).any():
             axes.plot(t, fitted, color=style["color"], linewidth=1.2)
         else:
             axes.plot(t, mean, color=style["color"], linewidth=0.7, linestyle=(0, (1, 1)))
-        _series(axes, t, mean, _with_finding(one), linestyle="none", **style)
+        draw_series(axes, t, mean, _with_finding(one), linestyle="none", **style)
         thinned = np.array([point.diverged > 0 for point in one.curve.points], bool)
         axes.plot(t[thinned], mean[thinned], linestyle="none", markerfacecolor="white", **style)
     curves = [one.curve for one in series]
@@ -86,13 +97,13 @@ def _baselines_and_references(axes: Axes, curves: Sequence[Curve], metric: Metri
     firsts = {repr(curve.vary): curve for curve in reversed(curves) if any(point.baseline for point in curve.points)}
     for i, curve in enumerate(firsts.values()):
         label = None if i else f"Baseline: {metric.baseline}"
-        t, baseline = _columns(curve.points, "tokens", "baseline")
-        _series(axes, t, baseline, label, linestyle="-.", color=GREY, linewidth=1)
+        t, baseline = columns_of(curve.points, "tokens", "baseline")
+        draw_series(axes, t, baseline, label, linestyle="-.", color=GREY, linewidth=1)
     lines = reference_lines(curves)
     for i, line in enumerate(lines):
         rate = f"1/{round(1 / line.exponent)}" if len({line.exponent for line in lines}) == 1 else "1/(2d+1)"
         label = None if i else f"The HyT paper's exponent, {rate}"
-        _series(axes, line.tokens, line.values, label, linestyle="--", color=GREY, linewidth=1)
+        draw_series(axes, line.tokens, line.values, label, linestyle="--", color=GREY, linewidth=1)
 
 
 def _bands_on_a_log_axis(axes: Axes, bands: list[tuple[Any, ...]], look: Look) -> list[str]:
@@ -103,7 +114,7 @@ def _bands_on_a_log_axis(axes: Axes, bands: list[tuple[Any, ...]], look: Look) -
     axes.autoscale_view()
     bottom, _ = axes.set_ylim(axes.get_ylim())
     for t, _, low, high, style in bands:
-        _band(axes, t, np.maximum(low, bottom / 100), high, style)
+        draw_band(axes, t, np.maximum(low, bottom / 100), high, style)
     runs_off = any((low < bottom).any() for _, _, low, _, _ in bands)
     return [_BANDS[look.band]] * bool(bands) + ["Some reach below the plot, perhaps to 0."] * runs_off
 
@@ -118,8 +129,10 @@ def _exponents_figure(series: Sequence[Series], look: Look) -> Figure:
         fits = [curve.fit for curve in curves if repr(curve.vary) == variants[i]]
         x = np.array([curvatures.index(fit.curvature or 0) for fit in fits]) + 0.5 * ((i + 0.5) / len(variants) - 0.5)
         rejected = np.array([fit.verdict == "poor_fit" for fit in fits])
-        ends = [np.where(rejected, np.nan, end) for end in _columns(fits, "exponent", "exponent_low", "exponent_high")]
-        _error_bars(axes, x, ends, curve_label(None, fits[0].vary) or None, style)
+        ends = [
+            np.where(rejected, np.nan, end) for end in columns_of(fits, "exponent", "exponent_low", "exponent_high")
+        ]
+        draw_error_bars(axes, x, ends, curve_label(None, fits[0].vary) or None, style)
         for place in np.flatnonzero(rejected):
             local = [found.estimate for found in fits[place].local_exponents]
             axes.plot([x[place]] * len(local), local, "_", color=style["color"], markersize=6)
@@ -143,9 +156,9 @@ def _differences_figure(series: Sequence[Series], look: Look, compare_by: str) -
     axes.axhline(0, color=GREY, linewidth=1)
     style_of = {one.label: style for one, style in zip(series, _styles(series, look), strict=True)}
     for comparison in comparisons:
-        ends = _columns([point.rmse for point in comparison.points], "estimate", "low", "high")
+        ends = columns_of([point.rmse for point in comparison.points], "estimate", "low", "high")
         style = style_of[curve_label(comparison.curvature, comparison.vary)]
-        _error_bars(axes, [point.tokens for point in comparison.points], ends, comparison.label, style)
+        draw_error_bars(axes, [point.tokens for point in comparison.points], ends, comparison.label, style)
     if comparisons:
         axes.set_xscale("log")
     else:
@@ -158,9 +171,9 @@ def _residuals_figure(series: Sequence[Series], look: Look) -> Figure:
     axes = _against_tokens(series, look, f"Residual of {series[0].metric.noun} (%)")
     axes.axhline(0, color=GREY, linewidth=1)
     for one, style in zip(series, _styles(series, look), strict=True):
-        t, residual, mean, low, high = _columns(one.curve.points, "tokens", "residual", "mean", "low", "high")
+        t, residual, mean, low, high = columns_of(one.curve.points, "tokens", "residual", "mean", "low", "high")
         ends = [100 * (values / mean * (1 + residual) - 1) for values in (mean, low, high)]
-        _error_bars(axes, t, ends, one.label + ": rejected" * (one.curve.fit.verdict == "poor_fit"), style)
+        draw_error_bars(axes, t, ends, one.label + ": rejected" * (one.curve.fit.verdict == "poor_fit"), style)
     if drawn := any(point.residual is not None for one in series for point in one.curve.points):
         axes.set_xscale("log")
     return finish(axes, look, drawn, "The mean over the best law, minus 1. Bars: 95% intervals of the mean." * drawn)
@@ -172,22 +185,3 @@ def _against_tokens(series: Sequence[Series], look: Look, y_label: str) -> Axes:
 
 def _styles(series: Sequence[Series], look: Look) -> list[Style]:
     return styles([(one.curvature, one.vary) for one in series], look)
-
-
-def _columns(items: Sequence[object], *names: str) -> list[Any]:
-    return [np.array([getattr(item, name) for item in items], float) for name in names]
-
-
-def _series(axes: Axes, x: Any, y: Any, label: str | None, **style: Any) -> None:
-    """Plot points or a line, and with a label list it in the legend."""
-    axes.plot(x, y, label=label, gid=None if label is None else f"series-{len(axes.lines)}", **style)
-
-
-def _band(axes: Axes, x: Any, low: Any, high: Any, style: Style) -> None:
-    axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
-
-
-def _error_bars(axes: Axes, x: Any, ends: Sequence[Floats], label: str | None, style: Style) -> None:
-    value, low, high = ends
-    axes.vlines(x, low, high, color=style["color"], linewidth=1)
-    _series(axes, x, value, label, linestyle="none", **style)

@@ -94,7 +94,7 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
 def checked_arrays(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     """Check the arrays, sort them by t, and merge exact repeats of a column."""
     try:
-        t, y = _floats(tokens), np.atleast_2d(_floats(values))
+        t, y = as_floats(tokens), np.atleast_2d(as_floats(values))
     except (TypeError, ValueError) as error:
         raise InputError(f"tokens and rmse must be rectangular arrays of numbers ({error})") from error
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
@@ -111,7 +111,7 @@ def checked_arrays(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats
     return distinct, y[:, first]
 
 
-def _floats(values: ArrayLike) -> Floats:
+def as_floats(values: ArrayLike) -> Floats:
     """Convert to floats. A masked entry, None and pandas' NA all become NaN."""
     array: np.ma.MaskedArray = np.ma.asarray(values)
     return np.where(np.ma.getmaskarray(array) | pd.isna(array.data), np.nan, array.data).astype(np.float64)

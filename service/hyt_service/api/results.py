@@ -7,10 +7,12 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
 from hyt_core.analysis.curves import Selection
+from hyt_core.analysis.laws.documents import LawQuestions, Laws
+from hyt_core.analysis.laws.of_sweeps import SizeColumn
 from hyt_core.analysis.reports.canvas import Band, Format, Width, default_width, render
 from hyt_core.analysis.reports.latex import latex_table
 from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
-from hyt_core.sweep.results import PlotKind
+from hyt_core.sweep.results import PlotKind, sweep_law_document
 from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, Results, json_response
@@ -35,6 +37,8 @@ async def _selection(
 Selected = Annotated[Selection, Depends(_selection)]
 CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
 At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
+AtSize = Annotated[list[Positive] | None, Query(max_length=100, description="Sizes at which a law forecasts.")]
+Flops = Annotated[list[Positive] | None, Query(max_length=100, description="Budgets for a law to allocate.")]
 Target = Annotated[Positive | None, Query(description="A value of the metric: how many tokens would reach it?")]
 
 
@@ -56,6 +60,21 @@ def get_curves(sweep: Results, selection: Selected) -> Response:
 def get_fits(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> Response:
     """The answer in words; exponents with verdicts; and data multipliers and differences, paired by seed."""
     return json_response(sweep.document(selection, compare_by))
+
+
+@router.get("/law", response_model=Laws)
+@lanes.analyses
+def get_law(
+    sweep: Results,
+    selection: Selected,
+    size: SizeColumn = "parameters",
+    at_size: AtSize = None,
+    at: At = None,
+    flops: Flops = None,
+) -> Response:
+    """The joint law in size and data of a sweep that varies the model's size, for each curvature."""
+    asked = LawQuestions(sizes=at_size or (), tokens=at or (), flops=flops or ())
+    return json_response(sweep_law_document(sweep, selection, size, asked))
 
 
 @router.get("/fits.tex", response_class=PlainTextResponse)

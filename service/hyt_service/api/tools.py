@@ -6,14 +6,15 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hyt_core import theory
 from hyt_core.analysis.documents import TableFits, table_document
-from hyt_core.analysis.imported.columns import TableOptions
-from hyt_core.analysis.imported.series import read_series
+from hyt_core.analysis.imported.options import TableOptions
+from hyt_core.analysis.imported.table import read_curves
+from hyt_core.analysis.laws.documents import LawQuestions
 from hyt_core.settings.trial import declared
 from hyt_core.sweep.planning.spec import parse_section
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, json_response
 from hyt_service.api.received_files import File, file_body
-from hyt_service.api.results import At, CompareBy, Target
+from hyt_service.api.results import At, AtSize, CompareBy, Flops, Target
 
 router = APIRouter(tags=["Tools"])
 
@@ -29,10 +30,16 @@ def fit_table(
     file: File,
     tokens: Annotated[str | None, Query(description="The column with the amount of data.")] = None,
     value: Annotated[str | None, Query(description="The column with the error.")] = None,
+    size: Annotated[str | None, Query(description="The column with the model's size, for a joint law.")] = None,
+    compute: Annotated[str | None, Query(description="A column of FLOPs, in place of tokens.")] = None,
     seed: Names = None,
     group: Names = None,
+    best_over: Names = None,
+    pool: Names = None,
     where: Names = None,
     complement: Annotated[bool, Query(description="Fit 1 − value, for an accuracy.")] = False,
+    runs: Annotated[int | None, Query(ge=2, le=10**9, description="Behind each mean with a spread.")] = None,
+    header: bool | None = None,
     decimal: Literal[".", ","] | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -41,11 +48,19 @@ def fit_table(
     compare_by: CompareBy = "curvature",
     at: At = None,
     rmse: Target = None,
+    at_size: AtSize = None,
+    flops: Flops = None,
 ) -> Response:
-    """Fits a long or wide table. `seed` and `group` name columns; `where` is COLUMN=VALUE."""
+    """Fits a long or wide table, and says how it was read. Lists name columns; `where` is COLUMN=VALUE."""
     options = TableOptions(
         tokens=tokens,
         value=value,
+        size=size,
+        compute=compute,
+        best_over=best_over or [],
+        pool=pool or [],
+        runs=runs,
+        header=header,
         seed=seed or [],
         group=group or [],
         where=where or [],
@@ -56,7 +71,8 @@ def fit_table(
         min_tokens=min_tokens,
         max_tokens=max_tokens,
     )
-    return json_response(table_document(read_series(file.path, options), compare_by, at or (), rmse))
+    asked = LawQuestions(sizes=at_size or (), tokens=at or (), flops=flops or ())
+    return json_response(table_document(read_curves(file.path, options), asked, compare_by, rmse))
 
 
 _THEORY_PARAMETERS = [

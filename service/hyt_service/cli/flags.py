@@ -2,14 +2,21 @@
 
 import argparse
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from hyt_core.readers.numbers import parse_number
 from hyt_core.settings.trial import declared
 from hyt_service.cli.output import tell
 
+if TYPE_CHECKING:
+    from hyt_core.analysis.laws.documents import LawQuestions
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler = Callable[[argparse.Namespace], int]
+
+
+_CURVE_FIGURES = ("tokens", "exponents", "differences", "residuals")
+LAW_FIGURES = ("law", "isoflop", "law_residuals")
 
 
 def add_command(
@@ -45,10 +52,20 @@ def add_analysis(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this value of the metric")
 
 
+def add_law_questions(parser: argparse.ArgumentParser) -> None:
+    more: dict[str, Any] = {"type": positive, "nargs": "+", "default": []}
+    parser.add_argument("--at-size", metavar="N", help="with a law: forecast these sizes, at each --at", **more)
+    parser.add_argument("--flops", metavar="C", help="with a law: the best size and tokens for these budgets", **more)
+
+
+def law_questions(arguments: argparse.Namespace) -> "LawQuestions":
+    from hyt_core.analysis.laws.documents import LawQuestions
+
+    return LawQuestions(sizes=arguments.at_size, tokens=arguments.at, flops=arguments.flops)
+
+
 def add_figure(parser: argparse.ArgumentParser, *more_kinds: str) -> None:
-    parser.add_argument(
-        "--kind", choices=["tokens", "exponents", "differences", "residuals", *more_kinds], help="the figure"
-    )
+    parser.add_argument("--kind", choices=[*_CURVE_FIGURES, *LAW_FIGURES, *more_kinds], help="the figure")
     parser.add_argument("--band", choices=["interval", "sd"], default="interval", help="95%% interval, or ±1 s.d.")
     parser.add_argument("--width", choices=["column", "page"], help="default: column for .pdf and .svg, page for .png")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from hyt_core.analysis.curves import Series
     from hyt_core.analysis.documents import CurveForecast, Fits
+    from hyt_core.analysis.laws.documents import LawReport
     from hyt_core.analysis.reports.canvas import Format
     from hyt_core.tasks.metrics import Metric
 
@@ -58,7 +59,7 @@ def print_sentences(sentences: Iterable[str]) -> None:
 
 def print_results(document: "Fits", series: Sequence["Series"], *, errors: bool) -> None:
     """Print the answer, then if asked the measured errors, and then the fits with what there is to say of them."""
-    from hyt_core.analysis.reports import tables
+    from hyt_core.analysis.reports import law_tables, tables
 
     print_sentences(document.answer)
     for rows in tables.error_tables([one.curve for one in series]) if errors else ():
@@ -68,6 +69,8 @@ def print_results(document: "Fits", series: Sequence["Series"], *, errors: bool)
     if findings := tables.findings(document):
         print()
         print_sentences(findings)
+    print_section("The exponent against the width d", law_tables.width_rows(document.by_width))
+    print_sentences(f"{trend.label}: {trend.summary}" for trend in document.by_width)
     local_exponents = tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"])
     for heading, rows in (
         ("Local exponents", local_exponents),
@@ -77,6 +80,16 @@ def print_results(document: "Fits", series: Sequence["Series"], *, errors: bool)
             print_section(heading, rows)
         else:
             print(f"\n{heading}: see --json.")
+
+
+def print_laws(laws: Sequence["LawReport"]) -> None:
+    from hyt_core.analysis.reports.law_tables import law_sentences, law_tables
+
+    for number, law in enumerate(laws):
+        print(end="\n" * bool(number))
+        print_sentences([f"{law.label}: {law.summary}" if len(laws) > 1 else law.summary, *law_sentences(law)])
+        for heading, rows in law_tables(law).items():
+            print_section(heading, rows)
 
 
 def print_section(heading: str, rows: Sequence[Sequence[object]]) -> None:

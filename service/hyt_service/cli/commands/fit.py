@@ -3,13 +3,13 @@
 import argparse
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hyt_core.settings import InputError
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.curves import Series
+    from hyt_core.analysis.imported.table import ImportedTable
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -17,16 +17,26 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("table", type=Path, help="CSV, Excel, Parquet or JSON; long, or wide by seed or by t")
     parser.add_argument("--tokens", metavar="COLUMN", help="the amount of data")
     parser.add_argument("--value", metavar="COLUMN", help="the error")
-    for flag, meaning in (("--seed", "together name a seed"), ("--group", "together name a curve")):
+    parser.add_argument("--size", metavar="COLUMN", help="the model's size: fit a joint law in size and data")
+    parser.add_argument("--compute", metavar="COLUMN", help="FLOPs, in place of --tokens; needs --size")
+    for flag, meaning in (
+        ("--seed", "together name a seed; `row` makes each row a run of its own"),
+        ("--group", "together name a curve"),
+        ("--best-over", "hold settings, of which each point takes the best"),
+        ("--pool", "may differ within a curve"),
+    ):
         parser.add_argument(
             flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=f"columns that {meaning}"
         )
     parser.add_argument("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only such rows")
     parser.add_argument("--complement", action="store_true", help="fit 1 − value, for an accuracy")
+    parser.add_argument("--runs", type=_runs, metavar="N", help="behind each mean, where the table has only its spread")
+    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="detected by default")
     parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','; detected by default")
     parser.add_argument("--separator", help="one character, or tab; detected by default")
     parser.add_argument("--encoding", help="such as cp1251; detected by default")
     flags.add_analysis(parser)
+    flags.add_law_questions(parser)
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="draw the curves, or the figure of --kind, as .png, .svg or .pdf"
     )
@@ -35,38 +45,58 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def fit(arguments: argparse.Namespace) -> int:
-    """Fit decay exponents to anyone's table of tokens, seeds and errors."""
+    """Fit decay exponents, or a joint law in size and data, to anyone's table of results."""
     from hyt_core.analysis.documents import table_document
-    from hyt_core.analysis.imported.columns import TableOptions
-    from hyt_core.analysis.imported.series import read_series
+    from hyt_core.analysis.imported.options import TableOptions
+    from hyt_core.analysis.imported.table import read_curves
     from hyt_core.analysis.reports.latex import latex_table
 
     options = TableOptions(**{item.name: getattr(arguments, item.name) for item in dataclasses.fields(TableOptions)})
     try:
-        series = read_series(arguments.table, options)
-        document = table_document(series, arguments.compare_by, arguments.at, arguments.rmse)
+        table = read_curves(arguments.table, options)
+        document = table_document(table, flags.law_questions(arguments), arguments.compare_by, arguments.rmse)
     except InputError as error:
         raise InputError(error.reason, error.field and f"--{error.field.replace('_', '-')}") from error
-    _write_figure(arguments, series)
+    series = table.series
+    _write_figure(arguments, table)
     if arguments.latex:
         output.write_file(arguments.latex, latex_table(series, document.comparisons).encode(), "--latex")
     if arguments.json:
         output.print_json(document)
+        return 0
+    output.print_sentences(document.reading)
+    print()
+    if document.laws:
+        output.print_laws(document.laws)
     else:
         output.print_results(document, series, errors=False)
-        output.print_forecasts(document.forecasts, series[0].metric)
+    output.print_forecasts(document.forecasts, series[0].metric)
     return 0
 
 
-def _write_figure(arguments: argparse.Namespace, series: list["Series"]) -> None:
+def _runs(text: str) -> int:
+    if not text.isdecimal() or not 2 <= int(text) <= 10**9:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 2, got {text!r}")
+    return int(text)
+
+
+def _write_figure(arguments: argparse.Namespace, table: "ImportedTable") -> None:
     if not arguments.plot:
         return flags.warn_of_unused(arguments, ["kind", "band", "width"], "without --plot")
     from hyt_core.analysis.reports.canvas import Look, default_width
-    from hyt_core.analysis.reports.figures import CurvesKind, curves_figure
+    from hyt_core.analysis.reports.figures import curves_figure
+    from hyt_core.analysis.reports.law_figures import law_figure
 
-    kind: CurvesKind = arguments.kind or "tokens"
+    kind: Any = arguments.kind or ("law" if table.laws else "tokens")
     if kind != "tokens":
         flags.warn_of_unused(arguments, ["band"], f"on the figure of {kind}")
-    width = arguments.width or default_width(output.figure_format(arguments.plot, "--plot"))
-    figure = curves_figure(kind, series, Look(band=arguments.band, width=width), arguments.compare_by)
+    look = Look(
+        band=arguments.band, width=arguments.width or default_width(output.figure_format(arguments.plot, "--plot"))
+    )
+    if table.laws and kind in (*flags.LAW_FIGURES, "residuals"):
+        figure = law_figure("law_residuals" if kind == "residuals" else kind, table.laws, look)
+    elif kind in flags.LAW_FIGURES:
+        raise InputError(f"{kind} is a figure of a joint law, which needs --size", "--kind")
+    else:
+        figure = curves_figure(kind, table.series, look, arguments.compare_by)
     return output.write_figure(arguments.plot, figure, "--plot")

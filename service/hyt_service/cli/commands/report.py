@@ -29,7 +29,7 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_metric(parser)
     parser.add_argument("--epoch", type=int, help="use this epoch, and not each trial's last")
     flags.add_selection(parser)
-    flags.add_figure(parser, "epochs", "embeddings")
+    flags.add_figure(parser, "epochs", "embeddings", "widths")
     parser.add_argument("--trial", metavar="ID", help="whose embeddings; by default, the largest t and curvature")
 
 

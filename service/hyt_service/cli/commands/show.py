@@ -18,15 +18,36 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_metric(parser)
     parser.add_argument("--epoch", type=int, help="fit this epoch, and not each trial's last")
     flags.add_analysis(parser)
+    parser.add_argument("--law", action="store_true", help="fit the joint law of a sweep that varies the model's size")
+    sizes = ["parameters", "parameters_non_embedding"]
+    parser.add_argument("--size", choices=sizes, default=sizes[0], help="with a law: what counts as the size")
+    flags.add_law_questions(parser)
 
 
 def show(arguments: argparse.Namespace) -> int:
-    """Print a sweep's answer, errors, fits and state, and on request forecasts."""
+    """Print a sweep's answer, errors, fits and state, and on request forecasts or its joint law."""
     from hyt_core.sweep.results import load_sweep
 
     sweep = load_sweep(arguments.id, arguments.store)
-    print_sweep(sweep, arguments)
+    if arguments.law:
+        flags.warn_of_unused(arguments, ["rmse", "compare_by"], "with --law")
+        _print_law(sweep, arguments)
+    else:
+        flags.warn_of_unused(arguments, ["size", "at_size", "flops"], "without --law")
+        print_sweep(sweep, arguments)
     return exit_code(sweep)
+
+
+def _print_law(sweep: "Sweep", arguments: argparse.Namespace) -> None:
+    from hyt_core.sweep.results import sweep_law_document
+
+    selection = selection_of(arguments, None if arguments.json else sweep.headline_metric)
+    laws = sweep_law_document(sweep, selection, arguments.size, flags.law_questions(arguments))
+    if arguments.json:
+        output.print_json(vars(sweep.status) | vars(laws))
+    else:
+        output.print_laws(laws.laws)
+        _print_state(sweep.status)
 
 
 def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:

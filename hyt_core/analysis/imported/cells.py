@@ -1,0 +1,208 @@
+"""Load a table by columns, keeping each distinct cell once. Most columns of a table of results have few."""
+
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hyt_core.analysis.imported import names
+from hyt_core.analysis.imported.options import TableOptions
+from hyt_core.analysis.stats.sample import Floats
+from hyt_core.readers.numbers import is_number, parse_column, parse_number
+from hyt_core.readers.records import MAX_COLUMNS, Record, Records, Table, plain_name, read_table
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted, suggest
+
+MAX_ROWS = 500_000
+MAX_CELLS = 50_000_000
+
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    codes: NDArray[Any]  # [rows], into `cells`
+    cells: Sequence[Any]  # text or numbers; "" if empty
+
+    def take(self, rows: NDArray[Any]) -> "Column":
+        return Column(self.name, self.codes[rows], self.cells)
+
+    def mapped(self, change: Callable[[Any], object]) -> "Column":
+        return Column(self.name, self.codes, [change(cell) for cell in self.cells])
+
+    def where(self, test: Callable[[Any], object]) -> Mask:
+        """Mark the rows whose cell passes a test."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return np.asarray(np.array([bool(test(self.cells[code])) for code in used], bool)[codes])
+
+    def numbers(self, places: NDArray[Any], decimal: str | None, *, whole: bool = False) -> Floats:
+        """Parse the column, with NaN for an empty cell. `places` locates each row, for errors."""
+        used, first, codes = np.unique(self.codes, return_index=True, return_inverse=True)
+        cells = [(places[row], self.cells[code]) for code, row in zip(used, first, strict=True)]
+        return np.asarray(np.array(parse_column(cells, self.name, decimal, "decimal", whole=whole), float)[codes])
+
+    def sample(self) -> Floats:
+        """Return some of its distinct numbers, or none if it is mostly text. This is for guessing what it holds."""
+        used = np.unique(self.codes)
+        cells = [self.cells[code] for code in used[:: max(len(used) // 200, 1)] if self.cells[code] != ""]
+        found = [number for cell in cells if (number := loosely(cell)) is not None]
+        return np.unique(found if 2 * len(found) >= len(cells) else [])
+
+    def labels(self) -> tuple[Codes, list[Any]]:
+        """Return each row's number among the labels, and the labels in the order in which they first occur."""
+        codes, used = pd.factorize(self.codes)
+        numbers: dict[object, int] = {}
+        found = [numbers.setdefault(label, len(numbers)) for label in self.as_labels([self.cells[c] for c in used])]
+        return np.array(found, np.intp)[codes], list(numbers)
+
+    def as_labels(self, cells: Sequence[Any]) -> list[Any]:
+        """Make 1, 1.0 and " 1" agree, but not the versions 1.1 and 1.10."""
+        texts = [unicodedata.normalize("NFKC", str(cell)).strip() for cell in cells]
+        decimals = {text for text in texts if re.fullmatch(r"\d+\.\d*[1-9]0*", text)}
+        are_versions = "version" in plain_name(self.name) or len(set(map(float, decimals))) < len(decimals)
+        if are_versions and not names.says(self.name, names.CURVATURE, names.HYPERPARAMETER):
+            return list(texts)
+        return list(map(_label, texts))
+
+
+@dataclass(frozen=True)
+class Cells:
+    columns: dict[str, Column]
+    places: NDArray[Any]  # [rows], where each is in the file
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return type(self)({name: column.take(rows) for name, column in self.columns.items()}, self.places[rows])
+
+    def with_columns(self, *columns: Column) -> Self:
+        return type(self)(self.columns | {column.name: column for column in columns}, self.places)
+
+    def find(self, name: str) -> str | None:
+        """Return a column's own spelling. Letter case and punctuation count only where two columns differ by them."""
+        alike = [known for known in self.columns if plain_name(known) == plain_name(name)]
+        return name if name in self.columns else alike[0] if len(alike) == 1 else None
+
+    def named(self, name: str, option: str) -> str:
+        if (found := self.find(name)) is None:
+            raise InputError(f"the table has no column {quoted(name)}; {suggest(name, self.columns)}", option)
+        return found
+
+    def keys(self, columns: Sequence[str]) -> Codes:
+        """Number the rows, so that those which agree in these columns get one number."""
+        return combined(len(self), *(self[name].labels()[0] for name in columns))
+
+
+def combined(rows: int, *keys: NDArray[Any]) -> Codes:
+    """Number the distinct combinations of some keys, in the order in which they first occur."""
+    numbers = np.zeros(rows, np.intp)
+    for key in keys:
+        codes, distinct = pd.factorize(key, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(distinct) + codes)[0]
+    return numbers
+
+
+def loosely(cell: object) -> float | None:
+    """Parse a finite number under whichever decimal mark serves."""
+    number = parse_number(text := str(cell))
+    number = parse_number(text.upper(), "," if "," in text else ".") if number is None else number
+    return number if number is not None and math.isfinite(number) else None
+
+
+def load_cells(path: Path, options: TableOptions) -> tuple[Cells, list[str]]:
+    """Return the table, and what there is to say about how the file was read."""
+    given = {plain_name(name) for name in options.named_columns if not name.isdecimal()}
+
+    def opened(**how: bool) -> Table:
+        def recognised(cell: str) -> bool:
+            return names.is_usual(cell) or plain_name(cell[:200]) in given
+
+        return read_table(path, recognised, encoding=options.encoding, separator=options.separator, **how)
+
+    table = opened(header=False)
+    head = [record for _, record in islice(table.records, 200)]
+    is_spaced = table.encoding is not None and not options.separator and all(len(record) == 1 for record in head)
+    if is_spaced:  # as numpy and gnuplot write
+        head = [record for _, record in islice(opened(header=False, edge_list=True).records, 200)]
+    has_header = table.has_names or not _starts_with_data(head) if options.header is None else options.header
+    table = opened(header=has_header, edge_list=is_spaced)
+    notes = [] if has_header else ["The first row is data, so the columns are named 1, 2 and so on."]
+    return _by_columns(table.records), [*filter(None, [table.encoding_notice]), *notes]
+
+
+def _starts_with_data(head: list[Record]) -> bool:
+    """Tell a first row of data from a header, which in a wide table is numbers too."""
+    first = {key: number for key, cell in (head[0].items() if head else ()) if (number := loosely(cell)) is not None}
+    numbers = list(first.values())
+    if len(numbers) < 2 or any(names.is_usual(str(cell)) for cell in head[0].values()):
+        return False
+    rises = all(a < b for a, b in pairwise(numbers))
+    if rises and (numbers == list(range(len(numbers))) or (len(numbers) > 2 and numbers[0] > 0)):
+        return False
+
+    def is_like_its_column(key: str) -> bool:
+        below = [abs(number) for record in head[1:] if (number := loosely(record.get(key))) is not None]
+        return bool(below) and (first[key] == 0 or min(below) / 100 <= abs(first[key]) <= max(below) * 100 + 1)
+
+    return all(map(is_like_its_column, first))
+
+
+def _by_columns(records: Records) -> Cells:
+    places: list[str] = []
+    columns: dict[str, tuple[array[int], dict[object, int]]] = {}
+    for place, record in records:
+        if not record:
+            continue
+        for name, cell in _flat(record):
+            if name not in columns:
+                columns[name] = array("i"), {"": 0}
+            codes, known = columns[name]
+            if len(codes) < len(places):
+                codes.frombytes(bytes(codes.itemsize * (len(places) - len(codes))))
+            codes.append(known.setdefault(cell, len(known)))
+        places.append(place)
+        if len(places) > MAX_ROWS or len(columns) > MAX_COLUMNS or len(places) * len(columns) > MAX_CELLS:
+            limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+            raise InputError(f"the table is over the limit of {limits}")
+    if not places:
+        raise InputError("the table has no rows")
+    found = {
+        name: Column(name, np.pad(np.array(codes, np.int32), (0, len(places) - len(codes))), list(known))
+        for name, (codes, known) in columns.items()
+        if not name.startswith("Unnamed:")
+    }
+    return Cells(found, np.array(places, object))
+
+
+def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Name nested values as Ray Tune does, `config/lr`."""
+    for key, cell in record.items():
+        if type(cell) is str:
+            yield prefix + key, cell.strip()
+        elif isinstance(cell, dict):
+            yield from ((name, inner) for name, inner in _flat(cell, f"{prefix}{key}/") if name not in record)
+        else:
+            is_plain = is_number(cell) and not isinstance(cell, bool)
+            yield prefix + key, cell if is_plain else "" if cell is None else str(cell)
+
+
+def _label(text: str) -> object:
+    number = parse_number(text, "," if "," in text else ".") if re.fullmatch(r"[\d.,eE+-]+", text) else None
+    if number is None or not math.isfinite(number):
+        return text
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

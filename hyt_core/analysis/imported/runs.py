@@ -1,0 +1,216 @@
+"""Turn a long table's rows into runs: leave out the rows that are none, and read the numbers of the rest."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hyt_core.analysis.imported import names
+from hyt_core.analysis.imported.cells import Cells, Column, Mask, loosely
+from hyt_core.analysis.imported.columns import Parts, is_measurement
+from hyt_core.analysis.imported.options import TableOptions, flag
+from hyt_core.analysis.imported.wide import HEADER
+from hyt_core.analysis.stats.sample import Floats
+from hyt_core.readers.numbers import MISSING, split_spread
+from hyt_core.readers.records import plain_name
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+
+_UNFINISHED = {"pruned", "fail", "failed", "error", "crashed", "killed", "running", "waiting", "pending", "paused"}
+
+
+@dataclass
+class Reading:
+    """What reading has left out, and what else it has to say."""
+
+    notes: list[str]
+    skipped: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    first: dict[str, str] = field(default_factory=dict)  # the first row for each reason
+
+    def count(self, cells: Cells, rows: Mask, reason: str) -> None:
+        if rows.any():
+            self.skipped[reason] += len(set(cells.places[rows]))
+            self.first.setdefault(reason, cells.places[rows][0])
+
+
+@dataclass(frozen=True)
+class Runs:
+    cells: Cells
+    numbers: pd.DataFrame  # t, value and is_unfinished; and where the table has them, size, sd and runs
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, name: str) -> Floats:
+        return np.asarray(self.numbers[name].to_numpy())
+
+    def take(self, rows: Any) -> "Runs":
+        return Runs(self.cells.take(rows), self.numbers.iloc[rows])
+
+    def without(self, rows: Mask, reason: str, reading: Reading) -> "Runs":
+        reading.count(self.cells, rows, reason)
+        return self.take(~rows) if rows.any() else self
+
+
+def matching(cells: Cells, conditions: list[str], reading: Reading) -> Cells:
+    """Keep the rows that meet each COLUMN=VALUE."""
+    for condition in conditions:
+        name, equals, wanted = condition.partition("=")
+        if not equals:
+            raise InputError(f"must look like COLUMN=VALUE, got {quoted(condition)}", "where")
+        column = cells[cells.named(name, "where")]
+        *labels, label = column.as_labels([*column.cells, wanted])
+        kept = np.array([one == label for one in labels])[column.codes]
+        if not kept.any() and not isinstance(labels[column.codes[0]], str):
+            kept = np.array([one == loosely(wanted) for one in labels])[column.codes]  # 70M for 70000000
+        if not kept.any():
+            raise InputError(f"no row has {quoted(condition)}", "where")
+        reading.count(cells, ~kept, f"without {condition}")
+        cells = cells.take(kept)
+    return cells
+
+
+def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> Runs:
+    amount, value = parts.tokens or parts.compute, parts.value
+    assert amount and value
+    cells = _without_other_rows(cells, parts, reading)
+    if not len(cells):
+        raise InputError(f"no row has a number in both {amount!r} and {value!r}")
+    numbers: dict[str, Any] = {
+        "t": _amounts(cells, amount, options, reading),
+        "is_unfinished": _unfinished(cells, parts, options, reading),
+    }
+    numbers["value"] = cells[value].mapped(lambda cell: split_spread(cell)[0]).numbers(cells.places, options.decimal)
+    numbers["value"][numbers["is_unfinished"]] = np.nan
+    if parts.size:
+        numbers["size"] = _amounts(cells, parts.size, options, reading)
+    runs = Runs(cells, pd.DataFrame(numbers | _spread(cells, parts, options, reading)))
+    if parts.size:
+        runs = runs.without(np.isnan(runs["size"]), f"without {parts.size!r}", reading)
+        _check(runs, (runs["size"] > 0) & (runs["size"] < 1e30), "size", "a model's size must be positive")
+    if parts.compute:
+        runs = _with_tokens_from_compute(runs, parts)
+    runs = runs.without(runs["t"] == 0, f"at {amount} = 0, which a log scale has no place for", reading)
+    in_range = (runs["t"] >= (options.min_tokens or -math.inf)) & (runs["t"] <= (options.max_tokens or math.inf))
+    if not len(runs := runs.without(~in_range, "outside the chosen range of t", reading)):
+        raise InputError("no run lies in the chosen range of t", "min_tokens")
+    _check(runs, (runs["t"] > 0) & (runs["t"] < 1e30), "t", "t must be positive for a log scale")
+    return _as_errors(runs, value, options, reading)
+
+
+def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
+    """Leave out rows of units, of totals and of remarks, and the rows of a log that hold other metrics."""
+    amount, value = cells[parts.tokens or parts.compute or ""], cells[parts.value or ""]
+    labels = [amount.name, *parts.seed, *(parts.unused(cells.columns) if amount.name == HEADER else ())]
+    is_summary = np.any([cells[name].where(_names_a_summary) for name in labels], axis=0)
+    has_no_amount = amount.where(lambda cell: loosely(cell) is None)
+    has_no_number = has_no_amount.copy()
+    has_no_number[has_no_amount] = value.take(has_no_amount).where(lambda cell: loosely(split_spread(cell)[0]) is None)
+    reasons = {
+        "of totals, means or deviations": is_summary,
+        "of units or remarks, with no numbers": has_no_number,
+        f"without {amount.name!r}": amount.where(_is_empty),
+    }
+    if not parts.seed or names.says(amount.name, names.STEP, names.EPOCH):
+        others = [cells[name] for name in parts.unused(cells.columns) if is_measurement(name)]
+        is_logged = np.any([~column.where(_is_empty) for column in others], axis=0) if others else False
+        is_log = names.says(amount.name, names.STEP, names.EPOCH)
+        reasons[f"in which {value.name!r} was not logged"] = value.where(lambda cell: cell == "") & (is_logged | is_log)
+    kept = np.ones(len(cells), bool)
+    for reason, rows in reasons.items():
+        reading.count(cells, rows & kept, reason)
+        kept &= ~rows
+    return cells.take(kept)
+
+
+def _names_a_summary(cell: object) -> bool:
+    return isinstance(cell, str) and not cell[:1].isdigit() and bool(names.SUMMARY.fullmatch(plain_name(cell[:20])))
+
+
+def _is_empty(cell: object) -> bool:
+    return isinstance(cell, str) and cell.lower() in MISSING
+
+
+def _amounts(cells: Cells, name: str, options: TableOptions, reading: Reading) -> Floats:
+    base, unit = names.base_of(name), names.unit_of(name)
+    numbers = cells[name].numbers(cells.places, options.decimal, whole=base is None and unit == 1)
+    if base:
+        reading.notes.append(f"{name!r} is read as logarithms to the base {base:.4g}.")
+        return np.array([float(f"{amount:.5g}") for amount in unit * base ** numbers.clip(max=200)])
+    if unit > 1:
+        reading.notes.append(f"{name!r} is read in units of {unit:,.0f}.")
+    return numbers * unit
+
+
+def _unfinished(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> Mask:
+    """Mark the runs that were stopped early, whose values are no results. `where` may ask for them by name."""
+    found = np.zeros(len(cells), bool)
+    if parts.state and parts.state not in (cells.find(condition.partition("=")[0]) for condition in options.where):
+        codes, states = cells[parts.state].labels()
+        for code, state in enumerate(states):
+            if str(state).lower().rpartition(".")[2] in _UNFINISHED:
+                reading.count(cells, codes == code, f"whose {parts.state} is {state}")
+                found |= codes == code
+    return found
+
+
+def _spread(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> dict[str, Floats]:
+    """Read the standard deviation and the count behind each mean, if the table has both."""
+    spread: Column = cells[parts.spread or parts.value or ""]
+    spread = spread if parts.spread else spread.mapped(lambda cell: split_spread(cell)[1])
+    name = repr(parts.spread) if parts.spread else "The number after each value"
+    if not any(spread.cells):
+        return {}
+    if parts.seed or parts.size or parts.best_over:
+        reading.notes.append(f"{name} is a spread, and is not used.")
+        return {}
+    if not (options.runs or parts.runs):
+        reading.notes.append(f"{name} is a spread. For an interval, add `--runs N`: the runs behind each mean.")
+        return {}
+    counts = cells[parts.runs].numbers(cells.places, None) if parts.runs and not options.runs else options.runs
+    counts, sd = np.broadcast_to(np.asarray(counts, float), len(cells)), spread.numbers(cells.places, options.decimal)
+    is_of_the_mean = parts.spread is not None and names.says(parts.spread, names.SEM)
+    reading.notes.append(f"{name} is read as a standard {'error' if is_of_the_mean else 'deviation between runs'}.")
+    return {"sd": sd * np.sqrt(counts.clip(0)) if is_of_the_mean else sd, "runs": counts}
+
+
+def _with_tokens_from_compute(runs: Runs, parts: Parts) -> Runs:
+    runs = Runs(runs.cells, runs.numbers.assign(t=runs["t"] / (6 * runs["size"])))
+    advice = f"{parts.compute!r} must be in FLOPs and {parts.size!r} in parameters, so that C/6N is at least one token"
+    _check(runs, (runs["t"] >= 1) | (runs["t"] == 0), "t", advice)
+    return runs
+
+
+def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -> Runs:
+    """Bring the values to a scale on which lower is better and 0 is perfect."""
+    values, scale = runs["value"], 1.0
+    finite = values[np.isfinite(values)]
+    if base := names.base_of(name):
+        reading.notes.append(f"{name!r} is read as logarithms to the base {base:.4g}.")
+        values = base ** values.clip(max=200)
+    elif options.complement and 2 < finite.max(initial=0) <= 100:
+        reading.notes.append(f"{name!r} is read as a percentage.")
+        values, scale = 1 - values / 100, 0.01
+    elif options.complement:
+        _check(runs, ~(values > 1), "value", "needs a share of at most 1, or a percentage", "complement")
+        values = 1 - values
+    elif len(finite) and finite.max() <= 0 > finite.min():
+        reading.notes.append(f"{name!r} is negative throughout, so minus it is fitted, as scikit-learn negates errors.")
+        values = -values
+    elif names.says(name, names.SCORE) and not names.says(name, names.ERROR):
+        advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
+        reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
+    hint = f". If it is a score such as R², add {flag('value', name)[:-1]} --complement`" * bool(
+        finite.max(initial=0) <= 1
+    )
+    _check(runs, ~(values < 0), "value", f"an error cannot be negative{hint}")
+    numbers = runs.numbers.assign(value=values)
+    return Runs(runs.cells, numbers.assign(sd=numbers.sd * scale) if "sd" in numbers else numbers)
+
+
+def _check(runs: Runs, is_sound: Mask, column: str, rule: str, option: str | None = None) -> None:
+    for row in np.flatnonzero(~is_sound)[:1]:
+        raise InputError(f"{runs.cells.places[row]} gives {runs[column][row]:g}: {rule}", option)

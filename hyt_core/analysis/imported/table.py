@@ -1,0 +1,158 @@
+"""`read_curves`: a user's table of results, as curves and as the runs of joint laws, with an account of how."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyt_core.analysis.curves import Series
+from hyt_core.analysis.formatting import listed
+from hyt_core.analysis.imported import names, own_tables, pooling
+from hyt_core.analysis.imported.cells import Cells, Codes, load_cells
+from hyt_core.analysis.imported.columns import Parts, choose_parts, given_parts
+from hyt_core.analysis.imported.options import TableOptions
+from hyt_core.analysis.imported.runs import Reading, Runs, matching, read_runs
+from hyt_core.analysis.imported.series import amount_of, one_series
+from hyt_core.analysis.imported.wide import HEADER, ROW, made_long
+from hyt_core.analysis.laws.documents import LawRuns
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+from hyt_core.tasks.metrics import RMSE, Metric
+from hyt_core.tasks.registry import all_metrics
+
+MAX_CURVES = 1000
+
+_PARTS = {"tokens": "the amount of data", "compute": "compute, so the tokens are C/6N", "size": "the model's size"}
+_PARTS |= {"value": "the value", "seed": "the seed", "group": "the group", "curvature": "the curvature"}
+_PARTS |= {"spread": "the spread", "runs": "the number of runs", "state": "the run's state"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportedTable:
+    series: list[Series]
+    laws: list[LawRuns]  # only with a size
+    columns: Parts
+    skipped: dict[str, int]  # rows, by reason
+    reading: list[str]  # sentences on how the file was read
+
+
+def read_curves(path: Path, options: TableOptions) -> ImportedTable:
+    try:
+        cells, notes = load_cells(path, options)
+    except InputError as error:
+        raise InputError(error.reason, error.field and error.field.removeprefix("data.")) from error
+    in_the_file, reading, tuned = list(cells.columns), Reading(notes), own_tables.tuned_columns(cells)
+    cells, options = made_long(own_tables.winners(cells), options, notes)
+    cells = matching(cells, options.where, reading)
+    given = given_parts(cells, options)
+    parts = choose_parts(_only(cells, [*in_the_file, *options.named_columns]), given, notes)
+    runs = read_runs(cells, parts, options, reading)
+
+    pooled = [cells.named(name, "pool") for name in options.pool]
+    settings = [] if own_tables.is_ours(cells) else pooling.settings_in(runs, parts)
+    if own_tables.is_ours(cells) and not parts.group:
+        varied = own_tables.varied_columns(runs.cells, tuned, for_a_law=parts.size is not None)
+        parts = replace(parts, group=[name for name in parts.unused(varied) if name not in pooled])
+    elif not parts.group:
+        parts = pooling.with_groups(runs, parts, [name for name in settings if name not in pooled], reading)
+    if parts.best_over:
+        runs = pooling.best_runs(runs, parts, reading)
+    parts = pooling.told_apart(runs, parts)
+
+    metric = _metric(runs.cells, parts, options)
+    series, laws = _curves_and_laws(runs, parts, metric, parts.unused(dict.fromkeys([*settings, *pooled])), tuned)
+    unused = parts.unused(name for name in in_the_file if name in cells.columns)
+    sentences = [
+        _account(parts, len(set(runs.cells.places)), unused, is_wide=parts.value not in in_the_file),
+        *_skips(reading),
+        *notes,
+    ]
+    return ImportedTable(series=series, laws=laws, columns=parts, skipped=dict(reading.skipped), reading=sentences)
+
+
+def _only(cells: Cells, kept: list[str]) -> Cells:
+    found = {cells.find(name) for name in kept}
+    return Cells({name: column for name, column in cells.columns.items() if name in found}, cells.places)
+
+
+def _curves_and_laws(
+    runs: Runs, parts: Parts, metric: Metric, settings: list[str], tuned: list[str]
+) -> tuple[list[Series], list[LawRuns]]:
+    series, laws = list[Series](), []
+    for curvature, vary, group in _groups(runs, parts):
+        notes = pooling.pooled_notes(group, parts, settings)
+        if not parts.size:
+            series.append(one_series(group, parts, metric, curvature, vary, notes, tuned))
+            continue
+        seeds = group.cells.keys(parts.seed) if parts.seed else None
+        laws.append(
+            LawRuns(curvature, vary, metric, group["size"], group["t"], group["value"], seeds, notes, amount_of(parts))
+        )
+        sizes, codes = np.unique(group["size"], return_inverse=True)
+        for size, rows in zip(sizes.tolist(), _split(codes, len(series)), strict=True):
+            place = vary | {parts.size: int(size) if size.is_integer() else size}
+            series.append(one_series(group.take(rows), parts, metric, curvature, place, [], tuned))
+    return series, laws
+
+
+def _groups(runs: Runs, parts: Parts) -> list[tuple[float | None, dict[str, Any], Runs]]:
+    """Split the runs by group and curvature: in numerical order where the labels are numbers, else in the file's."""
+    columns = [*parts.group, *filter(None, [parts.curvature])]
+    labels = {name: runs.cells[name].labels() for name in columns}
+    groups = [
+        ({name: texts[codes[rows[0]]] for name, (codes, texts) in labels.items()}, runs.take(rows))
+        for rows in _split(pooling.curve_keys(runs, parts))
+    ]
+    named = [group for group in groups if parts.curvature and isinstance(group[0][parts.curvature], str)]
+    if 0 < len(named) < len(groups):
+        vary, group = named[0]
+        label = quoted(vary[parts.curvature or ""])
+        raise InputError(f"{group.cells.places[0]}: the curvature {label} is not a number like the others")
+    curvature = None if named else parts.curvature
+    if not any(isinstance(label, str) for vary, _ in groups for label in vary.values()):
+        groups.sort(key=lambda group: list(group[0].values()))
+    elif curvature:
+        groups.sort(key=lambda group: group[0][curvature])
+    return [(float(vary.pop(curvature)) if curvature else None, vary, group) for vary, group in groups]
+
+
+def _split(keys: Codes, so_far: int = 0) -> list[Codes]:
+    """List the rows of each key."""
+    if (curves := so_far + keys.max() + 1) > MAX_CURVES:
+        raise InputError(f"the rows make at least {curves:,} curves, over the limit of {MAX_CURVES:,}", "group")
+    return np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys))[:-1])
+
+
+def _metric(cells: Cells, parts: Parts, options: TableOptions) -> Metric:
+    """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
+    name = "error" if (parts.value or "").isdecimal() else parts.value or ""
+    name = names.stem(name) if names.base_of(name) else f"1 − {name}" if options.complement else name
+    if (
+        not (options.complement or names.base_of(parts.value or ""))
+        and cells[parts.value or ""].sample().min(initial=0) < 0
+    ):
+        name = f"−{name}"
+    ours = all_metrics().get(name)
+    if ours and (own_tables.is_ours(cells) or ours.noun == RMSE.noun):
+        return ours
+    return Metric(name=name, label=name, noun=RMSE.noun if name.lower() == RMSE.name else name)
+
+
+def _account(parts: Parts, rows: int, unused: list[str], *, is_wide: bool) -> str:
+    played = []
+    for part, meaning in _PARTS.items():
+        if (columns := getattr(parts, part)) and not (is_wide and part == "value"):
+            shown = [{HEADER: HEADER, ROW: "the row"}.get(name, repr(name)) for name in np.atleast_1d(columns).tolist()]
+            played.append(f"{' with '.join(shown)} is {meaning}")
+    rest = f" Not used: {listed(list(map(repr, unused)), 8)}." if unused else ""
+    return f"Read {rows:,} rows: {'; '.join(played)}.{rest}"
+
+
+def _skips(reading: Reading) -> list[str]:
+    return [
+        f"Left out 1 row {reason}: {reading.first[reason]}."
+        if count == 1
+        else f"Left out {count:,} rows {reason}; the first is {reading.first[reason]}."
+        for reason, count in reading.skipped.items()
+    ]

@@ -1,0 +1,1 @@
+"""Joint laws in a model's size and its amount of data."""
