@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-lowest lint figures gpu-check
+.PHONY: install demo test test-lowest lint lint-page figures gpu-check
 
 install: .venv/installed
 
@@ -40,6 +40,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The dashboard's JavaScript. Biome is one program, which .ci/run installs; nothing needs Node.
+lint-page:
+	PATH="$(CURDIR)/.tools/bin:$$PATH" biome ci --error-on-warnings
 
 figures: install
 	$(BIN)/python docs/results/redraw.py

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyt_core.analysis.curves import Series
+from hyt_core.analysis.curves import Series, left_out_runs
 from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_sentences
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
@@ -176,7 +176,7 @@ def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, Da
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,
         points=[PairedPoint(tokens=float(t), rmse=paired(gap)) for t, gap in zip(ours.tokens, gaps.T, strict=True)],
         tuned=tuned,
-        notes=[*ours.notes, *[f"{diverged} diverged runs are left out."] * bool(diverged)],
+        notes=[*ours.notes, *[f"{left_out_runs(diverged)}."] * bool(diverged)],
     )
     return comparison, saved, pair
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hyt_core.analysis.formatting import as_setting, counted
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
@@ -146,7 +147,9 @@ class Series:
     def _with_missing_runs_explained(self, fit: Fit) -> Fit:
         """Say which runs the fit leaves out, and where too few are left, give that as the cause."""
         if zeros := int((self.values == 0).sum()):
-            fit = replace(fit, notes=[*fit.notes, f"{zeros} runs scored exactly 0, which a log scale leaves out."])
+            fit = replace(
+                fit, notes=[*fit.notes, f"{counted(zeros, 'run')} scored exactly 0, which a log scale leaves out."]
+            )
         if self.is_blank:
             return replace(fit, summary="It has no finite value.", advice=None, notes=list(self.notes))
         if fit.verdict == "exponent_only" and len(self.tokens) > 3:
@@ -155,10 +158,11 @@ class Series:
             return fit
         advice = "Lower the learning rate, or clip the gradient; more seeds would diverge too."
         if self.diverged_throughout:
-            return replace(fit, summary=f"All {self.n_diverged} finished runs diverged.", advice=advice, notes=[])
-        fit = replace(
-            fit, notes=[*fit.notes, f"{self.n_diverged} diverged runs are left out, which flatters this curve."]
-        )
+            all_of = (
+                f"All {self.n_diverged} finished runs diverged." if self.n_diverged > 1 else "Its one run diverged."
+            )
+            return replace(fit, summary=all_of, advice=advice, notes=[])
+        fit = replace(fit, notes=[*fit.notes, f"{left_out_runs(self.n_diverged)}, which flatters this curve."])
         planned_enough = len(self.seeds) > 1 and len(self.tokens) > 1
         return replace(fit, advice=advice) if fit.verdict == "insufficient_data" and planned_enough else fit
 
@@ -226,8 +230,12 @@ class Reference:
 
 
 def curve_label(curvature: float | None, vary: dict[str, Any]) -> str:
-    parts = [f"{name} = {value}" for name, value in vary.items()]
+    parts = [f"{name} = {as_setting(value)}" for name, value in vary.items()]
     return ", ".join(parts if curvature is None else [*parts, f"c = {curvature:g}"])
+
+
+def left_out_runs(diverged: int) -> str:
+    return f"{counted(diverged, 'diverged run is', 'diverged runs are')} left out"
 
 
 def finite(value: float) -> float | None:

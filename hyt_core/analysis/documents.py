@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from hyt_core.analysis.answer import answer
@@ -126,7 +127,7 @@ def fits_document(
 
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
     """Forecast every curve, by default at 2, 4 and 8 times each curve's largest t."""
-    return Forecasts([_forecast(one, at, rmse) for one in series])
+    return Forecasts([_forecast(one, tuple(at), rmse) for one in series])
 
 
 def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: float | None) -> list[CurveForecast]:
@@ -134,7 +135,8 @@ def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: flo
     return forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
 
 
-def _forecast(one: Series, at: Sequence[float], rmse: float | None) -> CurveForecast:
+@lru_cache(256)
+def _forecast(one: Series, at: tuple[float, ...], rmse: float | None) -> CurveForecast:
     points, warnings, needed, note = [], [], None, None
     ahead = at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)]
     try:

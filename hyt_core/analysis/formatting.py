@@ -28,7 +28,16 @@ def as_factor(value: float | None, low: float | None, high: float | None) -> str
 
 
 def as_count(tokens: float) -> str:
-    return f"{tokens:,.10g}"
+    return f"{tokens:,.0f}" if 1e9 <= tokens < 1e18 else f"{tokens:,.10g}"
+
+
+def as_setting(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """Write "1 run" or "2 runs". `several` is for words that change by more than an s."""
+    return f"{count:,} {one if count == 1 else several or f'{one}s'}"
 
 
 def as_amount(count: float) -> str:

@@ -39,7 +39,7 @@ class Example:
 
 def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: bool = True) -> Iterator[Example]:
     """Yield the examples of one file, and note in `reading` how it was read. `answers` is as in `assign_columns`."""
-    header = _has_header(path, data)
+    header = has_header(path, data)
     table = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header)
     records = table.records
     known: dict[str, str] = {}
@@ -90,7 +90,7 @@ def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Col
     return Columns(text=text, label=other, target=other if other and is_number(head[0][other]) else None)
 
 
-def _has_header(path: Path, data: DataSettings) -> bool:
+def has_header(path: Path, data: DataSettings) -> bool:
     """Unless `data.header` says, a table has none if its first row is like the rest, or its columns are numbered."""
     chosen = [name for name in vars(data.columns).values() if name]
     if data.header is not None or not all(name.isdecimal() for name in chosen):

@@ -112,8 +112,12 @@ def merged_history(
 def write_pieces(pieces: Iterable[pa.Table], schema: pa.Schema, sink: IO[bytes]) -> None:
     with pq.ParquetWriter(sink, schema) as writer:
         for piece in filter(len, pieces):
-            complete = pa.concat_tables([schema.empty_table(), piece], promote_options="permissive")
-            writer.write_table(complete.cast(schema), PIECE_ROWS)
+            writer.write_table(completed(piece, schema), PIECE_ROWS)
+
+
+def completed(piece: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Give a piece the schema's columns, in its order. Those that it lacks are null."""
+    return pa.concat_tables([schema.empty_table(), piece], promote_options="permissive").cast(schema)
 
 
 def _ranks(keys: pa.Array | pa.ChunkedArray, order: pa.Array) -> NDArray[np.int64]:

@@ -18,7 +18,7 @@ from hyt_core.analysis.curves import Selection, Series, curve_label
 from hyt_core.analysis.documents import Fits, fits_document
 from hyt_core.analysis.laws.documents import LawQuestions, LawRuns, Laws, laws_document
 from hyt_core.analysis.laws.law import Law
-from hyt_core.analysis.laws.of_sweeps import SizeColumn, sweep_laws
+from hyt_core.analysis.laws.of_sweeps import SizeColumn, size_axes, sweep_laws
 from hyt_core.analysis.laws.widths import width_trends
 from hyt_core.analysis.reports.methods import methods_paragraph
 from hyt_core.analysis.reports.page import html_report
@@ -141,6 +141,10 @@ class Sweep:
                 f"choose one law, with curvature or vary, among: {'; '.join(one.label for one in every[:12])}"
             )
         return chosen[0].law
+
+    @cached_property
+    def _varies_the_size(self) -> bool:
+        return bool(size_axes(self.trials, self._definition.variants))
 
     def _law_runs(self, selection: Selection, size: SizeColumn = "parameters") -> list[LawRuns]:
         return sweep_laws(self.trials, self._definition.variants, selection, size)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyt_core.analysis.curves import Series
+from hyt_core.analysis.formatting import counted
 from hyt_core.analysis.imported import names, own_tables
 from hyt_core.analysis.imported.cells import Codes
 from hyt_core.analysis.imported.columns import Parts
@@ -58,9 +59,11 @@ def one_series(
             "If those runs diverged, that flatters this curve."
         )
     if unfinished := int(runs.numbers.is_unfinished.sum()):
-        notes.append(f"{unfinished} runs that did not finish are left out. If they were the worse, that flatters it.")
+        notes.append(
+            f"{counted(unfinished, 'unfinished run is', 'unfinished runs are')} left out, which may flatter it."
+        )
     if repeats := int(has_value.sum() - np.isfinite(values).sum()):
-        notes.append(f"{repeats} repeated rows were merged.")
+        notes.append(f"{counted(repeats, 'repeated row was', 'repeated rows were')} merged.")
     if (merged != runs["t"]).any():
         notes.append("Values of t within 1% of each other in different seeds were merged.")
     is_ours = own_tables.is_ours(runs.cells)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.formatting import listed
+from hyt_core.analysis.formatting import counted, listed
 from hyt_core.analysis.imported import names, own_tables, pooling
 from hyt_core.analysis.imported.cells import Cells, Codes, load_cells
 from hyt_core.analysis.imported.columns import Parts, choose_parts, given_parts
@@ -146,7 +146,7 @@ def _account(parts: Parts, rows: int, unused: list[str], *, is_wide: bool) -> st
             shown = [{HEADER: HEADER, ROW: "the row"}.get(name, repr(name)) for name in np.atleast_1d(columns).tolist()]
             played.append(f"{' with '.join(shown)} is {meaning}")
     rest = f" Not used: {listed(list(map(repr, unused)), 8)}." if unused else ""
-    return f"Read {rows:,} rows: {'; '.join(played)}.{rest}"
+    return f"Read {counted(rows, 'row')}: {'; '.join(played)}.{rest}"
 
 
 def _skips(reading: Reading) -> list[str]:

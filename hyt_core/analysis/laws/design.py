@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from hyt_core.analysis.formatting import counted
 from hyt_core.analysis.stats.sample import Floats, as_floats
 from hyt_core.settings import InputError
 
@@ -63,7 +64,7 @@ def design_of(parameters: ArrayLike, tokens: ArrayLike, loss: ArrayLike, seeds: 
     finished = runs[np.isfinite(runs.loss) & (runs.loss > 0)]
     lost = len(runs) - len(finished)
     notes = [
-        f"{lost} runs without a finite, positive value are left out. If they diverged, that flatters the law."
+        f"{counted(lost, 'run')} had no finite, positive value. If that is from divergence, the law is flattered."
     ] * bool(lost)
     points = finished.groupby(["parameters", "tokens"])
     if points.ngroups > MAX_POINTS:

@@ -25,7 +25,7 @@ def sweep_laws(
         raise InputError(f"{quoted(size)} is not known; {suggest(size, get_args(SizeColumn))}", "size")
     if selection.epoch is not None:
         raise InputError("a joint law is fitted to each trial's final result", "epoch")
-    metric, axes = sweep_metrics(variants).named(selection.metric), _size_axes(trials, variants)
+    metric, axes = sweep_metrics(variants).named(selection.metric), size_axes(trials, variants)
     if not axes:
         raise InputError("a joint law needs several sizes of model, as from `vary: {model.dim: [16, 32, 64]}`")
     if (trials[size].isna() & (trials.status == "ok")).any():
@@ -43,7 +43,7 @@ def sweep_laws(
     return laws
 
 
-def _size_axes(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
+def size_axes(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
     """List the axes that set the size: the built-in ones, and a custom model's numeric options that change it."""
     counts, axes = trials.groupby("variant").parameters.max().dropna(), []
     for name in variants[0].vary:

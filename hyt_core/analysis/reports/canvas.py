@@ -11,17 +11,16 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from hyt_core.analysis.charts.encoding import COLOURS, GREY
 from hyt_core.analysis.stats.sample import Floats
 
 Band = Literal["interval", "sd"]
 Format = Literal["png", "svg", "pdf"]
 Width = Literal["column", "page"]
 Style = dict[str, Any]
-
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
-GREY = "#666666"
 
 _MARKERS = "os^DvPX<>p*hd"  # 13 and 7 are coprime, so 91 series differ in colour or marker
 _FILLS = ("full", "left", "top")
@@ -81,12 +80,16 @@ def new_axes(look: Look, x_label: str, y_label: str) -> Axes:
     axes.set_ylabel(
         textwrap.fill(y_label, 32 if look.width == "column" else 50), fontsize=look.font_size, parse_math=False
     )
-    axes.tick_params(labelsize=look.font_size - 1)
-    axes.yaxis.get_offset_text().set_fontsize(look.font_size - 1)
+    tidy(axes, look.font_size)
+    return axes
+
+
+def tidy(axes: Axes, font_size: float) -> None:
+    axes.tick_params(labelsize=font_size - 1)
+    axes.yaxis.get_offset_text().set_fontsize(font_size - 1)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#eeeeee", linewidth=0.8)
     axes.set_axisbelow(True)
-    return axes
 
 
 def finish(axes: Axes, look: Look, drawn: bool, note: str) -> Figure:
@@ -98,11 +101,19 @@ def finish(axes: Axes, look: Look, drawn: bool, note: str) -> Figure:
         axes.set_axis_off()
         axes.text(0.5, 0.5, textwrap.fill(f"Nothing to draw. {note}", 45), ha="center", color=GREY, parse_math=False)
         return figure
+    label_log_axes(axes, 4 if look.width == "column" else 6)
+    handles = [line for line in axes.get_lines() if (line.get_gid() or "").startswith("series")]
+    return add_legend(figure, handles, look, note)
+
+
+def label_log_axes(axes: Axes, most_x_ticks: int) -> None:
     if axes.get_xscale() == "log":
-        _label_log_axis(axes.xaxis, FuncFormatter(_amount), 4 if look.width == "column" else 6)
+        _label_log_axis(axes.xaxis, FuncFormatter(_amount), most_x_ticks)
     if axes.get_yscale() == "log":
         _label_log_axis(axes.yaxis, FuncFormatter(lambda value, _: f"{value:.4g}"), 6)
-    handles = [line for line in axes.get_lines() if (line.get_gid() or "").startswith("series")]
+
+
+def add_legend(figure: Figure, handles: Sequence[Line2D], look: Look, note: str) -> Figure:
     if len(handles) > _MOST_SERIES:
         note += f" Only the first {_MOST_SERIES} of {len(handles)} series are listed, since styles then repeat."
     size = 7 if look.width == "column" else 8

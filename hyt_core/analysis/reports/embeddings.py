@@ -11,7 +11,8 @@ from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
-from hyt_core.analysis.reports.canvas import COLOURS, Look
+from hyt_core.analysis.charts.encoding import COLOURS
+from hyt_core.analysis.reports.canvas import Look
 
 if TYPE_CHECKING:
     from hyt_core.training.disk import Disk

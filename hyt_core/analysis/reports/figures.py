@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from hyt_core.analysis.charts.encoding import GREY
 from hyt_core.analysis.comparisons import compare, left_out
 from hyt_core.analysis.curves import Curve, Series, curve_label, reference_lines
 from hyt_core.analysis.formatting import with_interval
 from hyt_core.analysis.reports.canvas import (
-    GREY,
     Look,
     Style,
     columns_of,

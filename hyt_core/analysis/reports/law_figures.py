@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from hyt_core.analysis.charts.encoding import GREY
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import as_amount
 from hyt_core.analysis.laws.documents import LawRuns
 from hyt_core.analysis.laws.widths import width_trends
 from hyt_core.analysis.reports.canvas import (
-    GREY,
     Look,
     Style,
     columns_of,

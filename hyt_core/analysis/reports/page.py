@@ -33,8 +33,9 @@ def html_report(
     methods: str,
     spec: Mapping[str, Any],
     provenance: Mapping[str, object],
+    more: Sequence[tuple[str, Sequence[str], tables.Rows]] = (),
 ) -> str:
-    """Return the page, with everything embedded. `figures` are SVG, by caption."""
+    """Return the page, with everything embedded. `figures` are SVG, by caption; `more` are further sections."""
     return _TEMPLATES.get_template("report.html.jinja").render(
         title=title,
         answer=document.answer,
@@ -47,6 +48,7 @@ def html_report(
         multipliers=tables.multiplier_rows(document.comparisons),
         winners=tables.winner_rows(choices),
         figures={caption: base64.b64encode(svg).decode() for caption, svg in figures.items()},
+        more=more,
         methods=methods,
         latex=latex_table(series, document.comparisons),
         spec=json.dumps(spec, indent=2, ensure_ascii=False),

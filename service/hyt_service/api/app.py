@@ -22,6 +22,7 @@ from hyt_core.tasks.registry import all_metrics, task_kinds
 from hyt_service.api import datasets, operations, problems, results, sweeps, tables, tools
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
+from hyt_service.api.page import downloads, drafts, trials, views
 from hyt_service.api.upkeep import Upkeep
 from hyt_service.presets import PRESETS
 
@@ -49,6 +50,8 @@ def create_app(store: Store, upkeep: Upkeep, *, token: str | None = None, factor
     app.state.metrics = operations.Metrics(app.state.context)
     for module in (sweeps, results, tables, datasets, tools):
         app.include_router(module.router, responses=problems.RESPONSES, dependencies=[Depends(_known_parameters)])
+    for module in (views, downloads, trials, drafts):
+        app.include_router(module.router, prefix="/page", include_in_schema=False)
     app.include_router(operations.router, responses=problems.RESPONSES)
     app.get("/", include_in_schema=False)(_dashboard)
     app.get("/static/presets.json", include_in_schema=False)(_presets)

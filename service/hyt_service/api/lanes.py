@@ -35,6 +35,7 @@ class Lane:
 
 submissions = Lane("submissions", 3)  # reading a spec's data, and its stored trials
 analyses = Lane("analyses", 2)  # a sweep's curves and fits
+overviews = Lane("overviews", 2)  # the dashboard's first screen, which must not wait for the comparisons below it
 figures = Lane("figures", 1)  # matplotlib draws one at a time anyway
 tables = Lane("tables", 2)  # pages and files of trials and histories
 files = Lane("files", 2)  # reading what was uploaded

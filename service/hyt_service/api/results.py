@@ -20,7 +20,7 @@ from hyt_service.api.sweeps import Existing
 
 router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
 
-_IMAGES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
+IMAGES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
 
 MetricName = Annotated[str | None, Query(description="One of the sweep's /metrics; by default, its task's own.")]
 
@@ -105,7 +105,7 @@ def get_forecast(sweep: Results, selection: Selected, at: At = None, rmse: Targe
 
 
 @router.get(
-    "/plot.{extension}", response_class=Response, responses={200: {"content": {m: {} for m in _IMAGES.values()}}}
+    "/plot.{extension}", response_class=Response, responses={200: {"content": {m: {} for m in IMAGES.values()}}}
 )
 @lanes.figures
 def get_plot(
@@ -121,7 +121,7 @@ def get_plot(
     """By default against tokens, or against epochs if the sweep has a single token count."""
     width = width or default_width(extension)
     figure = sweep.plot(kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width, **vars(selection))
-    return Response(render(figure, extension), media_type=_IMAGES[extension])
+    return Response(render(figure, extension), media_type=IMAGES[extension])
 
 
 @router.get("/report", response_class=HTMLResponse)

@@ -43,7 +43,7 @@ class Sweeps:
     sweeps: list[Status]
 
 
-async def _spec_in_body(request: Request) -> object:
+async def spec_in_body(request: Request) -> object:
     name = "body.json" if "json" in request.headers.get("content-type", "") else "the body"
     try:
         return await run_in_threadpool(parse_spec_text, (await request.body()).decode("utf-8-sig"), name)
@@ -68,7 +68,7 @@ Existing = Annotated[SweepRecord, Depends(_record)]
 @lanes.submissions
 def submit_sweep(
     service: Service,
-    spec: Annotated[object, Depends(_spec_in_body)],
+    spec: Annotated[object, Depends(spec_in_body)],
     dry_run: Annotated[bool, Query(description="Only check the spec and estimate its cost.")] = False,
 ) -> Response:
     """Queues a sweep, given as JSON or YAML. The same spec again gives the same sweep, and resumes it."""

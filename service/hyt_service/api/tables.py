@@ -1,16 +1,17 @@
 """Routes that give a sweep's rows. They read a piece at a time, since a history can have millions."""
 
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import pyarrow as pa
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
-from hyt_core.store.table_files import TableFile, write_pieces
+from hyt_core.store.table_files import PIECE_ROWS, TableFile, completed, write_pieces
 from hyt_core.store.tables import TableName
 from hyt_service.api import lanes
 from hyt_service.api.context import Service
@@ -23,8 +24,8 @@ MAX_PAGE = 20_000
 
 _CELLS_A_PIECE = 50_000  # that become Python objects at once
 _JSON = "application/json"
-_FILES = {"parquet": "application/vnd.apache.parquet", "csv": "text/csv"}
-_TABLE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _FILES.values()}}}
+FILES = {"parquet": "application/vnd.apache.parquet", "csv": "text/csv"}
+_TABLE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in FILES.values()}}}
 
 Chunks = Generator[bytes, None, None]
 
@@ -81,9 +82,10 @@ def _table(name: TableName, request: Request, service: Service, sweep_id: str, q
         url = request.url.include_query_params(offset=end)
         page = Page(total=file.rows, offset=query.offset, next=f"{url.path}?{url.query}" if end < file.rows else None)
         return StreamingResponse(lanes.tables.stream(_json(file, name, page, end, columns, size)), media_type=_JSON)
-    chunks = _csv(file, columns, size) if query.format == "csv" else _parquet(file)
+    pieces, schema = _closing(file, columns, size if query.format == "csv" else PIECE_ROWS), file.empty(columns).schema
+    chunks = (csv_chunks if query.format == "csv" else parquet_chunks)(pieces, schema)
     attachment = {"Content-Disposition": f'attachment; filename="{sweep_id}-{name}.{query.format}"'}
-    return StreamingResponse(lanes.tables.stream(chunks), 200, attachment, _FILES[query.format])
+    return StreamingResponse(lanes.tables.stream(chunks), 200, attachment, FILES[query.format])
 
 
 def _json(file: TableFile, name: str, page: Page, end: int, columns: list[str] | None, size: int) -> Chunks:
@@ -94,16 +96,20 @@ def _json(file: TableFile, name: str, page: Page, end: int, columns: list[str] |
         yield b"]}"
 
 
-def _csv(file: TableFile, columns: list[str] | None, size: int) -> Chunks:
+def _closing(file: TableFile, columns: list[str] | None, size: int) -> Iterator[pa.Table]:
     with file:
-        yield csv_bytes(file.empty(columns).to_pandas())
-        for piece in file.pieces(columns, size=size):
-            yield csv_bytes(piece.to_pandas(integer_object_nulls=True), header=False)
+        yield from file.pieces(columns, size=size)
 
 
-def _parquet(file: TableFile) -> Chunks:
+def csv_chunks(pieces: Iterable[pa.Table], schema: pa.Schema) -> Chunks:
+    yield csv_bytes(schema.empty_table().to_pandas())
+    for piece in pieces:
+        yield csv_bytes(completed(piece, schema).to_pandas(integer_object_nulls=True), header=False)
+
+
+def parquet_chunks(pieces: Iterable[pa.Table], schema: pa.Schema) -> Chunks:
     """Write the table anew, so that one from an earlier release has today's columns."""
-    with file, tempfile.TemporaryFile() as copy:
-        write_pieces(file.pieces(), file.schema, copy)
+    with tempfile.TemporaryFile() as copy:
+        write_pieces(pieces, schema, copy)
         copy.seek(0)
         yield from iter(lambda: copy.read(2**20), b"")

@@ -1,59 +1,68 @@
-// Chooses the page from the address, and asks for the token when the service wants one.
+// Chooses the page from the address, and asks for the token whenever the service refuses a request.
 
-import { hasToken, signIn } from "./api.js";
-import { fill, h, notice, row } from "./elements.js";
-import { formPage } from "./form.js";
-import { listPage } from "./list.js";
-import { overlayPage } from "./overlay.js";
-import { sweepPage } from "./sweep.js";
+import { FormPage } from "./form/page.js";
+import { ListPage } from "./list.js";
+import { useAddress } from "./shared/address.js";
+import { hasToken, signIn, signOut } from "./shared/api.js";
+import { useLoaded, useTicks } from "./shared/hooks.js";
+import { html, render, useLayoutEffect, useRef, useState } from "./vendor/htm-preact.js";
+import { ViewPage } from "./view/page.js";
 
-const PAGES = { "": listPage, new: formPage, sweeps: sweepPage, overlay: overlayPage };
-const main = document.querySelector("main");
-let leaving;
+const PAGES = new Map([
+  ["new", FormPage],
+  ["sweeps", ViewPage],
+  ["overlay", ViewPage],
+]);
 
-async function route() {
-  leaving?.abort();
-  const { signal } = (leaving = new AbortController());
-  const [name = "", ...ids] = location.hash.split("/").slice(1).map(encodeURIComponent);
-  try {
-    const page = await (Object.hasOwn(PAGES, name) ? PAGES[name] : listPage)(signal, ...ids);
-    if (!signal.aborted) fill(main, page);
-  } catch (error) {
-    if (signal.aborted) return;
-    const back = h("a", { href: "#/" }, "All sweeps");
-    fill(main, error.status === 401 ? signInPage() : [notice(error.message, "error"), back]);
-    main.querySelector("input")?.focus();
+function App() {
+  const { path, page, ids, view } = useAddress();
+  const [isRefused, setRefused] = useState(false);
+  useLayoutEffect(() => addEventListener("refused", () => setRefused(true)), []);
+  function leave() {
+    signOut();
+    setRefused(true);
   }
+  const Page = (page === "new" || ids.length > 0) && PAGES.has(page) ? PAGES.get(page) : ListPage;
+  return html`
+    <header>
+      <a class="brand" href="#/">HyT Sweeps</a>
+      <nav><a href="#/">Sweeps</a><a href="#/new">New sweep</a><a href="docs">API</a></nav>
+      <${Health} />
+      ${hasToken() && !isRefused && html`<button class="plain" onClick=${leave}>Sign out</button>`}
+    </header>
+    <main>
+      ${isRefused ? html`<${SignIn} onDone=${() => setRefused(false)} />` : html`<${Page} key=${path} ids=${ids} view=${view} />`}
+    </main>`;
 }
 
-function signInPage() {
-  const token = h("input", { type: "password", required: true, ariaLabel: "Token", autocomplete: "current-password" });
-  const onsubmit = (event) => {
+function SignIn({ onDone }) {
+  const input = useRef(null);
+  useLayoutEffect(() => input.current.focus(), []);
+  function submit(event) {
     event.preventDefault();
-    signIn(token.value.trim());
-    route();
-  };
-  return h(
-    "section",
-    {},
-    h("h1", {}, "Sign in"),
-    h("p", {}, "This service needs the token that it was started with, HYT_TOKEN."),
-    h("form", { onsubmit }, row(token, h("button", { className: "primary" }, "Sign in"))),
-    hasToken() && h("p", { className: "error", role: "alert" }, "That token was refused."),
-  );
+    signIn(input.current.value);
+    onDone();
+  }
+  return html`
+    <section>
+      <h1>Sign in</h1>
+      <p>This service needs the token that it was started with, HYT_TOKEN.</p>
+      <form class="row" onSubmit=${submit}>
+        <input ref=${input} type="password" required aria-label="Token" autocomplete="current-password" />
+        <button class="primary">Sign in</button>
+      </form>
+      ${hasToken() && html`<p class="error" role="alert">That token was refused.</p>`}
+    </section>`;
 }
 
-async function watchHealth() {
-  const health = await fetch("healthz").then((answer) => answer.json(), () => null).catch(() => null);
+function Health() {
+  const { data, error } = useLoaded("healthz", useTicks(10_000), async (path) => (await fetch(path)).json());
   const troubles = [
-    !health && "The service cannot be reached.",
-    health && health.ray !== "ok" && "Ray is unavailable, so queued sweeps wait.",
-    health && health.store !== "ok" && "The store is unavailable.",
+    error && "The service cannot be reached.",
+    !error && data && data.ray !== "ok" && "Ray is unavailable, so sweeps wait.",
+    !error && data && data.store !== "ok" && "The store is unavailable.",
   ];
-  document.querySelector("#health").textContent = troubles.filter(Boolean).join(" ");
-  setTimeout(watchHealth, 10_000);
+  return html`<span id="health" role="status">${troubles.filter(Boolean).join(" ")}</span>`;
 }
 
-addEventListener("hashchange", route);
-route();
-watchHealth();
+render(html`<${App} />`, document.querySelector("#app"));

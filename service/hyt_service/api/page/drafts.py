@@ -1,0 +1,127 @@
+"""Routes for the form: a draft of a spec as data and as YAML, and a look into its data."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import yaml
+from fastapi import APIRouter, Depends, Response
+
+from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
+from hyt_core.data.columns import is_column_name
+from hyt_core.data.examples import has_header
+from hyt_core.data.sources import SourceAccess, find_files
+from hyt_core.readers.records import read_table
+from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
+from hyt_core.settings.fields import is_section
+from hyt_core.settings.sweep import Spec
+from hyt_core.store.uploads import with_uploads
+from hyt_core.sweep.planning.spec import parse_section, parse_spec
+from hyt_core.sweep.scheduling.lifecycle import definition_of
+from hyt_core.tasks.prepare import inspect_source
+from hyt_service.api import lanes
+from hyt_service.api.context import Service, json_response
+from hyt_service.api.sweeps import Existing, spec_in_body
+
+router = APIRouter()
+
+Draft = Annotated[Any, Depends(spec_in_body)]
+
+_ROWS, _COLUMNS, _LETTERS = 5, 30, 120  # of a preview
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes lists on one line, and leaves 0.01 unquoted although a spec's loader holds it as text."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [rule for rule in rules if not rule[0].endswith(":float")]
+        for first, rules in yaml.SafeDumper.yaml_implicit_resolvers.items()
+    }
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
+_Dumper.add_representer(
+    float, lambda dumper, number: dumper.represent_data(int(number) if number.is_integer() else repr(number))
+)
+
+
+@router.post("/draft")
+def read_draft(draft: Draft) -> Response:
+    """A spec in JSON or YAML, whether or not it is sound, as data and as YAML; and how its lists are read."""
+    if not isinstance(draft, Mapping):
+        raise InputError("a spec is a mapping of keys to values")
+    text = yaml.dump(draft, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    try:
+        return json_response({"spec": draft, "yaml": text, "lists": _lists(draft)})
+    except (AttributeError, ValueError) as error:  # such as a set, or binary data
+        raise InputError("a spec holds only numbers, text, lists and mappings") from error
+
+
+@router.get("/sweeps/{sweep_id}/draft")
+def get_draft(record: Existing) -> Response:
+    """A sweep's spec without the keys that are at their defaults."""
+    spec = _without_defaults(definition_of(record).spec, Spec)
+    if (seeds := spec.get("seeds")) == list(range(len(seeds or ()))):
+        spec["seeds"] = len(seeds)
+    return json_response(spec)
+
+
+@router.post("/preview")
+@lanes.files
+def preview_data(service: Service, draft: Draft) -> Response:
+    """The first rows of a draft's source, and how they are read."""
+    given = draft if isinstance(draft, Mapping) else {}
+    data, task = (
+        parse_section(DataSettings, given.get("data"), "data"),
+        parse_section(TaskSettings, given.get("task"), "task"),
+    )
+    access = SourceAccess(confined=True, uploads=with_uploads(service.store))
+    path = find_files(data.source or "", "data.source", access)[0]
+    is_graph = task.kind == "distance"
+    header = data.header is not False if is_graph else has_header(path, data)
+    how: dict[str, Any] = {"encoding": data.encoding, "separator": data.separator, "edge_list": is_graph}
+    table = read_table(path, lambda cell: is_column_name(cell, data.columns), header=header, **how)
+    records = [record for _, record in itertools.islice(table.records, _ROWS) if record]
+    columns = list(dict.fromkeys(name for record in records for name in record))[:_COLUMNS]
+    rows = [[_shortened(record.get(name, "")) for name in columns] for record in records]
+    try:
+        found = inspect_source(Settings(data=data, task=task), access)
+    except InputError as error:
+        return json_response({"columns": columns, "rows": rows, "parts": {}, "problem": str(error)})
+    summary = f"{counted(found.rows, 'row')}, and {found.skipped:,} skipped. The task is {found.task}. "
+    summary += f"Token counts may go from {as_count(found.min_tokens)} to {as_count(found.max_tokens)}."
+    return json_response({"columns": columns, "rows": rows, "parts": found.columns, "summary": summary})
+
+
+def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
+    """Say how each list is read. Each is parsed by itself, so that a fault elsewhere hides none."""
+    said, axes = {}, [(key, None) for key in ("curvatures", "token_counts", "seeds") if key in draft]
+    axes += [(key, name) for key in ("vary", "tune") if isinstance(draft.get(key), Mapping) for name in draft[key]]
+    for key, name in axes:
+        try:
+            spec = parse_spec({"token_counts": 1, "seeds": 1} | {key: {name: draft[key][name]} if name else draft[key]})
+        except InputError:
+            continue
+        values = getattr(spec, key)[name] if name else getattr(spec, key)
+        texts = ["the whole training pool"] if values == "all" else list(map(as_setting, values))
+        said[f"{key}.{name}" if name else key] = f"Read as {counted(len(texts), 'value')}: {listed(texts, 12)}."
+    return said
+
+
+def _without_defaults(values: dict[str, Any], section: type) -> dict[str, Any]:
+    kept = {}
+    for item in dataclasses.fields(section):
+        value = values.get(item.name)
+        value = _without_defaults(value, item.type) if is_section(item.type) and value else value
+        if item.name in values and value != item.default and value != {}:
+            kept[item.name] = value
+    return kept
+
+
+def _shortened(cell: object) -> str:
+    text = str(cell).encode(errors="replace").decode()
+    return text if len(text) <= _LETTERS else f"{text[:_LETTERS]}…"

@@ -1,0 +1,122 @@
+"""Routes for the grid of a view's cells, the trials of one cell, and one trial."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+from fastapi import APIRouter, Response
+
+from hyt_core.analysis.charts.chart import Chart, Mark, Panel, Style, Trace
+from hyt_core.analysis.charts.encoding import COLOURS
+from hyt_core.analysis.curves import curve_label, finite
+from hyt_core.analysis.formatting import as_count, as_setting
+from hyt_core.settings import InputError
+from hyt_core.settings.trial import declared
+from hyt_core.store.tables import column_name
+from hyt_core.sweep.results import Sweep
+from hyt_core.tasks.metrics import Metric
+from hyt_service.api import lanes
+from hyt_service.api.context import Results, json_response
+from hyt_service.api.page.query import Viewed
+
+router = APIRouter()
+
+_WORST_FIRST = {"failed": 0, "diverged": 1, "ok": 2}
+
+
+@router.get("/grid")
+@lanes.analyses
+def get_grid(asked: Viewed) -> Response:
+    """For each curve and t, how many seeds have each status. A tuned cell counts by its winner."""
+    view, rows = asked.view, []
+    tallies = {sweep: _tallies(sweep) for sweep in view.sweeps}
+    counts = sorted({tokens for member in view.shown for tokens in member.token_counts if view.in_range(tokens)})
+    for member in view.shown:
+        one, cells = member.series, []
+        for tokens in counts:
+            found = {
+                status: tallies[member.sweep][member.variant, one.curvature, tokens, status] for status in _WORST_FIRST
+            }
+            found["pending"] = max(len(one.seeds) - sum(found.values()), 0)
+            cells.append(found if tokens in member.token_counts else None)
+        place = {"sweep": member.sweep.id, "variant": member.variant, "curvature": one.curvature}
+        rows.append({"label": one.label, "place": place, "cells": cells})
+    return json_response({"token_counts": counts, "rows": rows})
+
+
+@router.get("/sweeps/{sweep_id}/cell")
+@lanes.analyses
+def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric: str) -> Response:
+    """Every trial of one curve at one t, with those that failed or diverged first."""
+    trials, variants, chosen = sweep.trials, sweep._definition.variants, sweep._metrics.named(metric)
+    if not 0 <= variant < len(variants):
+        raise InputError("this sweep has no such variant", "variant")
+    trials = trials[(trials.variant == variant) & (trials.curvature == curvature) & (trials.tokens == tokens)]
+    is_counted = trials.selected | (trials.status == "failed")
+    ranked = trials.assign(later=~is_counted, rank=trials.status.map(_WORST_FIRST)).sort_values(
+        ["later", "rank", "seed"]
+    )
+    listed = []
+    for row in ranked.to_dict("records"):
+        tuned = variants[variant].candidates[int(row["candidate"])] if pd.notna(row["candidate"]) else {}
+        parts = [f"Seed {row['seed']}", *[curve_label(None, tuned), "winner" if row["selected"] else ""] * bool(tuned)]
+        score = f"{chosen.label} {row[chosen.name]:.4g}" if pd.notna(row[chosen.name]) else row["status"]
+        listed.append({"id": row["trial_id"], "text": f"{', '.join(filter(None, parts))}: {score}"})
+    title = f"{curve_label(curvature, variants[variant].vary)}, t = {as_count(tokens)}"
+    return json_response({"title": title, "trials": listed})
+
+
+@router.get("/sweeps/{sweep_id}/trials/{trial_id}")
+@lanes.analyses
+def get_trial(sweep: Results, trial_id: str) -> Response:
+    if not (rows := sweep.trials[sweep.trials.trial_id == trial_id].to_dict("records")):
+        raise InputError("this sweep has no such trial", "trial_id")
+    row = {name: value for name, value in rows[0].items() if pd.notna(value)}
+    settings = {name: row[column_name(name)] for name in declared() if column_name(name) in row}
+    scores = {metric.label: row[metric.name] for metric in sweep._metrics.metrics if metric.name in row}
+    told = {*map(column_name, settings), *(metric.name for metric in sweep._metrics.metrics), "status", "error"}
+    facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
+    has_picture = row["status"] == "ok" and row["model_kind"] == "hyt" and sweep._store.has_weights(trial_id)
+    return json_response(
+        {
+            "status": row["status"],
+            "error": row.get("error"),
+            "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(settings, 10)},
+            "history": _history(sweep, trial_id, sweep._metrics.named(None)),
+            "has_picture": bool(has_picture and row["train_keep_weights"]),
+        }
+    )
+
+
+def _tallies(sweep: Sweep) -> Counter[tuple[Any, ...]]:
+    trials = sweep.trials[sweep.trials.selected | (sweep.trials.status == "failed")]
+    return Counter(trials.groupby(["variant", "curvature", "tokens", "status"]).seed.nunique().to_dict())
+
+
+def _as_text(values: dict[str, Any], digits: int) -> dict[str, str]:
+    def written(value: object) -> str:
+        is_inexact = isinstance(value, float) and not value.is_integer()
+        return f"{value:.{digits}g}" if is_inexact else as_setting(value)
+
+    return {name: written(value) for name, value in values.items()}
+
+
+def _history(sweep: Sweep, trial_id: str, loss: Metric) -> Chart | None:
+    """Chart the task's loss on each split against the epochs."""
+    try:
+        stored = sweep._store.read_trial(trial_id)
+    except ValueError:  # its file is damaged
+        return None
+    traces, alike = [], [metric for metric in sweep._metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
+    for metric, colour in zip(alike, COLOURS, strict=False):
+        scores = (
+            (one.epoch, finite(one.scores.get(metric.name, float("nan"))))
+            for one in (stored[0].history if stored else ())
+        )
+        line = [(float(epoch), score) for epoch, score in scores if score is not None]
+        marks = [Mark(x=epoch, y=score, text=f"{score:.5g}") for epoch, score in line]
+        traces += [Trace(label=metric.label, style=Style(colour), marks=marks, line=line)] * bool(line)
+    chart = Chart(
+        x_label="Epoch", x_name="Epoch", y_label=loss.noun, log_x=False, log_y=False, panels=[Panel("", traces)]
+    )
+    return chart.framed() if traces else None

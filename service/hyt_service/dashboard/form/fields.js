@@ -1,0 +1,95 @@
+// The form's fields. Each shows one key of the spec. The settings come from the API's own schema, so none is missing.
+
+import { html } from "../vendor/htm-preact.js";
+import { valueAt } from "./draft.js";
+import {
+  readCounts,
+  readItems,
+  readJson,
+  readNumber,
+  readSeeds,
+  writeCounts,
+  writeItems,
+  writeSeeds,
+} from "./lists.js";
+
+export const MAIN = {
+  name: "Name",
+  "data.source": "Data",
+  "task.kind": "Task",
+  curvatures: "Curvatures",
+  token_counts: "Token counts",
+  seeds: "Seeds",
+  "model.dim": "Width",
+  "train.epochs": "Epochs",
+  "train.lr": "Learning rate",
+};
+
+const OWN = {
+  name: { help: "Optional." },
+  curvatures: {
+    help: "The ball has curvature −c; 0 is Euclidean.",
+    read: readItems,
+    write: writeItems,
+    hint: "0, 0.0001, 1, 10",
+  },
+  token_counts: { help: "Such as 20k, 40k; or 2k to 64k num 6; or all.", read: readCounts, write: writeCounts },
+  seeds: { help: "How many, or a list. Intervals need at least 2.", read: readSeeds, write: writeSeeds, hint: "5" },
+  tune_seeds: { help: "Choose on this many pilot seeds, and then train only the winners.", read: readNumber },
+};
+
+/** Every field, by its dotted key. `vary` and `tune` have editors of their own. */
+export function describeFields(schemas) {
+  const fields = new Map();
+  function visit(schema, prefix) {
+    for (const [name, property] of Object.entries(schema.properties)) {
+      const key = prefix + name;
+      const section = [property, ...(property.anyOf ?? [])].find((part) => part.$ref)?.$ref;
+      if (Object.hasOwn(OWN, key)) fields.set(key, OWN[key]);
+      else if (section) visit(schemas[section.split("/").at(-1)], `${key}.`);
+      else if (key !== "vary" && key !== "tune") fields.set(key, described(property));
+    }
+  }
+  visit(schemas.Spec, "");
+  return fields;
+}
+
+function described(property) {
+  const about = { help: property.description, hint: String(property.default ?? "") };
+  const parts = [property, ...(property.anyOf ?? [])];
+  const is = (...types) => parts.some((part) => types.includes(part.type));
+  if (is("boolean")) return { ...about, options: ["true", "false"], read: (text) => text === "true" };
+  if (is("object")) return { ...about, hint: '{"dropout": 0.1}', read: readJson };
+  if (is("array")) return { ...about, read: (text) => (text.startsWith("[") ? readJson(text) : text) };
+  return {
+    ...about,
+    options: parts.find((part) => part.enum)?.enum,
+    read: is("integer", "number") ? readNumber : String,
+  };
+}
+
+const asText = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
+
+/** `checks` has the service's word on each key: `faults`, and how its `lists` were read. */
+export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, ifEmpty, children }) {
+  const { help, hint, options, read = String, write = asText } = about;
+  const value = valueAt(draft.spec, name);
+  const text = draft.typed[name] ?? (value == null ? "" : write(value));
+  const fault = draft.faults[name] ?? checks.faults[name];
+  const onInput = (event) => draft.type(name, event.target.value, (typed) => (typed ? read(typed) : ifEmpty));
+  const common = { id: name, onInput, "aria-invalid": String(Boolean(fault)), "aria-describedby": `${name}-said` };
+  const choices = options && [...new Set(["", ...options, text])];
+  const option = (one) =>
+    html`<option value=${one} selected=${one === text}>${one || `default${hint && ` (${hint})`}`}</option>`;
+  return html`
+    <div class="field">
+      <div class="row"><label for=${name}>${label}</label>${children}</div>
+      ${
+        options
+          ? html`<select ...${common}>${choices.map(option)}</select>`
+          : html`<input ...${common} value=${text} placeholder=${hint} list="${name}-list" spellcheck=${false} autocomplete="off" />`
+      }
+      <small id="${name}-said" class=${fault ? "error" : "read"} role=${fault ? "alert" : null}>${fault ?? checks.lists[name]}</small>
+      <small>${help}</small>
+    </div>`;
+}

@@ -1,0 +1,142 @@
+// The form for a new sweep. Each change makes a dry run, which gives either the cost or the field at fault.
+
+import { changeView } from "../shared/address.js";
+import { json } from "../shared/api.js";
+import { useAction, useLoaded, useSettled, useTitle } from "../shared/hooks.js";
+import { Trouble } from "../shared/parts.js";
+import { compact, counted, duration, titleOf, whole } from "../shared/words.js";
+import { html, useEffect, useMemo } from "../vendor/htm-preact.js";
+import { Axes } from "./axes.js";
+import { draftOf, forgetDraft, useDraft, valueAt } from "./draft.js";
+import { describeFields, Field, MAIN } from "./fields.js";
+import { howToRead, isUpload, Upload } from "./upload.js";
+import { Yaml } from "./yaml.js";
+
+const loadAll = (paths, options) => Promise.all(paths.split(" ").map((path) => json(path, options)));
+const posted = (path) => (body, options) => json(path, { ...options, body });
+
+export function FormPage({ view }) {
+  useTitle("New sweep");
+  const { data, error } = useLoaded("static/presets.json openapi.json sweeps", null, loadAll);
+  if (!data) return html`<${Trouble} error=${error} />`;
+  const [presets, api, { sweeps }] = data;
+  return html`<${Form} presets=${presets} schemas=${api.components.schemas} sweeps=${sweeps} from=${view.get("from")} />`;
+}
+
+function Form({ presets, schemas, sweeps, from }) {
+  const fields = useMemo(() => describeFields(schemas), []);
+  const draft = useDraft(Object.values(presets)[0]);
+  const text = JSON.stringify(draft.spec);
+  const settled = useSettled(text, 300);
+  const read = useLoaded(text, null, posted("page/draft"));
+  const plan = useLoaded(settled, null, posted("sweeps?dry_run=true"));
+  const starting = useAction();
+
+  const problem = settled === text ? plan.error : null;
+  const axes = ["vary", "tune"].flatMap((name) => [
+    ...Object.keys(draft.spec[name] ?? {}).map((key) => `${name}.${key}`),
+    name,
+  ]);
+  const culprit = [...axes, ...fields.keys()].find((key) => `${problem?.field}.`.startsWith(`${key}.`));
+  const checks = {
+    lists: read.current?.lists ?? {},
+    faults: culprit ? { [culprit]: problem.message.replace(`${culprit}: `, "") } : {},
+  };
+  const unread = Object.entries(draft.faults);
+
+  function submit(event) {
+    event.preventDefault();
+    const faulty = document.getElementById(unread[0]?.[0] ?? culprit);
+    if (faulty || unread.length) return faulty?.focus();
+    starting.run(async () => {
+      const { id } = await json("sweeps", { body: draft.spec });
+      forgetDraft();
+      location.hash = `#/sweeps/${id}`;
+    });
+  }
+  const given = { fields, draft, checks };
+  const field = (key) => html`<${Field} key=${key} name=${key} about=${fields.get(key)} ...${given} />`;
+  const rest = [...fields.keys()].filter((key) => !Object.hasOwn(MAIN, key) && key !== "tune_seeds");
+  const more = ([name, keys]) => {
+    const set = keys.filter((key) => valueAt(draft.spec, key) !== undefined).length;
+    const reveal = (element) =>
+      keys.some((key) => key === culprit || draft.faults[key]) && element?.setAttribute("open", "");
+    return html`
+      <details key=${name} ref=${reveal}>
+        <summary>More: ${name}${set > 0 && html` <small>${set} set</small>`}</summary>
+        <div class="fields">${keys.map(field)}</div>
+      </details>`;
+  };
+  const fault = unread.find(([, message]) => message);
+  return html`
+    <div class="row"><h1>New sweep</h1><${StartFrom} presets=${presets} sweeps=${sweeps} from=${from} draft=${draft} /></div>
+    <form class="draft" onSubmit=${submit}>
+      <section>
+        <div class="fields">${Object.keys(MAIN).map(field)}</div>
+        <${Upload} draft=${draft} />
+        <${Axes} section="vary" ...${given} />
+        <${Axes} section="tune" ...${given}>${field("tune_seeds")}<//>
+        ${[...globalThis.d3.group(rest, (key) => key.split(".")[0])].map(more)}
+      </section>
+      <section><${Yaml} draft=${draft} written=${read.data?.yaml} /></section>
+      <section class="start">
+        <div class="row">
+          <button class="primary">Start the sweep</button>
+          <span id="estimate" role="status">
+            ${
+              fault || problem
+                ? html`<span class="error">${fault ? fault.join(": ") : problem.message}</span>`
+                : settled === text && plan.current && !unread.length
+                  ? estimate(plan.current)
+                  : "Checking…"
+            }
+          </span>
+        </div>
+        ${starting.error?.message !== problem?.message && html`<${Trouble} error=${starting.error} />`}
+      </section>
+      ${settled === text && plan.current?.warnings.map((warning) => html`<p class="notice">${warning}</p>`)}
+    </form>`;
+}
+
+function estimate(plan) {
+  const reused = plan.reused ? `, ${whole(plan.reused)} of them already in the store` : "";
+  const time = `About ${duration(plan.estimated_seconds)} on ${counted(plan.workers, "worker")}.`;
+  const steps = plan.steps ? `${compact(plan.steps)} steps. ` : "";
+  return `${counted(plan.cells, "trial")}${reused}. ${plan.to_run ? steps + time : "Nothing to train."}`;
+}
+
+/** A preset keeps an uploaded file as its data. An earlier sweep brings its own. */
+function StartFrom({ presets, sweeps, from, draft }) {
+  const { run, error } = useAction();
+  const copy = (id) =>
+    run(async () => {
+      const spec = await json(`page/sweeps/${encodeURIComponent(id)}/draft`);
+      draft.change(() => draftOf(spec, id));
+    });
+  useEffect(() => {
+    if (!from) return;
+    copy(from);
+    changeView({ from: "" }, { replace: true });
+  }, [from]);
+
+  function onChange({ target: { value } }) {
+    if (!Object.hasOwn(presets, value)) return copy(value);
+    const { source, test_source, columns, ...others } = presets[value].data ?? {};
+    const keepsTheUpload = source && isUpload(valueAt(draft.spec, "data.source"));
+    const spec = keepsTheUpload ? { ...presets[value], data: { ...others, ...howToRead(draft.spec) } } : presets[value];
+    draft.change(() => draftOf(spec, value));
+  }
+  const option = (value, label) =>
+    html`<option key=${value} value=${value} selected=${value === draft.origin}>${label}</option>`;
+  const earlier = sweeps.filter((sweep) => sweep.spec.seeds);
+  return html`
+    <label class="choice push">
+      <span>Start from</span>
+      <select aria-label="Start from" onChange=${onChange}>
+        <optgroup label="Presets">${Object.keys(presets).map((name) => option(name, name))}</optgroup>
+        <optgroup label="Earlier sweeps">${earlier.map((sweep) => option(sweep.id, `${titleOf(sweep)} (${sweep.id.slice(0, 6)})`))}</optgroup>
+      </select>
+    </label>
+    <button onClick=${() => draft.change(() => draftOf(Object.values(presets)[0], Object.keys(presets)[0]))}>Start again</button>
+    <${Trouble} error=${error} />`;
+}

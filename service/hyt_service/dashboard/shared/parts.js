@@ -1,0 +1,73 @@
+// Small components that several pages use. Strings always become text nodes, so users' text is never markup.
+
+import { html, useEffect, useState } from "../vendor/htm-preact.js";
+import { blob } from "./api.js";
+import { useLoaded } from "./hooks.js";
+import { counted, duration, whole } from "./words.js";
+
+export const Trouble = ({ error, children }) =>
+  error ? html`<p class="notice error" role="alert">${error.message ?? error} ${children}</p>` : null;
+
+/** A sweep whose trials all ran has `succeeded`, even if they diverged. That is no good news, so it is not green. */
+export function State({ sweep: { state, trials } }) {
+  if (state !== "succeeded" || !trials.diverged) return html`<span class="state ${state}">${state}</span>`;
+  return trials.ok
+    ? html`<span class="state interrupted">finished, ${whole(trials.diverged)} diverged</span>`
+    : html`<span class="state failed">every trial diverged</span>`;
+}
+
+export function Progress({ sweep: { trials, seconds_left, waiting_for, state } }) {
+  const done = trials.ok + trials.diverged;
+  const kinds = [state !== "succeeded" && "diverged", "failed", "reused"].filter((kind) => trials[kind]);
+  const parts = [
+    `${whole(done)} of ${counted(trials.total, "trial")}`,
+    ...kinds.map((k) => `${whole(trials[k])} ${k}`),
+  ];
+  if (waiting_for) parts.push(`waiting for ${waiting_for}`);
+  else if (seconds_left != null) parts.push(`about ${duration(seconds_left)} left`);
+  const bar = html`<progress max=${trials.total} value=${done} aria-label="Trials finished" />`;
+  return html`<span class="progress">${done < trials.total && bar} ${parts.join(", ")}</span>`;
+}
+
+/** `options` are [value, label] pairs. */
+export const Choice = ({ label, value, options, onChoose }) => html`
+  <label class="choice">
+    <span>${label}</span>
+    <select aria-label=${label} onChange=${(event) => onChoose(event.target.value)}>
+      ${options.map(([one, name]) => html`<option key=${one} value=${one} selected=${String(one) === String(value)}>${name}</option>`)}
+    </select>
+  </label>`;
+
+/** Its frame can take the focus, so that a wide table scrolls by keyboard too. */
+export const Table = ({ header, rows, label, rowClass = () => "" }) => html`
+  <div class="scrolls" tabindex="0" role="group" aria-label=${label}>
+    <table>
+      <thead><tr>${header.map((cell) => html`<th scope="col">${cell}</th>`)}</tr></thead>
+      <tbody>
+        ${rows.map((cells, i) => html`<tr class=${rowClass(i)}>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}
+      </tbody>
+    </table>
+  </div>`;
+
+/** Its content is made only once it is opened. */
+export function Folded({ summary, children, startsOpen = false }) {
+  const [isOpen, setOpen] = useState(startsOpen);
+  return html`
+    <details open=${isOpen} onToggle=${(event) => setOpen(event.target.open)}>
+      <summary>${summary}</summary>
+      ${isOpen && children}
+    </details>`;
+}
+
+/** An image from the service, which an img could not ask for with the token. */
+export function Picture({ path, version, alt }) {
+  const { current, error } = useLoaded(path, version, blob);
+  const [source, setSource] = useState(null);
+  useEffect(() => {
+    const url = current ? URL.createObjectURL(current) : null;
+    setSource(url);
+    return () => url && URL.revokeObjectURL(url);
+  }, [current]);
+  if (error) return html`<${Trouble} error=${error} />`;
+  return source ? html`<img src=${source} alt=${alt} />` : html`<p class="quiet">Drawing…</p>`;
+}

@@ -1,0 +1,10 @@
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const titleOf = (sweep) => sweep.name ?? sweep.id;
+export const axisName = (name) => (name === "curvature" ? "Curvature" : name);
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.max(Math.round(seconds / 5) * 5, 5)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

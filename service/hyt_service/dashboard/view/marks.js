@@ -1,0 +1,102 @@
+// Draws one panel of a chart with Observable Plot. The service has decided all that it holds.
+
+import { compact } from "../shared/words.js";
+import { html } from "../vendor/htm-preact.js";
+
+const { Plot, d3 } = globalThis;
+const MOST_MARKED = 40; // points of a trace
+
+const symbolPath = (marker) => d3.symbol(Plot.scale({ symbol: { domain: [0], range: [marker] } }).apply(0), 36)();
+const precise = (value) => String(Number(value.toPrecision(4))).replace("-", "−");
+
+export const Swatch = ({ style, isBare }) => html`
+  <svg class="swatch" viewBox="-16 -6 32 12" aria-hidden="true">
+    <line x1="-16" x2="16" stroke=${style.colour} stroke-width="2" stroke-dasharray=${style.dash.join(" ")} />
+    ${!isBare && html`<path d=${symbolPath(style.marker)} fill=${style.colour} />`}
+  </svg>`;
+
+export function drawPanel(chart, panel, width, height) {
+  const axis = (domain, isLog, room) => ({
+    type: isLog ? "log" : "linear",
+    domain,
+    ticks: ticksOf(domain, isLog, Math.max(Math.floor(room), 2)),
+    grid: true,
+    label: null,
+  });
+  const x = axis(chart.x_range, chart.log_x, width / 80);
+  x.ticks = x.ticks.filter((tick) => chart.x_name !== "Epoch" || Number.isInteger(tick));
+  const isNarrow = chart.x_range[1] < 2 * chart.x_range[0];
+  return Plot.plot({
+    width,
+    height,
+    marginLeft: 50,
+    marginRight: 16,
+    marginTop: 10,
+    marginBottom: 24,
+    style: { fontSize: "12px", fontFamily: "inherit" },
+    x: { ...x, tickFormat: isNarrow ? d3.format(",") : compact },
+    y: { ...axis(chart.y_range, chart.log_y, height / 45), tickFormat: precise },
+    marks: [bands, lines, dots].flatMap((layer) => panel.traces.flatMap((trace) => layer(trace, chart))),
+  });
+}
+
+/** Round values that a reader can place. On a log axis they are 1, 2 and 5, unless it spans too little for that. */
+function ticksOf([low, high], isLog, most) {
+  if (!isLog || high < 6 * low) return d3.ticks(low, high, most);
+  const decades = d3.range(Math.floor(Math.log10(low)), Math.log10(high));
+  const among = (steps) =>
+    decades.flatMap((power) => steps.map((step) => Number(`${step}e${power}`))).filter((at) => low <= at && at <= high);
+  const ticks =
+    [
+      [1, 2, 5],
+      [1, 3],
+    ]
+      .map(among)
+      .find((found) => found.length <= most + 1) ?? among([1]);
+  return ticks.filter((_, i) => i % Math.ceil(ticks.length / (most + 1)) === 0);
+}
+
+const isPlaced = (y, chart) => y !== null && (!chart.log_y || y > 0);
+
+function bands({ marks, role, style }, chart) {
+  if (!marks.some((mark) => mark.low !== null)) return [];
+  const [bottom] = chart.y_range;
+  const ends = { x: "x", y1: (mark) => (mark.low === null ? Number.NaN : Math.max(mark.low, bottom)), y2: "high" };
+  const cut = marks.filter((mark) => mark.low !== null && mark.low < bottom);
+  return [
+    role === "forecast" || marks.length === 1
+      ? Plot.ruleX(marks, { ...ends, stroke: style.colour, className: "band" })
+      : Plot.areaY(marks, { ...ends, fill: style.colour, fillOpacity: 0.16, className: "band" }),
+    cut.length > 0 && Plot.text(cut, { x: "x", y: () => bottom, text: () => "▼", dy: -5, fill: style.colour }),
+  ].filter(Boolean);
+}
+
+function lines({ line, role, style, is_faint }, chart) {
+  const strokeWidth = is_faint ? 0.9 : role === "guide" ? 1.2 : 2;
+  const pen = { stroke: style.colour, strokeWidth, strokeDasharray: style.dash.join(" ") || null };
+  return line.length > 1
+    ? [
+        Plot.line(
+          line.filter(([, y]) => isPlaced(y, chart)),
+          { ...pen, clip: true },
+        ),
+      ]
+    : [];
+}
+
+function dots({ marks, role, style }, chart) {
+  const placed = marks.filter((mark) => isPlaced(mark.y, chart) && (marks.length <= MOST_MARKED || mark.is_thinned));
+  const dot = { x: "x", y: "y", r: 3.2, stroke: style.colour, symbol: style.marker };
+  const layers = [
+    [
+      placed.filter((mark) => !mark.is_thinned),
+      { ...dot, fill: style.colour, fillOpacity: role === "forecast" ? 0.3 : 1, className: "point" },
+    ],
+    [placed.filter((mark) => mark.is_thinned), { ...dot, fill: "white", r: 4, className: "thinned" }],
+    [
+      marks.filter((mark) => mark.y === null),
+      { ...dot, y: () => chart.y_range[1], symbol: "times", r: 5, className: "lost" },
+    ],
+  ];
+  return layers.filter(([data]) => data.length).map(([data, options]) => Plot.dot(data, options));
+}
