@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hyt_core.analysis.comparisons import Comparison
-from hyt_core.analysis.curves import Point, Series
+from hyt_core.analysis.curves import Series
 from hyt_core.analysis.diagnostics import CLEAR_GAIN, clearly_beats_baseline
 from hyt_core.analysis.formatting import as_count, listed, with_interval
 from hyt_core.analysis.stats.verdicts import FLAT, local_span
@@ -27,7 +27,7 @@ def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_bas
     empty = [one.label for one in series if one.is_blank]
     lost = [f"Every run of {_named(diverged)} diverged."] * bool(diverged)
     lost += [f"There is no finite value for {_named(empty)}."] * bool(empty)
-    if not (measured := [one for one in series if _last_point(one)]):
+    if not (measured := [one for one in series if one.last_point]):
         return lost or ["No cell has a result yet."]
     rates = _rates(measured, whole=len(measured) == len(series))
     return [*_higher_may_be_better(measured), _learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
@@ -48,12 +48,8 @@ def _metric_name(metric: Metric) -> str:
     return name if metric.label == metric.name else name[0].lower() + name[1:]
 
 
-def _last_point(one: Series) -> Point | None:
-    return next((point for point in reversed(one.curve.points) if point.mean is not None), None)
-
-
 def _learned(series: Sequence[Series]) -> str:
-    lasts = [(one, point, point.mean or 0.0) for one in series if (point := _last_point(one))]
+    lasts = [(one, point, point.mean or 0.0) for one in series if (point := one.last_point)]
     ranked = [last for last in lasts if not last[1].diverged] or lasts  # survivors would flatter a curve
     best, point, mean = min(ranked, key=lambda last: last[2] / (last[1].baseline or 1))
     baselines = [last[1].baseline or 1 for last in ranked]

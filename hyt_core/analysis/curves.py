@@ -122,6 +122,12 @@ class Series:
         return complete_sample(self.tokens, np.where(self.values == 0, np.nan, self.values), self.seeds)
 
     @cached_property
+    def last_point(self) -> Point | None:
+        """The largest t that has a value. It needs no fit, and has none."""
+        measured = np.flatnonzero(np.isfinite(self.values).any(0))
+        return self._point(measured[-1], math.nan, False) if len(measured) else None
+
+    @cached_property
     def curve(self) -> Curve:
         settings = self.settings
         fit, law = fit_sample(self.sample, self.context)

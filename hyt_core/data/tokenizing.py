@@ -79,8 +79,9 @@ class _Builder:
                 _byte_marks(example) if isinstance(self.tokenizer, ByteTokenizer) else _answer_marks(example, encoded)
             )
             marks[place] = in_answer[: place.stop - place.start]
+            if 1 in marks:  # most corpora have no answers, and then their marks take no memory
+                self.marks += bytes(len(self.ids) - len(self.marks)) + marks
             self.ids.extend(ids)
-            self.marks += marks
             self.offsets.append(len(self.ids))
             self.passages.append(passage_key(passage))
             self.held_out.append(held_out)
@@ -169,7 +170,9 @@ class _Builder:
             "target_setting": (problem.field if problem else None) or _TARGET,
             "classes": self.classes.finish()[1] if "label" in self.reading.columns else {},
         }
-        marks = np.frombuffer(self.marks, np.uint8) if answers == "text" else np.zeros(len(self.ids), np.uint8)
+        marks = np.zeros(len(self.ids), np.uint8)
+        if answers == "text":
+            marks[: len(self.marks)] = np.frombuffer(self.marks, np.uint8)
         return self._corpus(counts, marks=marks, labels=labels, targets=targets)
 
     def with_classes(self) -> Corpus:

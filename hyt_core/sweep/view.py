@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyt_core.analysis.charts.encoding import place_of
-from hyt_core.analysis.curves import Selection, Series
+from hyt_core.analysis.curves import Selection, Series, curve_label
 from hyt_core.analysis.documents import Fits, fits_document
 from hyt_core.analysis.laws.documents import LawRuns
 from hyt_core.analysis.laws.of_sweeps import sweep_laws
@@ -65,6 +65,13 @@ class View:
         """The axes in which the shown curves differ."""
         places = [place_of(one) for one in self.series]
         return [name for name in (places[0] if places else ()) if len({place[name] for place in places}) > 1]
+
+    def warnings(self, sweep: Sweep) -> list[str]:
+        """List a sweep's warnings, without those that are about one hidden curve."""
+        hidden = (member for member in self.every if member.sweep is sweep and member not in self.shown)
+        variants = sweep._definition.variants
+        starts = tuple(f"{curve_label(one.series.curvature, variants[one.variant].vary)}: " for one in hidden)
+        return [warning for warning in sweep.status.warnings if not warning.startswith(starts)]
 
     @cached_property
     def with_baseline(self) -> list[Series]:

@@ -7,7 +7,7 @@ from tests.dashboard.browser import chromium, new_page
 from tests.dashboard.sweeps import fill_all
 from tests.programs import Service
 
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

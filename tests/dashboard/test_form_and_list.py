@@ -38,7 +38,7 @@ def test_a_new_user_submits_watches_reads_the_exponent_and_downloads(page, tmp_p
         page.get_by_label("Token counts").fill("1k to 64k num 4")
         page.get_by_label("Seeds", exact=True).fill("4")
         sweep = started(page, service)
-        expect(page.get_by_text("The curves appear when")).to_be_visible()
+        expect(page.get_by_text("The curves appear when the first cell")).to_be_visible()
         look(page, "queued")
         expect(page.locator(".state")).to_have_text("succeeded", timeout=240_000)
         expect(page.locator(".point > *")).to_have_count(4)

@@ -37,9 +37,7 @@ def test_the_answer_and_the_chart_share_the_first_screen_and_18_curves_can_be_to
         box = page.locator(".plot").first.bounding_box()
         assert (box["y"] + box["height"] < 800, box["height"] >= 200) == (True, True)
     styles = "lines => lines.map(line => line.getAttribute('stroke') + line.getAttribute('stroke-dasharray'))"
-    panels = [
-        one.locator("[aria-label=line][stroke-width='2']").evaluate_all(styles) for one in page.locator(".panel").all()
-    ]
+    panels = [one.locator(".curve").evaluate_all(styles) for one in page.locator(".panel").all()]
     assert [len(set(lines)) for lines in panels] == [6, 6, 6]
 
 
@@ -68,7 +66,7 @@ def test_every_download_is_what_the_page_shows(page, visit, service):
     visit("wide", view=NARROWED)
     settled(page)
     labels = [row[0] for row in rows(page)]
-    assert len(labels) == 6
+    assert (len(labels), page.locator("#warnings").count()) == (6, 0)
 
     every = load_sweep(service.ids["wide"], service.store).trials
     shown = every[(every.curvature < 10) & (every.model_norm == "none") & (every.tokens >= 2000)]

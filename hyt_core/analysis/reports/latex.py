@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"(?<![\w.])(-?)(inf|\d+\.?\d*)(?:e([-+]\d+))?(?![\w.])")
 
 def latex_table(series: Sequence[Series], comparisons: Sequence[Comparison] = ()) -> str:
     """Return a row for each curve. Brackets are 95% intervals, and a multiplier is against its reference curve."""
-    lasts = [next((p for p in reversed(one.curve.points) if p.mean is not None), None) for one in series]
+    lasts = [one.last_point for one in series]
     largest = {point.tokens for point in lasts if point}
     where = f"$t = {as_count(*largest).replace(',', '{,}')}$" if len(largest) == 1 else "the largest $t$"
     untuned = " (untuned)" if any(comparison.tuned is False for comparison in comparisons) else ""

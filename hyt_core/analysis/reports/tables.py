@@ -40,7 +40,8 @@ def fit_rows(fits: Sequence[CurveFit], *, in_words: bool = False) -> Rows:
     for fit in fits:
         alpha = with_interval(fit.alpha if fit.verdict == "identified" else None, fit.alpha_low, fit.alpha_high)
         floor = with_interval(fit.floor, fit.floor_low, fit.floor_high)
-        verdict = IN_WORDS[fit.verdict] if in_words else fit.verdict
+        words = "diverged" if fit.n_diverged and not fit.n_points else IN_WORDS[fit.verdict]
+        verdict = words if in_words else fit.verdict
         more = [str(fit.n_seeds), str(fit.n_diverged or "–"), with_interval(fit.minimax_exponent, None, None)]
         rows.append([_label(fit), exponent_text(fit), alpha, floor, verdict, *more])
     return without_empty_columns(rows, keep=2)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from hyt_core.analysis.formatting import as_count, with_interval
+from hyt_core.analysis.formatting import as_amount, as_count, with_interval
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.forecasting import Forecast, forecast_sample, without_blow_ups
 from hyt_core.analysis.stats.sample import NO_CONTEXT, Context, Floats, Sample
@@ -54,7 +54,7 @@ def tokens_needed(
         return TokensNeeded(rmse=target, outcome="never", summary=summary)
     summary = f"The forecast does not reach it within {band.at[-1] / largest:,.0f} times the largest t"
     summary += (
-        f", but its band does from {low:.2g} {context.amount}." if low else ", though no floor above it is proven."
+        f", but its band does from {_about(low)} {context.amount}." if low else ", though no floor above it is proven."
     )
     summary += f" The power law's floor is {floor}." if fit.floor else ""
     return TokensNeeded(rmse=target, outcome="unknown", low=low, summary=summary)
@@ -77,8 +77,13 @@ def _first_at_or_below(band: Forecast, edge: Floats, target: float) -> float | N
 
 
 def _forecast_summary(value: float, low: float | None, high: float | None, context: Context) -> str:
-    upper = f"at most {high:.2g}" if high else "with no upper bound"
-    summary = f"About {value:.2g} {context.amount} ({f'at least {low:.2g}, {upper}' if low else 'with no interval'})."
+    upper = f"at most {_about(high)}" if high else "with no upper bound"
+    interval = f"at least {_about(low)}, {upper}" if low else "with no interval"
+    summary = f"About {_about(value)} {context.amount} ({interval})."
     if context.token_range and value > context.token_range[1]:
         summary += f" The training pool has only {as_count(context.token_range[1])}."
     return summary
+
+
+def _about(tokens: float) -> str:
+    return as_amount(float(f"{tokens:.2g}"))

@@ -29,7 +29,12 @@ class Context:
     def sweep(self, sweep_id: str) -> Sweep:
         """Open a sweep. While its results stay the same, so does the object, with the fits that it has made."""
         current = Sweep(self.store, sweep_id)
-        version = current.status.state, current.status.created, self.store.table_version(sweep_id)
+        version = (
+            current.status.state,
+            current.status.created,
+            current.status.warnings,
+            self.store.table_version(sweep_id),
+        )
         with self._lock:
             if sweep_id not in self._sweeps or self._sweeps[sweep_id][0] != version:
                 self._sweeps[sweep_id] = version, current

@@ -73,7 +73,7 @@ def overview(asked: Asked) -> Overview:
 def grouped_warnings(view: View) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {kind: [] for kind in _KINDS_OF_WARNING}
     for sweep, name in zip(view.sweeps, sweep_names(view.sweeps), strict=True):
-        for warning in sweep.status.warnings:
+        for warning in view.warnings(sweep):
             kind = next(kind for kind, pattern in _KINDS_OF_WARNING.items() if re.search(pattern, warning))
             groups[kind].append(f"{name}: {warning}" if len(view.sweeps) > 1 else warning)
     return {kind: warnings for kind, warnings in groups.items() if warnings}

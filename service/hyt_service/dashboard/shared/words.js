@@ -1,4 +1,6 @@
-export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export const compact = (count) => short.format(count).replace("K", "k");
 export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const titleOf = (sweep) => sweep.name ?? sweep.id;

@@ -66,8 +66,7 @@ export function Legend({ overview: { axes, chart }, view }) {
       ${axes.map((axis) => html`<fieldset key=${axis.name}><legend>${axisName(axis.name)}</legend>${axis.values.map(value(axis))}</fieldset>`)}
       ${[...guides].map(([label, style]) => html`<span class="chip"><${Swatch} style=${style} isBare /> ${label}</span>`)}
       ${hidden.length > 0 && html`<button onClick=${() => changeView({ hide: [] })}>Show every curve</button>`}
-    </div>
-    ${chart?.notes.length > 0 && html`<p class="quiet notes">${chart.notes.join(" ")}</p>`}`;
+    </div>`;
 }
 
 export function ChartOptions({ overview: { kind, axes, metric }, view }) {

@@ -11,7 +11,7 @@ import { html } from "../vendor/htm-preact.js";
 export function Forecast({ view, metric, largest }) {
   const { run, error } = useAction();
   const [at, target] = [view.getAll("at").join(", "), view.get("target") ?? ""];
-  const suggested = [2, 4, 8].map((factor) => compact(factor * largest).replace("K", "k")).join(", ");
+  const suggested = [2, 4, 8].map((factor) => compact(factor * largest)).join(", ");
 
   function submit(event) {
     event.preventDefault();

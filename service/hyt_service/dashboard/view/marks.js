@@ -16,15 +16,10 @@ export const Swatch = ({ style, isBare }) => html`
   </svg>`;
 
 export function drawPanel(chart, panel, width, height) {
-  const axis = (domain, isLog, room) => ({
-    type: isLog ? "log" : "linear",
-    domain,
-    ticks: ticksOf(domain, isLog, Math.max(Math.floor(room), 2)),
-    grid: true,
-    label: null,
-  });
-  const x = axis(chart.x_range, chart.log_x, width / 80);
-  x.ticks = x.ticks.filter((tick) => chart.x_name !== "Epoch" || Number.isInteger(tick));
+  const scale = (domain, isLog) => ({ type: isLog ? "log" : "linear", domain, label: null });
+  const isWhole = (tick) => chart.x_name !== "Epoch" || Number.isInteger(tick);
+  const across = ticksOf(chart.x_range, chart.log_x, Math.max(Math.floor(width / 70), 2)).filter(isWhole);
+  const up = ticksOf(chart.y_range, chart.log_y, Math.max(Math.floor(height / 40), 2));
   const isNarrow = chart.x_range[1] < 2 * chart.x_range[0];
   return Plot.plot({
     width,
@@ -34,9 +29,15 @@ export function drawPanel(chart, panel, width, height) {
     marginTop: 10,
     marginBottom: 24,
     style: { fontSize: "12px", fontFamily: "inherit" },
-    x: { ...x, tickFormat: isNarrow ? d3.format(",") : compact },
-    y: { ...axis(chart.y_range, chart.log_y, height / 45), tickFormat: precise },
-    marks: [bands, lines, dots].flatMap((layer) => panel.traces.flatMap((trace) => layer(trace, chart))),
+    x: scale(chart.x_range, chart.log_x),
+    y: scale(chart.y_range, chart.log_y),
+    marks: [
+      Plot.gridX(across),
+      Plot.gridY(up),
+      Plot.axisX(across, { text: (tick) => (isNarrow ? d3.format(",") : compact)(tick) }),
+      Plot.axisY(up, { text: precise }), // a tickFormat would leave some ticks of a log axis without a label
+      ...[bands, lines, dots].flatMap((layer) => panel.traces.flatMap((trace) => layer(trace, chart))),
+    ],
   });
 }
 
@@ -48,6 +49,8 @@ function ticksOf([low, high], isLog, most) {
     decades.flatMap((power) => steps.map((step) => Number(`${step}e${power}`))).filter((at) => low <= at && at <= high);
   const ticks =
     [
+      [1, 1.5, 2, 3, 5, 7],
+      [1, 2, 3, 5],
       [1, 2, 5],
       [1, 3],
     ]
@@ -73,12 +76,12 @@ function bands({ marks, role, style }, chart) {
 
 function lines({ line, role, style, is_faint }, chart) {
   const strokeWidth = is_faint ? 0.9 : role === "guide" ? 1.2 : 2;
-  const pen = { stroke: style.colour, strokeWidth, strokeDasharray: style.dash.join(" ") || null };
+  const pen = { className: role, stroke: style.colour, strokeWidth, strokeDasharray: style.dash.join(" ") || null };
   return line.length > 1
     ? [
         Plot.line(
           line.filter(([, y]) => isPlaced(y, chart)),
-          { ...pen, clip: true },
+          pen,
         ),
       ]
     : [];

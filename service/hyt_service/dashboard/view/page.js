@@ -4,7 +4,7 @@ import { json } from "../shared/api.js";
 import { useLoaded, useTicks, useTitle } from "../shared/hooks.js";
 import { Folded, Trouble } from "../shared/parts.js";
 import { counted, titleOf } from "../shared/words.js";
-import { html } from "../vendor/htm-preact.js";
+import { html, useState } from "../vendor/htm-preact.js";
 import { Chart } from "./chart.js";
 import { ChartChoices, ChartOptions, Legend } from "./controls.js";
 import { Downloads } from "./downloads.js";
@@ -50,12 +50,13 @@ function Study({ sweeps, view, version }) {
       <section id="chart" aria-label="Chart">
         <${ChartChoices} overview=${overview} view=${view} isLoading=${loaded.isLoading} />
         ${trouble}
+        <${Legend} overview=${overview} view=${view} />
         ${
           overview.chart?.y_range
             ? html`<${Chart} chart=${overview.chart} onOpen=${open} />`
             : html`<p class="empty quiet">${whyEmpty(overview, sweeps)}</p>`
         }
-        <${Legend} overview=${overview} view=${view} />
+        <p class="quiet notes">${overview.chart?.notes.join(" ")}</p>
         <${ChartOptions} overview=${overview} view=${view} />
         ${overview.chart && html`<${Downloads} overview=${overview} shown=${shown} name=${ids.join("-")} />`}
       </section>
@@ -78,14 +79,17 @@ function whyEmpty({ chart, has_values, has_diverged, metric }, sweeps) {
 function Answer({ overview, shown, version }) {
   const hasMore = overview.chart && overview.comparable.length > 0;
   const whole = useLoaded(hasMore ? `page/sections/answer?${narrowed(shown, OF_THE_NUMBERS)}` : null, version);
+  const [isUnfolded, setUnfolded] = useState(false);
+  const sentences = whole.current?.[0].sentences ?? overview.answer;
   const groups = Object.entries(overview.warnings);
   return html`
     <section id="answer" aria-label="The answer">
-      <div class="sentences" tabindex="0">
-        ${(whole.current?.[0].sentences ?? overview.answer).map((sentence) => html`<p>${sentence}</p>`)}
+      <div class="sentences ${isUnfolded ? "" : "folded"}">
+        ${sentences.map((sentence) => html`<p>${sentence}</p>`)}
         ${whole.isLoading && html`<p class="quiet">Comparing the curves…</p>`}
         <${Trouble} error=${whole.error} />
       </div>
+      ${sentences.length > 1 && html`<button class="plain unfold" onClick=${() => setUnfolded(!isUnfolded)}>${isUnfolded ? "Show less" : "Show the whole answer"}</button>`}
       ${
         groups.length > 0 &&
         html`
