@@ -111,9 +111,13 @@ class Corpus:
 
     @classmethod
     def from_bytes(cls, content: bytes | None) -> Self | None:
-        """Read what `to_bytes` wrote. Returns None if the content is missing or damaged."""
+        return cls.load(io.BytesIO(content or b""))
+
+    @classmethod
+    def load(cls, file: IO[bytes]) -> Self | None:
+        """Read what `save` wrote. Returns None if it is empty or damaged."""
         try:
-            arrays = dict(np.load(io.BytesIO(content or b""), allow_pickle=False))
+            arrays = dict(np.load(file, allow_pickle=False))
             about = json.loads(arrays.pop("about").item())
             known = {item.name for item in dataclasses.fields(Report)}  # a later release may report more
             report = Report(**{name: value for name, value in about["report"].items() if name in known})

@@ -66,8 +66,9 @@ def cached_corpus(
         contents = [[(suffix(file), _hash(file)) for file in group] for group in (*files, also)]
         key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
-        if cached.exists() and (corpus := Corpus.from_bytes(cached.read_bytes())):
-            return corpus
+        with suppress(FileNotFoundError), cached.open("rb") as stored:
+            if corpus := Corpus.load(stored):
+                return corpus
         corpus = read(*files)
     except InputError as error:
         raise InputError(error.reason, error.field or "data.source") from error

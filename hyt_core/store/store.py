@@ -197,6 +197,12 @@ class Store:
             self.delete_file(sweep_id, "sweep.json")
             self.files.delete(f"sweeps/{sweep_id}")
 
+    def delete_remains(self, sweep_id: str, token: str) -> None:
+        """Remove what a run wrote after its sweep was deleted, unless the sweep is being submitted again."""
+        request = self.read(sweep_id, "request.json")
+        if request is None or token.encode() in request:
+            self.delete(sweep_id)
+
     def locate(self, sweep_id: str, name: str) -> str:
         """Return the path or URI of a file in a sweep's folder."""
         return self.files.locate(f"sweeps/{sweep_id}/{name}")

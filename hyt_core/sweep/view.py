@@ -15,7 +15,7 @@ from hyt_core.analysis.charts.encoding import place_of
 from hyt_core.analysis.curves import Selection, Series, curve_label
 from hyt_core.analysis.documents import Fits, fits_document
 from hyt_core.analysis.laws.documents import LawRuns
-from hyt_core.analysis.laws.of_sweeps import sweep_laws
+from hyt_core.analysis.laws.of_sweeps import size_axes, sweep_laws
 from hyt_core.analysis.tuning import Choice, choices
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import OPTION
@@ -97,8 +97,8 @@ class View:
         """Return the runs of each joint law, which are none unless a sweep varies the model's size."""
         found = []
         for sweep, name in zip(self.sweeps, sweep_names(self.sweeps), strict=True):
-            if sweep._varies_the_size:
-                laws = sweep_laws(self._trials(sweep), sweep._definition.variants, self.selection, "parameters")
+            if size_axes(trials := self._trials(sweep), sweep._definition.variants):
+                laws = sweep_laws(trials, sweep._definition.variants, self.selection, "parameters")
                 more = {SWEEP_AXIS: name} if len(self.sweeps) > 1 else {}
                 found += [replace(runs, vary=more | runs.vary) for runs in laws if len(runs.values)]
         return found
@@ -113,7 +113,7 @@ class View:
     def rows(self, name: TableName) -> Iterator[pa.Table]:
         """Yield the shown curves' rows of a table, in pieces, and with a column that names the sweep."""
         for sweep in self.sweeps:
-            ids = pa.array(self._trials(sweep).trial_id, pa.string())
+            ids = pa.array(self._trials(sweep).trial_id.tolist(), pa.string())
             variants = pa.array({member.variant for member in self._of(sweep)}, pa.int64())
             with sweep._store.open_table(sweep.id, name) as file:
                 for piece in (file.empty(),) if not file.rows else file.pieces(size=2000):

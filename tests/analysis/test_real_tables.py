@@ -80,6 +80,23 @@ KINDS = {
     "percentages": (csv(CURVE.assign(loss=[f"{100 * y:.3f}%" for y in CURVE.loss])), "", "Read 6 rows"),
     "a row of units": (csv(CURVE).replace("\n", "\n[count],[nats]\n", 1), "", "1 row of units"),
     "a total and a footnote": (csv(CURVE) + "Total,1.9\nSource: run 7,\n", "", "1 row of totals"),
+    "bold cells": (
+        csv(CURVE.assign(loss=[f"**{y}**" if y < 0.3 else rf"\textbf{{{y}}}" for y in CURVE.loss])),
+        "",
+        "Read 6",
+    ),
+    "an error bar": (
+        csv(CURVE.assign(loss=1 - CURVE.loss, se=0.01).set_axis(["n_train", "acc", "acc_err"], axis=1)),
+        "--complement",
+        "'acc' is the value",
+    ),
+    "tokens of each batch": (
+        csv(CURVE.rename(columns={"tokens": "step"}).assign(num_tokens=4096 + T % 7)),
+        "",
+        "'step' is the amount",
+    ),
+    "one test at the end": (csv(CURVE.assign(test_loss=[None] * 5 + [0.1])), "", "'loss' is the value"),
+    "epochs from 0": (renamed("epoch") + "0,9\n", "", "add 1 to that column"),
     "step 0": (renamed("Step", "Value") + "0,11.0\n", "", "1 row at Step = 0"),
     "a score in percent": (
         renamed("n_train", "acc", CURVE.assign(loss=100 - 100 * CURVE.loss)),
@@ -228,6 +245,17 @@ def test_a_zip_of_one_table_is_read_and_one_of_two_is_refused(fit, tmp_path):
             GRID.assign(N=GRID.N / 1e6, D=GRID.D / 1e9).set_axis(["Params (M)", "Tokens (B)", "loss"], axis=1),
             "--size params_m",
         ),
+        (
+            GRID.assign(N=GRID.N / 1e6, D=GRID.D / 1e9).set_axis(["Params (×10⁶)", "Btokens", "loss"], axis=1),
+            "--size Params(×10⁶)",
+        ),
+        (GRID.assign(D=6 * GRID.N * GRID.D / 8.64e19).rename(columns={"D": "PF-days"}), "--size N"),
+        (GRID.assign(D=6 * GRID.N * GRID.D / 1e9).rename(columns={"D": "GFLOPs"}), "--size N"),
+        (
+            pd.concat([pd.DataFrame([{"N": "(millions)", "D": "bn"}]), GRID.assign(N=GRID.N / 1e6, D=GRID.D / 1e9)]),
+            "--size N",
+        ),
+        (GRID.assign(N=GRID.N.mask(GRID.N.duplicated())), "--size N"),
         (pd.concat([GRID.assign(loss=GRID.loss * scale) for scale in (0.99, 1.01)]), "--size N"),
     ],
 )
@@ -239,6 +267,17 @@ def test_a_size_gives_the_joint_law(table, flags, fit):
     )
     assert law["predictions"][0]["value"] == pytest.approx(2 + 300 * 7e9**-0.32 + 500 * 1e12**-0.27, rel=1e-4)
     assert "pooled" not in said(found)
+
+
+def test_steps_give_a_law_and_no_budget(fit):
+    law = fit(csv(GRID.assign(D=GRID.D / 1e6).rename(columns={"D": "step"})), "--size", "N")["law"]
+    assert (round(law["data_exponent"], 3), law["allocations"], "no budget" in law["notes"][0]) == (0.27, [], True)
+
+
+def test_spaced_columns_without_names_are_not_a_wide_table(fit):
+    text = "".join(f"{1700000000000 + t} {y} {t}\n" for t, y in zip(T, CURVE.loss, strict=True))
+    assert "have no names" in fit(text, name="metric.txt")
+    assert exponents(fit(text, "--tokens", "3", "--value", "2", name="metric.txt")) == [0.3]
 
 
 def test_each_data_set_has_a_law_of_its_own(fit):

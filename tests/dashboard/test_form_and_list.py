@@ -86,6 +86,8 @@ def test_each_list_says_how_it_was_read_and_a_draft_survives_a_reload(form):
     ):
         (field := form.get_by_label(label, exact=True)).fill(typed)
         expect(form.locator(f"#{field.get_attribute('id')}-said")).to_contain_text(said)
+    form.get_by_label("As YAML").fill("[")
+    form.get_by_label("Seeds", exact=True).fill("3")
     form.reload()
     expect(form.get_by_label("Token counts")).to_have_value("1k to 4k num 3")
     press(form, "Start the sweep")
@@ -96,12 +98,14 @@ def test_each_list_says_how_it_was_read_and_a_draft_survives_a_reload(form):
 def test_an_upload_shows_its_rows_takes_columns_and_stays_through_a_preset(form, service):
     form.get_by_text("More: data").click()
     form.get_by_label("data.tokenizer").fill("bytes")
+    form.get_by_label("data.columns.text").fill("of an earlier file")
     form.get_by_label("Upload your data").set_input_files(
         {"name": "kettles.csv", "mimeType": "text/csv", "buffer": REVIEWS.encode()}
     )
     preview = form.locator("#preview")
     expect(preview.get_by_role("cell").first).to_have_text("<i>the 0th kettle</i> works well")
     expect(preview.get_by_role("alert")).to_contain_text("cannot tell which columns")
+    expect(form.get_by_label("data.columns.text")).to_have_value("")
     form.get_by_label("Part of note").select_option("text")
     form.get_by_label("Part of grade").select_option("label")
     form.get_by_label("Start from").select_option("banking77")

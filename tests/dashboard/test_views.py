@@ -10,7 +10,7 @@ from hyt_core import load_sweep
 from hyt_core.store import Store
 from hyt_core.training.trial import run_trial
 from tests.dashboard.browser import DESKTOP, PHONE, downloaded, look, press
-from tests.filling import fill
+from tests.filling import SPEC, fill
 from tests.service.test_routes import HOSTILE
 
 NARROWED = "metric=test_rmse&min_tokens=2000&hide=curvature%3D10&hide=model.norm%3Dlayer&off=band&compare_by=model.dim"
@@ -252,3 +252,10 @@ def test_a_failed_trial_says_why_and_a_kept_one_shows_its_embeddings(page, visit
     page.locator(".cell").click()
     expect(page.get_by_alt_text("The trial's embeddings")).to_be_visible(timeout=90_000)
     look(page, "embeddings")
+
+
+def test_a_sweep_with_no_trials_and_a_name_like_maths_spoils_no_download(page, visit, service):
+    service.ids["queued"] = service.submit(SPEC | {"name": "a $x^^$ b", "model": {"dim": 7}})
+    visit("queued", "plain")
+    assert [len(pd.read_csv(downloaded(page, name))) for name in ("Trials CSV", "Points CSV")] == [30, 10]
+    assert downloaded(page, "PNG").read_bytes().startswith(b"\x89PNG")

@@ -65,6 +65,19 @@ def test_a_cancelled_sweep_s_trial_goes_on_only_if_another_sweep_wants_it():
     assert (simulation.times(second), trainings(simulation)) == ([10], {(0, 10_000, 0): 1})
 
 
+@pytest.mark.parametrize("autoscales", [False, True])
+def test_an_order_that_no_node_will_take_holds_up_nobody(autoscales):
+    """Its node has gone, or on a cluster that autoscales, it never came and the sweep was cancelled."""
+    allocator = (simulation := Simulation(Capacity([{"CPU": 8}], autoscales))).allocator
+    wide = simulation.add(spec(1, cpus=8))
+    assert len(allocator.new_orders(Counter(), [])) == 1
+    allocator.capacity = Capacity([{"CPU": 4}], autoscales)
+    other = simulation.add(spec(3))
+    if autoscales:
+        allocator.leave(wide)
+    assert simulation.run().is_complete(other)
+
+
 def test_one_sweep_s_failure_is_not_another_s():
     """It may have come from the first sweep's timeout or resources."""
 

@@ -25,6 +25,8 @@ from hyt_core.settings.errors import quoted, suggest
 MAX_ROWS = 500_000
 MAX_CELLS = 50_000_000
 
+_BOLD = re.compile(r"^\*\*(.+)\*\*$|\\(?:textbf|mathbf)\{([^{}]*)\}")  # as a paper marks its best results
+
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
@@ -138,7 +140,8 @@ def load_cells(path: Path, options: TableOptions) -> tuple[Cells, list[str]]:
     head = [record for _, record in islice(table.records, 200)]
     is_spaced = table.encoding is not None and not options.separator and all(len(record) == 1 for record in head)
     if is_spaced:  # as numpy and gnuplot write
-        head = [record for _, record in islice(opened(header=False, edge_list=True).records, 200)]
+        table = opened(header=False, edge_list=True)
+        head = [record for _, record in islice(table.records, 200)]
     has_header = table.has_names or not _starts_with_data(head) if options.header is None else options.header
     table = opened(header=has_header, edge_list=is_spaced)
     notes = [] if has_header else ["The first row is data, so the columns are named 1, 2 and so on."]
@@ -193,7 +196,7 @@ def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
     """Name nested values as Ray Tune does, `config/lr`."""
     for key, cell in record.items():
         if type(cell) is str:
-            yield prefix + key, cell.strip()
+            yield prefix + key, _BOLD.sub(r"\1\2", cell.strip())
         elif isinstance(cell, dict):
             yield from ((name, inner) for name, inner in _flat(cell, f"{prefix}{key}/") if name not in record)
         else:

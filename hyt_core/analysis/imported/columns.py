@@ -56,7 +56,7 @@ def given_parts(cells: Cells, options: TableOptions) -> Parts:
     return parts
 
 
-def choose_parts(cells: Cells, given: Parts, notes: list[str]) -> Parts:
+def choose_parts(cells: Cells, given: Parts, notes: list[str], *, is_a_score: bool) -> Parts:
     """Fill in the parts that were not given, and add to `notes` where a choice could be doubted."""
     parts = given if given.seed else replace(given, seed=_seeds(given.unused(cells.columns)))
     parts = replace(parts, curvature=_curvature(cells, parts))
@@ -64,7 +64,7 @@ def choose_parts(cells: Cells, given: Parts, notes: list[str]) -> Parts:
     if all(name.isdecimal() for name in cells.columns) and not (parts.tokens or parts.value or parts.compute):
         parts = _by_position(cells, parts)
     if parts.value is None:
-        parts = replace(parts, value=_value(cells, parts, notes))
+        parts = replace(parts, value=_value(cells, parts, notes, is_a_score))
     if parts.tokens is None and parts.compute is None:
         parts = _with_amount(cells, parts, notes)
     state = next((name for name in parts.unused(cells.columns) if says(name, names.STATE)), None)
@@ -112,17 +112,19 @@ def _by_position(cells: Cells, parts: Parts) -> Parts:
     raise InputError(f"the columns have no names: {shown}. Give their numbers to --tokens and --value", "tokens")
 
 
-def _value(cells: Cells, parts: Parts, notes: list[str]) -> str:
+def _value(cells: Cells, parts: Parts, notes: list[str], is_a_score: bool) -> str:
     if own := own_tables.default_metric(cells):
         return own
     free = [name for name in parts.unused(cells.columns) if not says(name, names.STATISTIC)]
-    errors = [name for name in free if says(name, names.ERROR)]
+    scores = [name for name in free if is_a_score and says(name, names.SCORE)]
+    errors = scores or [name for name in free if says(name, names.ERROR)]
+    errors = [name for name in errors if len(cells[name].sample()) > 1] or errors  # not a single test at the end
     errors = errors or [name for name in free if says(name, names.VAGUE_VALUE)]
     best = [name for name in errors if names.held_out_rank(name) == min(map(names.held_out_rank, errors))]
     best = [name for name in best if names.stem(name) in ("rmse", "test_rmse")] or best
     if len(best) == 1:
         if others := [name for name in errors if name != best[0]]:
-            notes.append(f"To fit another error, add {_one_of([flag('value', name) for name in others])}.")
+            notes.append(f"To fit another column, add {_one_of([flag('value', name) for name in others])}.")
         return best[0]
     unknown = [name for name in free if len(cells[name].sample()) and not has_an_amount([name])]
     candidates = best or [name for name in unknown if says(name, names.SCORE)] or unknown or free
@@ -139,7 +141,8 @@ def _with_amount(cells: Cells, parts: Parts, notes: list[str]) -> Parts:
     free = [name for name in parts.unused(cells.columns) if not is_measurement(name)]
     sure = [name for name in free if says(name, names.AMOUNT)] or [n for n in free if says(n, names.SHORT_AMOUNT)]
     sure = [name for name in sure if names.stem(name) == "tokens"] or sure
-    sure = [name for name in sure if len(cells[name].sample()) > 1] or sure
+    can_count_steps = any(says(name, names.STEP) and _spans_a_range(cells, name) for name in free)
+    sure = [name for name in sure if _spans_a_range(cells, name)] or ([] if can_count_steps else sure)
     if len(sure) == 1:
         return replace(parts, tokens=sure[0])
     compute = [name for name in free if _is_compute(cells, name)]
@@ -154,16 +157,23 @@ def _with_amount(cells: Cells, parts: Parts, notes: list[str]) -> Parts:
     steps = [name for name in free if says(name, names.STEP)] or [name for name in free if says(name, names.EPOCH)]
     if not sure and not vague and len(steps) == 1:
         return replace(parts, tokens=steps[0])
-    candidates = sure or list(dict.fromkeys(vague + counts + steps + compute)) or free
+    candidates = (
+        sure or list(dict.fromkeys(vague + counts + steps + compute)) or [n for n in free if not says(n, names.RATIO)]
+    )
     flags = [flag("compute" if parts.size and name in compute else "tokens", name) for name in candidates]
     sizes = [name for name in free if says(name, names.SIZE) and len(candidates) > 1 and not parts.size]
     law = f". If {sizes[0]!r} is the model's size, {flag('size', sizes[0])} fits a joint law" if sizes else ""
     raise InputError(f"cannot tell which column holds the amount of data. Add {_one_of(flags)}{law}", "tokens")
 
 
+def _spans_a_range(cells: Cells, name: str) -> bool:
+    """Tell a running total from, say, the tokens of each batch."""
+    return len(found := cells[name].sample()) > 1 and bool(found[-1] > 1.1 * found[0])
+
+
 def _could_be_an_amount(cells: Cells, name: str) -> bool:
     found = cells[name].sample()
-    if len(found) < 2 or says(name, names.INCIDENTAL, names.HYPERPARAMETER):
+    if len(found) < 2 or says(name, names.INCIDENTAL, names.HYPERPARAMETER, names.RATIO):
         return False
     return has_an_amount([name]) or bool(
         found[0] > 0 and found[-1] >= max(4 * found[0], 100) and (found % 1 == 0).all()
@@ -183,4 +193,4 @@ def _with_spread(cells: Cells, parts: Parts) -> Parts:
 
 
 def _one_of(flags: Sequence[str]) -> str:
-    return listed(list(flags), 12, "or") if flags else "a column: the table has no other"
+    return listed(list(flags), 12, "or") if flags else "one to the table: no other could serve"

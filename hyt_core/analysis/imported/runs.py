@@ -76,23 +76,29 @@ def matching(cells: Cells, conditions: list[str], reading: Reading) -> Cells:
 def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> Runs:
     amount, value = parts.tokens or parts.compute, parts.value
     assert amount and value
+    units = {name: _unit(cells[name]) for name in (amount, parts.size) if name}
     cells = _without_other_rows(cells, parts, reading)
     if not len(cells):
         raise InputError(f"no row has a number in both {amount!r} and {value!r}")
     numbers: dict[str, Any] = {
-        "t": _amounts(cells, amount, options, reading),
+        "t": _amounts(cells, amount, units[amount], options, reading),
         "is_unfinished": _unfinished(cells, parts, options, reading),
     }
     numbers["value"] = cells[value].mapped(lambda cell: split_spread(cell)[0]).numbers(cells.places, options.decimal)
     numbers["value"][numbers["is_unfinished"]] = np.nan
     if parts.size:
-        numbers["size"] = _amounts(cells, parts.size, options, reading)
+        numbers["size"] = _amounts(cells, parts.size, units[parts.size], options, reading)
     runs = Runs(cells, pd.DataFrame(numbers | _spread(cells, parts, options, reading)))
     if parts.size:
         runs = runs.without(np.isnan(runs["size"]), f"without {parts.size!r}", reading)
         _check(runs, (runs["size"] > 0) & (runs["size"] < 1e30), "size", "a model's size must be positive")
     if parts.compute:
         runs = _with_tokens_from_compute(runs, parts)
+    if names.says(amount, names.EPOCH) and (runs["t"] == 0).any():
+        reading.notes.append(
+            "If epoch 0 is the first that was trained, as in Keras and Lightning, add 1 to that column: as it stands, "
+            "every t is one too small, which lowers the exponent."
+        )
     runs = runs.without(runs["t"] == 0, f"at {amount} = 0, which a log scale has no place for", reading)
     in_range = (runs["t"] >= (options.min_tokens or -math.inf)) & (runs["t"] <= (options.max_tokens or math.inf))
     if not len(runs := runs.without(~in_range, "outside the chosen range of t", reading)):
@@ -134,8 +140,15 @@ def _is_empty(cell: object) -> bool:
     return isinstance(cell, str) and cell.lower() in MISSING
 
 
-def _amounts(cells: Cells, name: str, options: TableOptions, reading: Reading) -> Floats:
-    base, unit = names.base_of(name), names.unit_of(name)
+def _unit(column: Column) -> float:
+    """Return the unit that a column's name states, or else the row of units under it."""
+    first = column.cells[column.codes[0]]
+    below = names.unit_of(f"amount {first}") if isinstance(first, str) and loosely(first) is None else 1.0
+    return max(names.unit_of(column.name), below)
+
+
+def _amounts(cells: Cells, name: str, unit: float, options: TableOptions, reading: Reading) -> Floats:
+    base = names.base_of(name)
     numbers = cells[name].numbers(cells.places, options.decimal, whole=base is None and unit == 1)
     if base:
         reading.notes.append(f"{name!r} is read as logarithms to the base {base:.4g}.")
@@ -203,10 +216,10 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
     elif names.says(name, names.SCORE) and not names.says(name, names.ERROR):
         advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
         reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
-    hint = f". If it is a score such as R², add {flag('value', name)[:-1]} --complement`" * bool(
-        finite.max(initial=0) <= 1
-    )
-    _check(runs, ~(values < 0), "value", f"an error cannot be negative{hint}")
+    as_a_score = f"If it is a score such as R², add {flag('value', name)[:-1]} --complement`"
+    is_a_score = names.says(name, names.SCORE) and finite.max(initial=0) <= 1
+    advice = as_a_score if is_a_score else "If that marks a missing run, empty the cell"
+    _check(runs, ~(values < 0), "value", f"an error cannot be negative. {advice}")
     numbers = runs.numbers.assign(value=values)
     return Runs(runs.cells, numbers.assign(sd=numbers.sd * scale) if "sd" in numbers else numbers)
 

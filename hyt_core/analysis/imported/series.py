@@ -89,7 +89,7 @@ def amount_of(parts: Parts) -> str:
     """Say what t counts: tokens, or whatever its column is named."""
     if parts.tokens == HEADER:
         return "amount of data"
-    if parts.tokens is None or "token" in plain_name(parts.tokens) or plain_name(parts.tokens) == "t":
+    if parts.tokens is None or "token" in plain_name(parts.tokens) or names.stem(parts.tokens) in ("t", "d"):
         return "tokens"
     return names.stem(parts.tokens) if names.base_of(parts.tokens) or names.unit_of(parts.tokens) > 1 else parts.tokens
 

@@ -14,7 +14,7 @@ from hyt_core.analysis.imported.columns import Parts, choose_parts, given_parts
 from hyt_core.analysis.imported.options import TableOptions
 from hyt_core.analysis.imported.runs import Reading, Runs, matching, read_runs
 from hyt_core.analysis.imported.series import amount_of, one_series
-from hyt_core.analysis.imported.wide import HEADER, ROW, made_long
+from hyt_core.analysis.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.analysis.laws.documents import LawRuns
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
@@ -23,6 +23,7 @@ from hyt_core.tasks.registry import all_metrics
 
 MAX_CURVES = 1000
 
+_FEWEST_PARAMETERS = 20_000  # in the largest model, below which a unit has probably been left out
 _PARTS = {"tokens": "the amount of data", "compute": "compute, so the tokens are C/6N", "size": "the model's size"}
 _PARTS |= {"value": "the value", "seed": "the seed", "group": "the group", "curvature": "the curvature"}
 _PARTS |= {"spread": "the spread", "runs": "the number of runs", "state": "the run's state"}
@@ -43,10 +44,12 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
     except InputError as error:
         raise InputError(error.reason, error.field and error.field.removeprefix("data.")) from error
     in_the_file, reading, tuned = list(cells.columns), Reading(notes), own_tables.tuned_columns(cells)
-    cells, options = made_long(own_tables.winners(cells), options, notes)
+    cells, options = made_long(filled_down(own_tables.winners(cells), options, notes), options, notes)
     cells = matching(cells, options.where, reading)
     given = given_parts(cells, options)
-    parts = choose_parts(_only(cells, [*in_the_file, *options.named_columns]), given, notes)
+    parts = choose_parts(
+        _only(cells, [*in_the_file, *options.named_columns]), given, notes, is_a_score=options.complement
+    )
     runs = read_runs(cells, parts, options, reading)
 
     pooled = [cells.named(name, "pool") for name in options.pool]
@@ -86,6 +89,10 @@ def _curves_and_laws(
             series.append(one_series(group, parts, metric, curvature, vary, notes, tuned))
             continue
         seeds = group.cells.keys(parts.seed) if parts.seed else None
+        if group["size"].max() < _FEWEST_PARAMETERS and not own_tables.is_ours(group.cells):
+            notes.append(
+                f"The sizes are taken as they stand. If they are in millions, name the column `{parts.size} (M)`."
+            )
         laws.append(
             LawRuns(curvature, vary, metric, group["size"], group["t"], group["value"], seeds, notes, amount_of(parts))
         )

@@ -19,6 +19,18 @@ HEADER, ROW = "the header", "row"  # columns that are made here
 _MAX_VALUES = 4 * MAX_ROWS
 
 
+def filled_down(cells: Cells, options: TableOptions, notes: list[str]) -> Cells:
+    """Repeat a label that stands only on the first row of its block, as merged cells are saved."""
+    given = {cells.find(name) for name in (*options.group, *filter(None, [options.size]))}
+    for name, column in cells.columns.items():
+        if name in given or names.says(name, names.KIND_OF_RUN, names.SIZE):
+            starts = np.flatnonzero(~column.where(lambda cell: cell == ""))
+            if 0 < 2 * len(starts) <= len(cells) and starts[0] == 0 and np.diff(starts).min(initial=2) > 1:
+                cells = cells.with_columns(column.take(np.repeat(starts, np.diff([*starts, len(cells)]))))
+                notes.append(f"An empty {name!r} is taken to be the one above it.")
+    return cells
+
+
 def made_long(cells: Cells, options: TableOptions, notes: list[str]) -> tuple[Cells, TableOptions]:
     """Return a long table, and the options with the columns that were made filled in."""
     given = {cells.find(name) for name in options.named_columns}

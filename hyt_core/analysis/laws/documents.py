@@ -43,7 +43,8 @@ class LawRuns:
     @cached_property
     def law(self) -> Law:
         law = fit_design(self.design, self.metric.noun)
-        return replace(law, notes=[*self.notes, *law.notes])
+        no_budget = f"{self.amount!r} is not named as tokens, so C = 6ND does not apply and no budget is allocated."
+        return replace(law, notes=[*self.notes, *law.notes, *[no_budget] * (self.amount != "tokens")])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +119,7 @@ def _report(runs: LawRuns, asked: LawQuestions) -> LawReport:
         back_test=law.back_test,
         back_test_error=float(np.mean(errors)) if errors else None,
         predictions=_predictions(law, design, asked),
-        allocations=_allocations(law, design, asked),
+        allocations=_allocations(law, design, asked) if runs.amount == "tokens" else [],
     )
 
 

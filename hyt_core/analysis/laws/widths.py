@@ -65,7 +65,7 @@ def _trend(label: str, curves: list[Series]) -> WidthTrend:
             "How the exponent changes with d cannot be told until every curve clearly falls, in three shared seeds."
         )
     else:
-        against = "which agrees with" if low <= -1 <= high else "which rules out"
+        against = "which agrees with" if low <= -1 <= high else "unlike"
         summary = f"The exponent changes as d to the power {with_interval(power, low, high)}, {against} the paper's −1."
     if any(point.verdict == "poor_fit" for point in points):
         summary += " Some curves are not power laws, and enter with their average slope."

@@ -1,6 +1,7 @@
 """Draw a chart with matplotlib."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def chart_figure(chart: Chart, key: list[tuple[str, Style]], look: Look) -> Figu
         for trace in panel.traces:
             _draw(axes, trace, *chart.y_range)
     if look.title:
-        figure.suptitle(look.title, fontsize=11, parse_math=False, wrap=True)
+        figure.suptitle(textwrap.fill(look.title, 70), fontsize=11, parse_math=False)
     figure.supylabel(chart.y_label, fontsize=look.font_size, parse_math=False)
     for axes in figure.axes[-columns:]:
         axes.set_xlabel(chart.x_label, fontsize=look.font_size - 1)

@@ -174,12 +174,14 @@ class Allocator:
             return orders
 
     def unwanted_orders(self) -> list[Order]:
-        """Give up the orders whose sweep has stopped, unless another sweep wants their cells."""
+        """Give up the orders that no sweep wants any more, and those that wait for a node which has gone."""
         with self._lock:
-            orphans = [order for order, flight in self._flights.items() if flight.seat.work is not flight.work]
-            unwanted = [order for order in orphans if not any(map(self._wanting, self._flights[order].ids))]
+            unwanted = [order for order, flight in self._flights.items() if not self._is_wanted(order, flight)]
             for order in unwanted:
-                self._release(self._flights.pop(order).ids)
+                flight = self._flights.pop(order)
+                flight.work.done(flight.group)
+                flight.work.put_back(flight.places, flight.group.device)
+                self._release(flight.ids)
             return unwanted
 
     def ended(self, order: Order, outcome: Outcome) -> None:
@@ -204,6 +206,12 @@ class Allocator:
                 result.note = seat.notes.pop(place, result.note)
                 self._deliver(seat, trial_id, place, result)
             return None
+
+    def _is_wanted(self, order: Order, flight: _Flight) -> bool:
+        """A stopped sweep's order goes on for another sweep only if it has begun, since it may never get a worker."""
+        if flight.seat.work is not flight.work:
+            return order in self._running and any(map(self._wanting, flight.ids))
+        return order in self._running or self.capacity.autoscales or Room(self.capacity, ()).slots(order.shape) > 0
 
     def _count_usage(self) -> None:
         now = self._clock()

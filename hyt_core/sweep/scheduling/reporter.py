@@ -56,7 +56,7 @@ class Reporter(logging.Handler):
             thread.join()
         self._check_request()
         if self._deleted:
-            return self._store.delete(self._id)
+            return self._store.delete_remains(self._id, self._token)
         try:
             self._ledger.publish()
         except StoreError as trouble:

@@ -112,7 +112,7 @@ def _tuning(asked: Asked) -> list[Block]:
 def _law(asked: Asked) -> list[Block]:
     laws = laws_document(asked.view.law_runs(), LawQuestions()).laws
     if not laws:
-        return [Block(sentences=["No trial has finished yet."])]
+        return [Block(sentences=["The curves that are shown have no finished trials of several sizes."])]
     blocks = []
     for law in laws:
         blocks.append(Block(heading=law.label, sentences=[law.summary, *law_tables.law_sentences(law)]))

@@ -50,6 +50,6 @@ export function Axes({ section, fields, draft, checks, children }) {
         <small>${meaning}</small>
       </div>
       ${checks.faults[section] && html`<small class="error" role="alert">${checks.faults[section]}</small>`}
-      <div class="fields">${names.map(axis)}${names.length > 0 && children}</div>
+      <div class="fields">${names.map(axis)}${children}</div>
     </fieldset>`;
 }

@@ -20,7 +20,9 @@ export function withValue(spec, key, value) {
   return put(spec, pathOf(key));
 }
 
-export const without = (object, key) => Object.fromEntries(Object.entries(object).filter(([name]) => name !== key));
+/** Without a key, and those under it. */
+const without = (object, key) =>
+  Object.fromEntries(Object.entries(object).filter(([name]) => !`${name}.`.startsWith(`${key}.`)));
 export const draftOf = (spec, origin) => ({ spec, origin, typed: {}, faults: {}, yaml: null });
 
 /** It survives a reload, and a closed tab. */

@@ -75,7 +75,7 @@ function Form({ presets, schemas, sweeps, from }) {
         <div class="fields">${Object.keys(MAIN).map(field)}</div>
         <${Upload} draft=${draft} />
         <${Axes} section="vary" ...${given} />
-        <${Axes} section="tune" ...${given}>${field("tune_seeds")}<//>
+        <${Axes} section="tune" ...${given}>${(draft.spec.tune || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
         ${[...globalThis.d3.group(rest, (key) => key.split(".")[0])].map(more)}
       </section>
       <section><${Yaml} draft=${draft} written=${read.data?.yaml} /></section>

@@ -14,13 +14,13 @@ export function Yaml({ draft, written }) {
     draft.change((before) => {
       if (before.yaml !== typed) return before;
       return error
-        ? { ...before, faults: { yaml: error.message } }
+        ? { ...before, faults: { ...before.faults, yaml: error.message } }
         : { ...draftOf(current.spec, before.origin), yaml: typed };
     });
   }, [current, error, draft.yaml]);
 
   const onInput = ({ target: { value } }) =>
-    draft.change((before) => ({ ...before, yaml: value, faults: { yaml: "" } }));
+    draft.change((before) => ({ ...before, yaml: value, faults: { ...before.faults, yaml: "" } }));
   const fault = draft.yaml !== null && draft.faults.yaml;
   return html`
     <div class="field">
