@@ -115,9 +115,10 @@ def main(word: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder, Hyt("ray", "--jobs-port", free_port(), "--num-cpus", 1) as head:
         store, address = Store(folder), client_settings(head)["RAY_API_SERVER_ADDRESS"]
         paths = (f"/sweeps/{fill(store, spec, with_a_long_history).id}" for spec in (LARGEST, SPEC))
+        cold = {"HYT_CACHE": f"{folder}/cache"} | client_settings(head)
         for name, requests in loads(*paths).items():
             if word in name:
-                with Service(folder, "--ray-address", address) as service:
+                with Service(folder, "--ray-address", address, env=cold) as service:
                     measure(service, name, requests())
 
 

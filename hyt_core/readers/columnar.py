@@ -9,7 +9,7 @@ from hyt_core.readers.files import MAX_FILE_BYTES
 from hyt_core.settings import InputError
 
 
-def columnar_batches(content: bytearray, name: str) -> Iterator[tuple[list[str], list[dict[str, object]]]]:
+def columnar_batches(content: bytes, name: str) -> Iterator[tuple[list[str], list[dict[str, object]]]]:
     """Yield (column names, records) a batch at a time. The format is told from the content."""
     size = 0
     try:
@@ -23,7 +23,7 @@ def columnar_batches(content: bytearray, name: str) -> Iterator[tuple[list[str],
         raise InputError(f"{name} is damaged, or is not Parquet or Arrow: {error}") from error
 
 
-def _batches(content: bytearray, name: str) -> Iterator[pa.RecordBatch]:
+def _batches(content: bytes, name: str) -> Iterator[pa.RecordBatch]:
     file = pa.BufferReader(content)
     if content.startswith(b"PAR1"):
         parquet = pq.ParquetFile(file)

@@ -26,20 +26,20 @@ _CANDIDATES = (
 )
 
 
-def read_bytes(path: Path) -> bytearray:
+def read_bytes(path: Path) -> bytes:
     """Return the file's whole content, unpacked."""
-    content = bytearray()
+    content = io.BytesIO()
     try:
         with _unpacked(path) as file:
-            while len(content) <= MAX_FILE_BYTES and (chunk := file.read(2**20)):
-                content += chunk
+            while content.tell() <= MAX_FILE_BYTES and (chunk := file.read(2**20)):
+                content.write(chunk)
     except InputError:
         raise
     except Exception as error:  # each decompressor has an error type of its own
         raise InputError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    if len(content) > MAX_FILE_BYTES:
+    if content.tell() > MAX_FILE_BYTES:
         raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
-    return content
+    return content.getvalue()
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class TextFile:
     encoding: str
 
     @classmethod
-    def detect(cls, path: Path, content: bytearray) -> Self:
+    def detect(cls, path: Path, content: bytes) -> Self:
         """Find the encoding from the file's `content`."""
         import chardet
 

@@ -124,7 +124,7 @@ def _stripped(cells: list[Any]) -> list[str]:
     return [str(cell).strip() for cell in cells]
 
 
-def _columnar_records(content: bytearray, path: Path) -> Records:
+def _columnar_records(content: bytes, path: Path) -> Records:
     number = 0
     for names, records in columnar_batches(content, path.name):
         _check_names(names, path)

@@ -13,7 +13,7 @@ _TITLE_ROWS = 30
 
 
 def workbook_rows(
-    content: bytearray, name: str, recognised: Callable[[str], bool], header: bool
+    content: bytes, name: str, recognised: Callable[[str], bool], header: bool
 ) -> Iterator[tuple[str, list[Any]]]:
     """Yield (location, cells) for the header, if there is one, and each row under it. An empty cell is ""."""
     sheets = {title: rows for title, rows in _sheets(content, name).items() if rows}
@@ -36,7 +36,7 @@ def _known_names(row: list[Any], recognised: Callable[[str], bool]) -> int:
     return sum(isinstance(cell, str) and recognised(cell) for cell in row)
 
 
-def _sheets(content: bytearray, name: str) -> dict[str, list[list[Any]]]:
+def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:
     import pandas as pd
     from python_calamine import CalamineError
 

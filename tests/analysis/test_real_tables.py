@@ -80,6 +80,7 @@ KINDS = {
     "percentages": (csv(CURVE.assign(loss=[f"{100 * y:.3f}%" for y in CURVE.loss])), "", "Read 6 rows"),
     "a row of units": (csv(CURVE).replace("\n", "\n[count],[nats]\n", 1), "", "1 row of units"),
     "a total and a footnote": (csv(CURVE) + "Total,1.9\nSource: run 7,\n", "", "1 row of totals"),
+    "a total under a label": (csv(CURVE.assign(model="a")) + "63000,1.9,Total\n", "", "1 row of totals"),
     "bold cells": (
         csv(CURVE.assign(loss=[f"**{y}**" if y < 0.3 else rf"\textbf{{{y}}}" for y in CURVE.loss])),
         "",

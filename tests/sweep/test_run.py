@@ -46,3 +46,23 @@ def test_ctrl_c_and_the_same_command_carries_on_and_ray_contacts_nothing(strings
     addresses = [ipaddress.ip_address(address.removeprefix("::ffff:")) for address in set(reached)]
     assert addresses
     assert all(address.is_loopback for address in addresses), addresses
+
+
+def test_a_second_run_shares_the_first_one_s_ray_and_outlives_it(strings, puppet_environment, tmp_path):
+    for c in (0, 1):
+        (tmp_path / f"{c}.json").write_text(json.dumps(strings.spec(2, [c], resources={"max_concurrent": 1})))
+    gates = [strings.tell("wait", 0, c) for c in (0, 1)]
+
+    def run(c):
+        return Hyt("run", tmp_path / f"{c}.json", "--store", tmp_path, "--json", env=puppet_environment)
+
+    with run(0) as first:
+        wait_for(strings.starts)
+        started = first.descendants()
+        with run(1) as second:
+            wait_for(lambda: strings.starts()[0] == 2)
+            for gate, one in zip(gates, (first, second), strict=True):
+                gate.unlink()
+                assert one.result()["trials"]["ok"] == 2
+    assert strings.starts() == {0: 2, 1: 2}
+    wait_for(lambda: all(map(is_gone, started)), 60)

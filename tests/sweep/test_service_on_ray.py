@@ -211,3 +211,27 @@ def test_a_killed_worker_scheduler_and_head_cost_only_the_trial_in_hand(service,
     assert service.finish(sweep_id)["state"] == "succeeded"
     assert strings.starts() == {0: 1, 1: 2, 2: 2, 3: 2, 4: 1}
     assert list(trials(service, sweep_id).seed) == list(range(5))
+
+
+def test_a_job_s_own_model_trains_beside_the_service_s_sweep_with_what_it_imports(service, strings, tmp_path):
+    (tmp_path / "layers.py").write_text((ROOT / "tests/sweep/puppet.py").read_text())
+    (tmp_path / "mine.py").write_text(
+        "import layers\n"
+        "def build(settings, curvature, *, vocab_size, input_dim, max_length):\n"
+        "    return layers.build(settings, curvature, vocab_size=0, input_dim=input_dim, max_length=0)\n"
+    )
+    own = strings.spec(2, [1], name="own model")
+    (tmp_path / "spec.json").write_text(json.dumps(own | {"model": own["model"] | {"factory": "mine:build"}}))
+    gate, posted = strings.tell("wait", 0), service.submit(strings.spec(1))
+    wait_for(strings.starts)
+    command = [BIN / "ray", "job", "submit", "--working-dir", tmp_path, "--", BIN / "hyt", "run", "spec.json"]
+    ran = subprocess.run(
+        [*command, "--store", service.store],
+        env=os.environ | client_settings(service),
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert (ran.returncode, service.status(posted)["state"]) == (0, "running"), ran.stdout + ran.stderr
+    gate.unlink()
+    assert service.finish(posted)["state"] == "succeeded"

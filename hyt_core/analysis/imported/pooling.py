@@ -77,7 +77,7 @@ def told_apart(runs: Runs, parts: Parts) -> Parts:
         finer = combined(len(runs), keys, runs.cells.keys([name]))
         if finer.max() > keys.max() and _clash(runs, keys):
             keys, separating = finer, [*separating, name]
-    if parts.size and not separating:  # a law needs no pairs
+    if parts.size and not separating and not parts.seed:  # a law needs no pairs
         return replace(parts, seed=[ROW])
     first, second = runs.cells.places[list(clash)]
     raise InputError(

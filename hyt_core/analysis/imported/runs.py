@@ -112,6 +112,8 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
     amount, value = cells[parts.tokens or parts.compute or ""], cells[parts.value or ""]
     labels = [amount.name, *parts.seed, *(parts.unused(cells.columns) if amount.name == HEADER else ())]
     is_summary = np.any([cells[name].where(_names_a_summary) for name in labels], axis=0)
+    for column in cells.columns.values():  # under any other name, only a last row that is alone in its word
+        is_summary[-1] |= _names_a_summary(column.cells[last := column.codes[-1]]) and (column.codes == last).sum() == 1
     has_no_amount = amount.where(lambda cell: loosely(cell) is None)
     has_no_number = has_no_amount.copy()
     has_no_number[has_no_amount] = value.take(has_no_amount).where(lambda cell: loosely(split_spread(cell)[0]) is None)

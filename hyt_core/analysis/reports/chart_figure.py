@@ -45,7 +45,8 @@ def chart_figure(chart: Chart, key: list[tuple[str, Style]], look: Look) -> Figu
             _draw(axes, trace, *chart.y_range)
     if look.title:
         figure.suptitle(textwrap.fill(look.title, 70), fontsize=11, parse_math=False)
-    figure.supylabel(chart.y_label, fontsize=look.font_size, parse_math=False)
+    for axes in figure.axes[::columns]:
+        axes.set_ylabel(textwrap.fill(chart.y_label, 50 // columns), fontsize=look.font_size - 1, parse_math=False)
     for axes in figure.axes[-columns:]:
         axes.set_xlabel(chart.x_label, fontsize=look.font_size - 1)
     guides = {t.label: t.style for panel in chart.panels for t in panel.traces if t.role == "guide" and t.label}
@@ -69,7 +70,7 @@ def _draw(axes: Axes, trace: Trace, bottom: float, top: float) -> None:
         axes.plot(x, y, marker=marker, **shape)
     axes.plot(x[thinned > 0], y[thinned > 0], marker=_MARKERS[trace.style.marker], markerfacecolor="white", **shape)
     for places, level, marker in ((x[np.isnan(y)], top, "x"), (x[low < bottom], bottom, "v")):
-        axes.plot(places, np.full(len(places), level), marker=marker, clip_on=False, **shape)
+        axes.plot(places, np.full(len(places), level), marker=marker, clip_on=False, in_layout=False, **shape)
 
 
 def _pen(style: Style) -> dict[str, Any]:

@@ -76,7 +76,13 @@ function bands({ marks, role, style }, chart) {
 
 function lines({ line, role, style, is_faint }, chart) {
   const strokeWidth = is_faint ? 0.9 : role === "guide" ? 1.2 : 2;
-  const pen = { className: role, stroke: style.colour, strokeWidth, strokeDasharray: style.dash.join(" ") || null };
+  const pen = {
+    className: role,
+    clip: role === "guide",
+    stroke: style.colour,
+    strokeWidth,
+    strokeDasharray: style.dash.join(" ") || null,
+  };
   return line.length > 1
     ? [
         Plot.line(
