@@ -28,7 +28,7 @@ def started(page, service):
 
 
 @pytest.mark.ray
-def test_a_new_user_submits_watches_reads_the_exponent_and_downloads(page, tmp_path):
+def test_a_new_user_submits_watches_reads_the_answer_and_downloads(page, tmp_path):
     with Service(tmp_path) as service:
         page.goto(service.url)
         expect(page.get_by_text("No sweeps yet")).to_be_visible()
@@ -42,9 +42,12 @@ def test_a_new_user_submits_watches_reads_the_exponent_and_downloads(page, tmp_p
         look(page, "queued")
         expect(page.locator(".state")).to_have_text("succeeded", timeout=240_000)
         expect(page.locator(".point > *")).to_have_count(4)
-        assert len(pd.read_parquet(downloaded(page, "Trials Parquet"))) == 16
-        (fit,) = service.http.get(f"/sweeps/{sweep['id']}/fits?metric=excess_rmse").json()["fits"]
-        expect(page.locator("#details td").nth(1)).to_contain_text(f"{fit['exponent']:.3f}")
+        trials = pd.read_parquet(downloaded(page, "Trials Parquet"))
+        assert len(trials) == 16
+        means = list(trials.groupby("tokens").excess_rmse.mean())
+        assert list(pd.read_csv(downloaded(page, "Points CSV"))["Excess RMSE"]) == pytest.approx(means)
+        fits = service.http.get(f"/sweeps/{sweep['id']}/fits?metric=excess_rmse").json()
+        expect(page.locator("#answer p")).to_have_text(fits["answer"])
 
 
 def test_the_form_and_its_yaml_stay_in_step_and_say_vary_tune_and_precision(form, service):
@@ -54,6 +57,7 @@ def test_the_form_and_its_yaml_stay_in_step_and_say_vary_tune_and_precision(form
     press(form, "Add to vary")
     expect(form.get_by_label("Vary model.dim")).to_be_focused()
     form.keyboard.type("2, 4")
+    expect(form.locator("[id='model.dim-said']")).to_have_text("Not used: vary sets this.")
     form.get_by_label("tune_seeds").fill("1")
     text = form.get_by_label("As YAML")
     expect(text).to_have_value(re.compile(r"model.dim: \[2, 4\]\ntune_seeds: 1"))

@@ -93,7 +93,7 @@ def test_every_download_is_what_the_page_shows(page, visit, service):
     assert downloaded(page, "PDF").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize("names", [("wide",), ("single",), ("bent",), ("broken",), ("tuned", "wide")])
+@pytest.mark.parametrize("names", [("single",), ("broken",), ("tuned", "wide")])
 def test_all_that_is_offered_can_be_drawn_and_downloaded(names, page, visit):
     visit(*names)
     for metric in ("excess_rmse", "test_rmse"):

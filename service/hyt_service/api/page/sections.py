@@ -46,6 +46,7 @@ def _exponents(asked: Asked) -> list[Block]:
     said = [
         " ".join(filter(None, [f"{one.label}:", fit.summary, fit.advice, *fit.notes]))
         for one, fit in zip(series, fits, strict=True)
+        if len(one.tokens)  # one that has no result yet needs no advice
     ]
     blocks = [
         Block(rows=rows, doubted=[fit.verdict not in _TRUSTED for fit in fits], curves=True),
@@ -70,7 +71,9 @@ def _exponents(asked: Asked) -> list[Block]:
 def _comparisons(asked: Asked) -> list[Block]:
     found = asked.document.comparisons
     header = ["Comparison", "The reference needs this much data [95%]", "Difference at the largest t [95%]"]
-    rows = [[*header, "Difference in exponent [95%]", "Paired seeds"], *map(_compared, found)]
+    has_bends = any(one.curve.fit.verdict == "poor_fit" for one in asked.view.series)
+    slope = "average slope" if has_bends else "exponent"
+    rows = [[*header, f"Difference in {slope} [95%]", "Paired seeds"], *map(_compared, found)]
     said = [" ".join([one.summary, *one.notes]) for one in found]
     return [
         Block(rows=tables.without_empty_columns(rows, keep=2), sentences=asked.document.comparison_notes),

@@ -76,6 +76,8 @@ export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, 
   const value = valueAt(draft.spec, name);
   const text = draft.typed[name] ?? (value == null ? "" : write(value));
   const fault = draft.faults[name] ?? checks.faults[name];
+  const axis = ["vary", "tune"].find((section) => valueAt(draft.spec, `${section}.${name}`) !== undefined);
+  const said = fault ?? (axis ? `Not used: ${axis} sets this.` : checks.lists[name]);
   const onInput = (event) => draft.type(name, event.target.value, (typed) => (typed ? read(typed) : ifEmpty));
   const common = { id: name, onInput, "aria-invalid": String(Boolean(fault)), "aria-describedby": `${name}-said` };
   const choices = options && [...new Set(["", ...options, text])];
@@ -89,7 +91,7 @@ export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, 
           ? html`<select ...${common}>${choices.map(option)}</select>`
           : html`<input ...${common} value=${text} placeholder=${hint} list="${name}-list" spellcheck=${false} autocomplete="off" />`
       }
-      <small id="${name}-said" class=${fault ? "error" : "read"} role=${fault ? "alert" : null}>${fault ?? checks.lists[name]}</small>
+      <small id="${name}-said" class=${fault ? "error" : "read"} role=${fault ? "alert" : null}>${said}</small>
       <small>${help}</small>
     </div>`;
 }

@@ -54,8 +54,8 @@ function Trial({ sweep, id }) {
         ${trial.history.panels[0].traces.map((one) => html`<span class="chip"><${Swatch} style=${one.style} /> ${one.label}</span>`)}
       </div>`
     }
+    ${trial.has_picture && html`<h3>Embeddings</h3><${Picture} path=${embeddings} alt="The trial's embeddings" />`}
     ${Object.entries(trial.facts)
       .filter(([, found]) => Object.keys(found).length)
-      .map(facts)}
-    ${trial.has_picture && html`<h3>Embeddings</h3><${Picture} path=${embeddings} alt="The trial's embeddings" />`}`;
+      .map(facts)}`;
 }
