@@ -30,6 +30,10 @@ class Selection:
     min_tokens: float | None = None
     max_tokens: float | None = None
 
+    def in_range(self, tokens: Any) -> Any:
+        """Tell whether a token count, or each of an array's, lies in the chosen range."""
+        return (tokens >= (self.min_tokens or 0)) & (tokens <= (self.max_tokens or math.inf))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Point:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +67,7 @@ def sweep_series(
     metrics = sweep_metrics(variants)
     metric = metrics.named(selection.metric)
     decided_the_seeds = metric.name in metrics.reported and selection == Selection(metric=selection.metric)
-    if not any(_in_range(np.array(variant.token_counts), selection).any() for variant in variants):
+    if not any(selection.in_range(np.array(variant.token_counts)).any() for variant in variants):
         raise InputError("the range holds none of the sweep's token counts", "min_tokens")
     trials = trials[trials.selected]
     seeds = sorted({*seeds, *trials.seed.tolist()})  # with those that `precision` has added
@@ -81,7 +80,7 @@ def sweep_series(
     seed_index = np.searchsorted(seeds, trials.seed)
     baselines = trials[metric.baseline_column].to_numpy(np.float64) if metric.baseline_column else None
     diverged = (trials.status == "diverged").to_numpy() & np.isnan(values)
-    groups, wanted = trials.groupby(["variant", "curvature"]).indices, _in_range(tokens, selection)
+    groups, wanted = trials.groupby(["variant", "curvature"]).indices, selection.in_range(tokens)
 
     def one_series(number: int, variant: Variant, curvature: float) -> Series:
         rows = groups.get((number, curvature), np.empty(0, int))
@@ -119,7 +118,3 @@ def _at_epoch(history: pd.DataFrame, metric: Metric, epoch: int) -> pd.Series:
     if len(history) and not (history.epoch == epoch).any():
         raise InputError(f"no trial was evaluated at epoch {epoch}; the last is {history.epoch.max()}", "epoch")
     return history[history.epoch == epoch].set_index("trial_id")[metric.name]
-
-
-def _in_range(tokens: Floats, selection: Selection) -> Any:
-    return (tokens >= (selection.min_tokens or 0)) & (tokens <= (selection.max_tokens or np.inf))

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from hyt_core.store.files import Folder, StoreError
 from hyt_core.store.store import ID, Store
 
-Kind = Literal["trials", "weights", "inputs", "uploads", "sweeps"]  # the folders, in an order that is safe to delete in
+Kind = Literal["trials", "weights", "inputs", "uploads", "sweeps"]  # the store's folders
 
 
 @dataclass

@@ -308,7 +308,7 @@ class Sweep:
     def _histories(self, selection: Selection, metric: str) -> list[tuple[str, pd.DataFrame]]:
         """Return each curve's history at its largest t in the range, up to the selected epoch."""
         trials, in_time = self.trials, pc.field("epoch") <= (selection.epoch or math.inf)
-        in_range = trials.tokens.between(selection.min_tokens or 0, selection.max_tokens or math.inf)
+        in_range = selection.in_range(trials.tokens)
         with self._store.open_table(self.id, "history") as file:
             pieces = (piece.filter(in_time)["trial_id"].unique() for piece in file.pieces(["trial_id", "epoch"]))
             evaluated = trials.trial_id.isin({name for piece in pieces for name in piece.to_pylist()})

@@ -1,6 +1,5 @@
 """A view: one sweep or several, with a metric, a range of t and some curves chosen. The dashboard shows these."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -56,9 +55,6 @@ class View:
     @property
     def title(self) -> str:
         return " and ".join(sweep_names(self.sweeps))
-
-    def in_range(self, tokens: float) -> bool:
-        return (self.selection.min_tokens or 0) <= tokens <= (self.selection.max_tokens or math.inf)
 
     @cached_property
     def varying_axes(self) -> list[str]:
@@ -139,7 +135,7 @@ class View:
     def _trials(self, sweep: Sweep) -> pd.DataFrame:
         trials, curves = sweep.trials, [(member.variant, member.series.curvature) for member in self._of(sweep)]
         is_shown = pd.MultiIndex.from_frame(trials[["variant", "curvature"]]).isin(curves) if curves else False
-        in_range = trials.tokens.between(self.selection.min_tokens or 0, self.selection.max_tokens or math.inf)
+        in_range = self.selection.in_range(trials.tokens)
         return trials[in_range & is_shown]
 
 
@@ -163,8 +159,7 @@ def _members(sweeps: tuple[Sweep, ...], selection: Selection) -> list[Member]:
     for sweep, name in zip(sweeps, sweep_names(sweeps), strict=True):
         variants = sweep._definition.variants
         counts = [t for variant in variants for t in variant.token_counts]
-        low, high = selection.min_tokens or 0, selection.max_tokens or math.inf
-        if len(sweeps) > 1 and not any(low <= t <= high for t in counts):
+        if len(sweeps) > 1 and not any(map(selection.in_range, counts)):
             continue
         numbers = [number for number, variant in enumerate(variants) for _ in variant.curvatures]
         for number, one in zip(numbers, sweep.series(selection), strict=True):

@@ -128,7 +128,7 @@ def _value(cells: Cells, parts: Parts, notes: list[str], is_a_score: bool) -> st
         return best[0]
     unknown = [name for name in free if len(cells[name].sample()) and not has_an_amount([name])]
     candidates = best or [name for name in unknown if says(name, names.SCORE)] or unknown or free
-    flags = [flag("value", name)[:-1] + (" --complement`" if _is_a_share(cells, name) else "`") for name in candidates]
+    flags = [flag("value", name, complement=bool(_is_a_share(cells, name))) for name in candidates]
     raise InputError(f"cannot tell which column holds the error. Add {_one_of(flags)}", "value")
 
 

@@ -33,6 +33,6 @@ class TableOptions:
         return [*filter(None, single), *self.seed, *self.group, *self.best_over, *self.pool]
 
 
-def flag(option: str, *columns: str) -> str:
+def flag(option: str, *columns: str, complement: bool = False) -> str:
     """Write an option as it would be typed, for advice."""
-    return f"`--{option} {shlex.join(columns)}`"
+    return f"`--{option} {shlex.join(columns)}{' --complement' * complement}`"

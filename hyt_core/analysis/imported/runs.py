@@ -218,7 +218,7 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
     elif names.says(name, names.SCORE) and not names.says(name, names.ERROR):
         advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
         reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
-    as_a_score = f"If it is a score such as R², add {flag('value', name)[:-1]} --complement`"
+    as_a_score = f"If it is a score such as R², add {flag('value', name, complement=True)}"
     is_a_score = names.says(name, names.SCORE) and finite.max(initial=0) <= 1
     advice = as_a_score if is_a_score else "If that marks a missing run, empty the cell"
     _check(runs, ~(values < 0), "value", f"an error cannot be negative. {advice}")

@@ -1,6 +1,5 @@
 """Turn the trials of a sweep that varies the model's size into the runs of joint laws."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal, get_args
 
@@ -30,7 +29,7 @@ def sweep_laws(
         raise InputError("a joint law needs several sizes of model, as from `vary: {model.dim: [16, 32, 64]}`")
     if (trials[size].isna() & (trials.status == "ok")).any():
         raise InputError("some of these trials were stored by a release that did not count parameters", "size")
-    in_range = trials.tokens.between(selection.min_tokens or 0, selection.max_tokens or math.inf)
+    in_range = selection.in_range(trials.tokens)
     trials = trials[trials.selected & in_range & (trials[size] > 0)]
     others = [{name: value for name, value in variant.vary.items() if name not in axes} for variant in variants]
     laws = []

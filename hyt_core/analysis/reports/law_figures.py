@@ -30,16 +30,16 @@ from hyt_core.settings import InputError
 LawKind = Literal["law", "isoflop", "law_residuals"]
 
 _MOST_LEVELS = 10  # sizes or budgets with a colour of their own; more are binned
-_MOST_LAWS = 4  # in one figure
+MOST_LAWS_DRAWN = 4  # in one figure
 _MARKERS, _LINES = "os^D", ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _SAME_BUDGET = 0.05  # in ln C
 
 
 def law_figure(kind: LawKind, laws: Sequence[LawRuns], look: Look) -> Figure:
     """Draw the curves by size, the IsoFLOP profiles or the residuals. Several laws differ in marker and line."""
-    if len(laws) > _MOST_LAWS:
+    if len(laws) > MOST_LAWS_DRAWN:
         raise InputError(
-            f"a figure holds {_MOST_LAWS} laws, and there are {len(laws)}; choose some of the runs", "kind"
+            f"a figure holds {MOST_LAWS_DRAWN} laws, and there are {len(laws)}; choose some of the runs", "kind"
         )
     metric, amount = laws[0].metric, "Training tokens D" if laws[0].amount == "tokens" else laws[0].amount
     y_label = f"Residual of {metric.noun} (%)" if kind == "law_residuals" else metric.label

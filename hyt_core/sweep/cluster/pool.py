@@ -51,7 +51,6 @@ class Pool:
         self._tune = _Controller(storage=self._storage, reuse_actors=True)
         self._trials: dict[Order, Trial] = {}
         self._since: dict[Order, float] = {}  # when it was ordered, or once it runs, when it started
-        self._ended: list[tuple[Order, Outcome]] = []
         self._last_busy = self._last_look = time.monotonic()
         self.running: set[Order] = set()  # the others wait for a worker
 

@@ -63,7 +63,7 @@ class Asked:
     def kinds(self) -> list[ChartKind]:
         """The charts that can be drawn, with the default first."""
         view = self.view
-        counts = max((sum(map(view.in_range, member.token_counts)) for member in view.shown), default=0)
+        counts = max((sum(map(view.selection.in_range, member.token_counts)) for member in view.shown), default=0)
         is_trained = any(one.settings and one.settings.model.kind != "kst" for one in view.series)
         can_draw = {"tokens": True, "epochs": view.metric.per_epoch and is_trained, "local": counts > 1}
         can_draw |= {"residuals": counts > 2, "differences": bool(view.varying_axes)}

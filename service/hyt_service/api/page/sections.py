@@ -9,12 +9,11 @@ from hyt_core.analysis.formatting import as_count, as_factor, with_interval
 from hyt_core.analysis.laws.documents import LawQuestions, laws_document
 from hyt_core.analysis.laws.widths import width_trends
 from hyt_core.analysis.reports import law_tables, tables
+from hyt_core.analysis.reports.law_figures import MOST_LAWS_DRAWN
 from hyt_core.analysis.reports.tables import Rows
 from hyt_core.analysis.stats.differences import Difference
 from hyt_core.sweep.view import sweep_names
 from hyt_service.api.page.query import Asked
-
-MOST_LAWS_DRAWN = 4
 
 _TWO_RATES = (
     "The exponent is minus the slope of log error on log t. α is the rate of a power law above a floor, and is given "

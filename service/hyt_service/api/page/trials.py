@@ -30,7 +30,9 @@ def get_grid(asked: Viewed) -> Response:
     """For each curve and t, how many seeds have each status. A tuned cell counts by its winner."""
     view, rows = asked.view, []
     tallies = {sweep: _tallies(sweep) for sweep in view.sweeps}
-    counts = sorted({tokens for member in view.shown for tokens in member.token_counts if view.in_range(tokens)})
+    counts = sorted(
+        {tokens for member in view.shown for tokens in member.token_counts if view.selection.in_range(tokens)}
+    )
     for member in view.shown:
         one, cells = member.series, []
         for tokens in counts:
