@@ -5,8 +5,8 @@ task: {kind: classify}
 model: {dim: 32, heads: 4, head_dim: 8, hidden: 64}
 train: {epochs: 10, batch_size: 32, optimizer: adamw, schedule: linear}
 tune:
-  train.lr: [0.01, 0.03, 0.1, 0.3]
-  train.weight_decay: [0.1, 0.3, 1, 3, 10]
+  train.lr: [0.01, 0.03, 0.1, 0.3, 1]
+  train.weight_decay: [0.03, 0.1, 0.3, 1, 3, 10]
 tune_seeds: 1
 curvatures: [0, 0.1, 1]
 token_counts: [8k, 20k, 50k, 125k]
