@@ -46,4 +46,4 @@ lint-page:
 	PATH="$(CURDIR)/.tools/bin:$$PATH" biome ci --error-on-warnings
 
 figures: install
-	$(BIN)/python docs/results/redraw.py
+	$(BIN)/python -m study.redraw

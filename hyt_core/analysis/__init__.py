@@ -1,9 +1,24 @@
 """Curves, fits, joint laws, comparisons, forecasts and figures. Needs neither torch nor Ray."""
 
-from hyt_core.analysis.comparisons import compare_curves
-from hyt_core.analysis.laws.law import Law, fit_law
+from hyt_core.analysis.comparisons import Comparison, compare_curves
+from hyt_core.analysis.laws.law import Allocation, Law, Prediction, fit_law
+from hyt_core.analysis.stats.differences import Difference
 from hyt_core.analysis.stats.fit import fit_decay
 from hyt_core.analysis.stats.forecasting import Forecast, forecast
+from hyt_core.analysis.stats.multiplier import Multiplier
 from hyt_core.analysis.stats.verdicts import Fit
 
-__all__ = ["Fit", "Forecast", "Law", "compare_curves", "fit_decay", "fit_law", "forecast"]
+__all__ = [
+    "Allocation",
+    "Comparison",
+    "Difference",
+    "Fit",
+    "Forecast",
+    "Law",
+    "Multiplier",
+    "Prediction",
+    "compare_curves",
+    "fit_decay",
+    "fit_law",
+    "forecast",
+]

@@ -34,7 +34,8 @@ def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_bas
 
 
 def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
-    if not all(one.tuned is None and (one.curve.fit.exponent or 0) < -FLAT for one in series):
+    all_rise = all(one.tuned is None and (one.curve.fit.exponent or 0) < -FLAT for one in series)
+    if not all_rise or series[0].metric.name.startswith("1 − "):
         return []
     return [
         f"{series[0].metric.name} rises with data, and all that follows takes lower to be better. If it is a score "
@@ -96,7 +97,7 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
 
 def _changes(comparisons: Sequence[Comparison]) -> list[str]:
     if len(comparisons) <= MOST_NAMED:
-        return [comparison.headline for comparison in comparisons]
+        return [comparison.short_summary for comparison in comparisons]
     found = [c.data_multiplier.estimate for c in comparisons if c.data_multiplier and c.data_multiplier.estimate]
     untuned = "untuned " if all(comparison.tuned is False for comparison in comparisons) else ""
     counted = f"Of {len(comparisons)} {untuned}comparisons along {comparisons[0].axis}"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyt_core.analysis.curves import Series, left_out_runs
-from hyt_core.analysis.formatting import listed
+from hyt_core.analysis.formatting import axis_label, listed
 from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_sentences
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
@@ -42,13 +42,14 @@ class Comparison:
     n_seeds: int
     data_multiplier: Multiplier | None  # how many times more data the reference needs for the same error
     data_multiplier_by_level: list[LevelMultiplier]
+    log_data_multiplier: Difference | None  # its natural logarithm, with the test of whether it differs from 1
     rmse: Difference  # of the metric, whichever it is, averaged over the token counts
     exponent: Difference | None  # of the average slopes
     alpha: Difference | None  # only where both curves follow a law, with bounded intervals for α
     points: list[PairedPoint]
     tuned: bool | None  # None if that is not known
-    headline: str = ""  # the multiplier and the difference at the largest t
-    summary: str = ""  # the headline, and all the rest
+    short_summary: str = ""  # the multiplier and the difference at the largest t
+    summary: str = ""  # that, and all the rest
     notes: list[str] = field(default_factory=list)
 
 
@@ -59,10 +60,7 @@ def compare_curves(tokens: ArrayLike, reference: ArrayLike, other: ArrayLike) ->
     """
     metric, series = Metric(name="error", label="Error", noun="error"), []
     for name, given in (("reference", reference), ("other", other)):
-        try:
-            t, values = checked_arrays(tokens, given)
-        except InputError as error:
-            raise InputError(error.reason, name if error.field == "rmse" else error.field) from error
+        t, values = checked_arrays(tokens, given, name)
         seeds = list(range(len(values)))
         series.append(Series(curvature=None, vary={"curve": name}, metric=metric, tokens=t, seeds=seeds, values=values))
     if (rows := len(series[0].seeds)) != len(series[1].seeds):
@@ -86,8 +84,8 @@ def compare(series: Sequence[Series], axis: str = "curvature") -> list[Compariso
         multiplier, *by_level = multiplier_sentences(saved, pair)
         at_the_end, *others = difference_sentences(by_tokens, comparison.rmse, comparison.exponent, pair)
         lead = f"{comparison.label}{', untuned' if comparison.tuned is False else ''}:"
-        comparison.headline = " ".join([lead, multiplier, *by_level, at_the_end])
-        comparison.summary = " ".join([comparison.headline, *others])
+        comparison.short_summary = " ".join([lead, multiplier, *by_level, at_the_end])
+        comparison.summary = " ".join([comparison.short_summary, *others])
     return comparisons
 
 
@@ -95,9 +93,8 @@ def left_out(series: Sequence[Series], axis: str = "curvature") -> list[str]:
     """Name each curve with results that `compare` cannot use, and say why."""
     varying = [name for name in _place(series[0]) if len({repr(_place(one)[name]) for one in series}) > 1]
     if axis not in varying:
-        return [f"Nothing is compared along {axis}. The curves differ in {listed(varying)}: use --compare-by."] * bool(
-            varying
-        )
+        hint = f"Nothing is compared along {axis}. The curves differ in {listed(varying)}: use --compare-by."
+        return [hint] if varying else []
     notes = [f"{one.label} is not compared: every run diverged." for one in series if one.diverged_throughout]
     notes += [f"{one.label} is not compared: it has no finite value." for one in series if one.is_blank]
     pairs = _pairs(series, axis)
@@ -113,13 +110,13 @@ def _pairs(series: Sequence[Series], axis: str) -> list[tuple[Series, Series]]:
     axes = ["curvature", *(series[0].vary if series else ())]
     if axis not in axes:
         raise InputError(f"{quoted(axis)} is not an axis of these curves; {suggest(axis, axes)}", "compare_by")
+    usable = [one for one in series if not (one.diverged_throughout or one.is_blank)]
+    rest = {one: repr([value for name, value in _place(one).items() if name != axis]) for one in usable}
+    is_numeric = all(isinstance(_place(one)[axis], int | float) for one in usable)
     references: dict[str, Series] = {}
-    pairs = []
-    for one in (one for one in series if not (one.diverged_throughout or one.is_blank)):
-        others = repr([value for name, value in _place(one).items() if name != axis])
-        if (reference := references.setdefault(others, one)) is not one:
-            pairs.append((one, reference))
-    return pairs
+    for one in sorted(usable, key=lambda one: _place(one)[axis]) if is_numeric else usable:
+        references.setdefault(rest[one], one)
+    return [(one, references[rest[one]]) for one in usable if references[rest[one]] is not one]
 
 
 def _place(one: Series) -> dict[str, Any]:
@@ -127,8 +124,7 @@ def _place(one: Series) -> dict[str, Any]:
 
 
 def _name(one: Series, axis: str) -> str:
-    value = _place(one)[axis]
-    return f"{'c' if axis == 'curvature' else axis} = {f'{value:g}' if isinstance(value, float) else value}"
+    return axis_label(axis, _place(one)[axis])
 
 
 def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | None:
@@ -159,6 +155,7 @@ def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, Da
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
     pair = Pair(ours=_name(one, axis), theirs=_name(reference, axis), metric=one.metric, both_follow_laws=laws)
     tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
+    by_tokens = zip(ours.tokens, gaps.T, theirs.values.mean(0), strict=True)
     diverged = one.n_diverged + reference.n_diverged
     comparison = Comparison(
         axis=axis,
@@ -171,10 +168,11 @@ def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, Da
         n_seeds=len(gaps),
         data_multiplier=saved.overall,
         data_multiplier_by_level=saved.by_level,
-        rmse=paired(gaps.mean(1)),
+        log_data_multiplier=saved.log_ratio,
+        rmse=paired(gaps.mean(1), float(theirs.values.mean())),
         exponent=paired(ours.slopes() - theirs.slopes()) if len(ours.tokens) > 1 else None,
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,
-        points=[PairedPoint(tokens=float(t), rmse=paired(gap)) for t, gap in zip(ours.tokens, gaps.T, strict=True)],
+        points=[PairedPoint(tokens=float(t), rmse=paired(gap, level)) for t, gap, level in by_tokens],
         tuned=tuned,
         notes=[*ours.notes, *[f"{left_out_runs(diverged)}."] * bool(diverged)],
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hyt_core.analysis.formatting import as_setting, counted
+from hyt_core.analysis.formatting import axis_label, counted
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
@@ -240,8 +240,8 @@ class Reference:
 
 
 def curve_label(curvature: float | None, vary: dict[str, Any]) -> str:
-    parts = [f"{name} = {as_setting(value)}" for name, value in vary.items()]
-    return ", ".join(parts if curvature is None else [*parts, f"c = {curvature:g}"])
+    parts = [axis_label(name, value) for name, value in vary.items()]
+    return ", ".join(parts if curvature is None else [*parts, axis_label("curvature", curvature)])
 
 
 def left_out_runs(diverged: int) -> str:

@@ -35,6 +35,10 @@ def as_setting(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
+def axis_label(name: str, value: object) -> str:
+    return f"{'c' if name == 'curvature' else name} = {as_setting(value)}"
+
+
 def counted(count: int, one: str, several: str | None = None) -> str:
     """Write "1 run" or "2 runs". `several` is for words that change by more than an s."""
     return f"{count:,} {one if count == 1 else several or f'{one}s'}"

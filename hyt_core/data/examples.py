@@ -42,11 +42,10 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
     header = has_header(path, data)
     table = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header)
     records = table.records
-    known: dict[str, str] = {}
     head = list(itertools.islice(records, 1000))
     if not head:
         raise InputError(f"{path.name} has no rows")
-    known.update((plain_name(name), name) for _, record in head for name in record)
+    known = {plain_name(name): name for _, record in head for name in record}
     if not table.has_names and not any(vars(data.columns).values()):
         data = replace(data, columns=_by_content([record for _, record in head], path, reading))
     parts: dict[str, str] = {}
@@ -73,12 +72,14 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         question = texts["question"].strip() if "question" in texts else None
         passage = passage.strip()
         target, label = (cells.get(parts[part]) if part in parts else None for part in ("target", "label"))
-        first_texts += [passage] * (len(first_texts) < 200)
+        if len(first_texts) < 200:
+            first_texts.append(passage)
+        last_where = where
         yield Example(where, question, passage, answer, _located(answer, start, passage), target, label)
     if first_texts and len(known) == 1:
         reading.notes += appearances.word_list_warning(path.name, first_texts)
     elif first_texts:
-        reading.notes += appearances.total_warning(where, passage, first_texts)
+        reading.notes += appearances.total_warning(last_where, passage, first_texts)
 
 
 def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Columns:
@@ -196,7 +197,8 @@ def _unprinted(cell: str) -> object:
                 return {"text": ast.literal_eval(text[1]), "answer_start": start and start[1]}
         except (SyntaxError, ValueError):
             return cell
-    return cell if isinstance(value, list) and value and not isinstance(value[0], str | dict) else value
+    is_list_of_others = isinstance(value, list) and value and not isinstance(value[0], str | dict)
+    return cell if is_list_of_others or value == {} else value
 
 
 def _located(answer: str | None, start: object, passage: str) -> int | None:

@@ -16,12 +16,11 @@ from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
 from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.data.tokenizing import encode_examples
-from hyt_core.readers.records import suffix
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 
-_READER_VERSION = 5  # raise it when the same file would be read differently
+_READER_VERSION = 6  # raise it when the same file would be read differently
 
 Files = Sequence[Path]
 Encoder = Callable[[Files, Files, DataSettings, Tokenizer], Corpus]
@@ -60,10 +59,10 @@ def source_files(data: DataSettings, access: SourceAccess) -> tuple[Files, Files
 def cached_corpus(
     form: str, data: DataSettings, files: tuple[Files, Files], read: Callable[[Files, Files], Corpus], also: Files = ()
 ) -> Corpus:
-    """Call `read` on the files, unless the cache has the result. It depends on their content, and on that of `also`."""
+    """Call `read` on the files, unless the cache has the result. The key is their names and content, and `also`'s."""
     settings = dataclasses.replace(reading_settings(data), source=None, test_source=None, tokenizer="")
     try:
-        contents = [[(suffix(file), _hash(file)) for file in group] for group in (*files, also)]
+        contents = [[(file.name, _hash(file)) for file in group] for group in (*files, also)]
         key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
         with suppress(FileNotFoundError), cached.open("rb") as stored:

@@ -84,7 +84,7 @@ def find_path(text: str, field: str, *, confined: bool) -> Path:
             raise InputError("this service reads no paths, as it has no data directory (HYT_DATA_DIR)", field)
         if not (root / text).resolve().is_relative_to(root):
             raise InputError(f"{quoted(text, 200)} is outside the service's data directory", field)
-        (root / text).exists()
+        (root / text).exists()  # raises OSError for a name that is too long
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError) as error:

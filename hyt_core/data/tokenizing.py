@@ -86,7 +86,8 @@ class _Builder:
             self.passages.append(passage_key(passage))
             self.held_out.append(held_out)
             self.text_tokens += len(passage) + len(question or ())
-            self.truncated += place.stop - place.start < len(passage)
+            question_is_cut = question is not None and ids[len(self.tokenizer.opening) :][: len(question)] != question
+            self.truncated += question_is_cut or place.stop - place.start < len(passage)
             self.unmatched += bool(example.answer) and not any(marks)
             self._add_labels(example)
         check_corpus_size(len(self.ids), len(self.passages))

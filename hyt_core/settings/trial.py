@@ -54,7 +54,7 @@ class DataSettings(Checked):
     answers: Literal["auto", "text", "yes_no"] = setting("auto", "Whether answers are texts or yes/no labels.")
     encoding: str | None = setting(None, "Text encoding of the files, such as cp1251; detected when unset.")
     separator: str | None = setting(None, "Column separator of a text table; detected when unset.")
-    decimal: Literal[".", ","] | None = setting(None, "Decimal mark of the target column; detected when unset.")
+    decimal: Literal[".", ","] | None = setting(None, "Decimal mark of targets and edge lengths; detected when unset.")
     header: bool | None = setting(None, "Whether a table has a header; detected when unset. Else columns are 1, 2, …")
     vocabulary: int | None = setting(
         None, "n: keep the n − 1 most frequent ids of the training pool, and give the rest one id.", ge=2, le=10**7
@@ -202,7 +202,7 @@ def from_stored(cls: type, stored: dict[str, Any], prefix: str = "") -> Any:
 
 
 def check_known_keys(cls: type, stored: dict[str, Any], prefix: str = "") -> None:
-    """Raise `NeedsNewerRelease` if stored JSON has every key that the dataclass requires, and one that it lacks."""
+    """Raise `KeyError` if stored JSON lacks a required key, and `NeedsNewerRelease` if it has an unknown one."""
     fields = dataclasses.fields(cls)
     for item in fields:
         if item.default is item.default_factory is dataclasses.MISSING and item.name not in stored:

@@ -112,10 +112,8 @@ def with_derived_columns(trials: pa.Table, variants: Sequence[Variant]) -> pa.Ta
     every = [given for of_variant in options for given in of_variant]
     starts = np.cumsum([0, *map(len, options)])
     for keyword in sorted({keyword for given in every for keyword in given}):
-        name, places = (
-            column_name(OPTION + keyword),
-            starts[trials["variant"].to_numpy()] + trials["candidate"].fill_null(0).to_numpy(),
-        )
+        name = column_name(OPTION + keyword)
+        places = starts[trials["variant"].to_numpy()] + trials["candidate"].fill_null(0).to_numpy()
         column = _free_column([given.get(keyword) for given in every]).take(places)
         trials = trials.drop_columns([name] if name in trials.column_names else []).append_column(name, column)
     return trials

@@ -64,11 +64,9 @@ def _at_gpus(found: Diagnosis) -> None:
 
     from hyt_core.training.devices import cuda_problem
 
-    visible, found.gpus_for_ray = (
-        Nvidia.get_current_process_visible_accelerator_ids(),
-        Nvidia.get_current_node_num_accelerators(),
-    )
-    found.gpus_for_ray = found.gpus_for_ray if visible is None else min(found.gpus_for_ray, len(visible))
+    installed = Nvidia.get_current_node_num_accelerators()
+    visible = Nvidia.get_current_process_visible_accelerator_ids()
+    found.gpus_for_ray = installed if visible is None else min(installed, len(visible))
     if (cause := cuda_problem()) is None:
         found.gpus_for_torch = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
         return _at_kernels(found)

@@ -20,7 +20,7 @@ from hyt_core.settings import InputError
 from hyt_core.settings.trial import OPTION
 from hyt_core.settings.variant import Variant
 from hyt_core.store.tables import TableName
-from hyt_core.sweep.results import Sweep
+from hyt_core.sweep.snapshot import Snapshot
 from hyt_core.tasks.metrics import Metric
 
 SWEEP_AXIS = "sweep"
@@ -30,20 +30,20 @@ SWEEP_AXIS = "sweep"
 class Member:
     """A curve of a view, and where it comes from."""
 
-    sweep: Sweep
+    sweep: Snapshot
     variant: int
     series: Series  # among several sweeps, it has the axes of all of them
 
     @property
     def token_counts(self) -> list[int]:
-        return self.sweep._definition.variants[self.variant].token_counts
+        return self.sweep.variants[self.variant].token_counts
 
 
 class View:
-    def __init__(self, sweeps: Sequence[Sweep], selection: Selection, hidden: Collection[str] = ()) -> None:
+    def __init__(self, sweeps: Sequence[Snapshot], selection: Selection, hidden: Collection[str] = ()) -> None:
         """`hidden` holds curves' labels, and `axis=value` for all the curves with that value."""
         self.sweeps, self.metrics = tuple(sweeps), _shared_metrics(sweeps)
-        names, headlines = [metric.name for metric in self.metrics], {sweep.headline_metric for sweep in sweeps}
+        names, headlines = [metric.name for metric in self.metrics], {sweep.metrics.headline for sweep in sweeps}
         default = headlines.pop() if len(headlines) == 1 else names[0]
         self.selection = replace(selection, metric=selection.metric or default)
         self.every = _members(self.sweeps, self.selection)
@@ -62,17 +62,17 @@ class View:
         places = [place_of(one) for one in self.series]
         return [name for name in (places[0] if places else ()) if len({place[name] for place in places}) > 1]
 
-    def warnings(self, sweep: Sweep) -> list[str]:
+    def warnings(self, sweep: Snapshot) -> list[str]:
         """List a sweep's warnings, without those that are about one hidden curve."""
         hidden = (member for member in self.every if member.sweep is sweep and member not in self.shown)
-        variants = sweep._definition.variants
+        variants = sweep.variants
         starts = tuple(f"{curve_label(one.series.curvature, variants[one.variant].vary)}: " for one in hidden)
         return [warning for warning in sweep.status.warnings if not warning.startswith(starts)]
 
     @cached_property
     def with_baseline(self) -> list[Series]:
         """The same curves on a metric that has a baseline, if this one is an excess error."""
-        if not self.metric.name.startswith("excess_"):
+        if not self.metric.is_excess:
             return []
         on_the_test_set = _members(self.sweeps, replace(self.selection, metric=self.metrics[0].name))
         return [member.series for member in on_the_test_set if self._is_shown(member.series)]
@@ -83,7 +83,7 @@ class View:
     def choices(self) -> list[Choice]:
         found = []
         for sweep in self.sweeps:
-            variants = sweep._definition.variants
+            variants = sweep.variants
             labels = {(m.series.curvature, repr(variants[m.variant].vary)): m.series.label for m in self._of(sweep)}
             for choice in choices(self._trials(sweep), variants):
                 found.append(replace(choice, label=labels[choice.curvature, repr(choice.vary)]))
@@ -93,8 +93,8 @@ class View:
         """Return the runs of each joint law, which are none unless a sweep varies the model's size."""
         found = []
         for sweep, name in zip(self.sweeps, sweep_names(self.sweeps), strict=True):
-            if size_axes(trials := self._trials(sweep), sweep._definition.variants):
-                laws = sweep_laws(trials, sweep._definition.variants, self.selection, "parameters")
+            if size_axes(trials := self._trials(sweep), sweep.variants):
+                laws = sweep_laws(trials, sweep.variants, self.selection, "parameters")
                 more = {SWEEP_AXIS: name} if len(self.sweeps) > 1 else {}
                 found += [replace(runs, vary=more | runs.vary) for runs in laws if len(runs.values)]
         return found
@@ -111,7 +111,7 @@ class View:
         for sweep in self.sweeps:
             ids = pa.array(self._trials(sweep).trial_id.tolist(), pa.string())
             variants = pa.array({member.variant for member in self._of(sweep)}, pa.int64())
-            with sweep._store.open_table(sweep.id, name) as file:
+            with sweep.store.open_table(sweep.id, name) as file:
                 for piece in (file.empty(),) if not file.rows else file.pieces(size=2000):
                     piece = piece.filter(pc.field("trial_id").isin(ids) & pc.field("variant").isin(variants))
                     yield piece.append_column("sweep_id", pa.repeat(sweep.id, len(piece)))
@@ -119,7 +119,7 @@ class View:
     def schema(self, name: TableName) -> pa.Schema:
         schemas = []
         for sweep in self.sweeps:
-            with sweep._store.open_table(sweep.id, name) as file:
+            with sweep.store.open_table(sweep.id, name) as file:
                 schemas.append(file.schema.append(pa.field("sweep_id", pa.string())))
         try:
             return pa.unify_schemas(schemas, promote_options="permissive")
@@ -129,35 +129,35 @@ class View:
     def _is_shown(self, one: Series) -> bool:
         return self._hidden.isdisjoint([one.label, *(f"{name}={value}" for name, value in place_of(one).items())])
 
-    def _of(self, sweep: Sweep) -> list[Member]:
+    def _of(self, sweep: Snapshot) -> list[Member]:
         return [member for member in self.shown if member.sweep is sweep]
 
-    def _trials(self, sweep: Sweep) -> pd.DataFrame:
+    def _trials(self, sweep: Snapshot) -> pd.DataFrame:
         trials, curves = sweep.trials, [(member.variant, member.series.curvature) for member in self._of(sweep)]
         is_shown = pd.MultiIndex.from_frame(trials[["variant", "curvature"]]).isin(curves) if curves else False
         in_range = self.selection.in_range(trials.tokens)
         return trials[in_range & is_shown]
 
 
-def sweep_names(sweeps: Sequence[Sweep]) -> list[str]:
+def sweep_names(sweeps: Sequence[Snapshot]) -> list[str]:
     names = [sweep.status.name or sweep.id for sweep in sweeps]
     repeated = {name for name, count in Counter(names).items() if count > 1}
     return [f"{name} ({sweep.id[:6]})" if name in repeated else name for name, sweep in zip(names, sweeps, strict=True)]
 
 
-def _shared_metrics(sweeps: Sequence[Sweep]) -> list[Metric]:
-    offered = [{metric.name for metric in sweep._metrics.metrics} for sweep in sweeps]
-    if not (shared := [metric for metric in sweeps[0]._metrics.metrics if all(metric.name in one for one in offered)]):
+def _shared_metrics(sweeps: Sequence[Snapshot]) -> list[Metric]:
+    offered = [{metric.name for metric in sweep.metrics.metrics} for sweep in sweeps]
+    if not (shared := [metric for metric in sweeps[0].metrics.metrics if all(metric.name in one for one in offered)]):
         raise InputError("these sweeps have no metric in common", "sweep")
     return shared
 
 
 @lru_cache(8)
-def _members(sweeps: tuple[Sweep, ...], selection: Selection) -> list[Member]:
-    """Cached, since a series keeps its fit. The service's `Sweep` is one object until its results change."""
+def _members(sweeps: tuple[Snapshot, ...], selection: Selection) -> list[Member]:
+    """Cached, since a series keeps its fit. The service's `Snapshot` is one object until its results change."""
     axes, members = list(dict.fromkeys(name for sweep in sweeps for name in sweep.spec["vary"])), []
     for sweep, name in zip(sweeps, sweep_names(sweeps), strict=True):
-        variants = sweep._definition.variants
+        variants = sweep.variants
         counts = [t for variant in variants for t in variant.token_counts]
         if len(sweeps) > 1 and not any(map(selection.in_range, counts)):
             continue
@@ -185,5 +185,5 @@ def _document(series: tuple[Series, ...], compare_by: str, with_baseline: tuple[
 
 
 @lru_cache(2)
-def _histories(sweep: Sweep, selection: Selection) -> list[tuple[str, pd.DataFrame]]:
-    return sweep._histories(selection, selection.metric or sweep.headline_metric)
+def _histories(sweep: Snapshot, selection: Selection) -> list[tuple[str, pd.DataFrame]]:
+    return sweep.histories(selection, selection.metric or sweep.metrics.headline)

@@ -27,6 +27,11 @@ class Metric:
     highest: float | None = None  # the largest value that it can have
     per_epoch: bool = False  # whether `history.parquet` has it too
 
+    @property
+    def is_excess(self) -> bool:
+        """Whether it is measured against the targets without their noise. Such a metric has no baseline."""
+        return self.name.startswith("excess_")
+
     def with_unit(self, number: str) -> str:
         return f"{number} {self.unit}".rstrip()
 

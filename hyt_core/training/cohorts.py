@@ -57,6 +57,7 @@ def run_cohorts(
 
 
 def members_that_fit(cell: Cell, corpus: Corpus | None, device: str, gpu_share: float) -> int:
+    """Divide the memory budget by a member's weights, optimiser state, schedule and activations. At least 1."""
     model, budget = cell.settings.model, float(_CPU_BYTES)
     if device == "cuda":
         free, total = torch.cuda.mem_get_info()

@@ -15,7 +15,7 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
     blas: AbstractContextManager[Any] = _thread_pools().limit(limits=threads) if device == "cpu" else nullcontext()
     with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas:
-        torch.manual_seed(seed + 2**32)  # for a custom model's dropout; apart from the seed of its weights
+        torch.manual_seed(seed + 2**32)  # for a custom model's dropout
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
         torch.set_float32_matmul_precision("highest")  # a custom model may have allowed TF32

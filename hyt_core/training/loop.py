@@ -107,6 +107,8 @@ class TrainingLoop:
         model = engine.model(None if self._train.keep_weights else sample)
         if isinstance(model.body, HyT):
             inputs, mask = (torch.from_numpy(array).to(model.body.positions.device) for array in task.padded(sample))
+            if task.pairwise:  # each node is encoded alone
+                inputs, mask = inputs.reshape(-1, 1), mask.reshape(-1, 1)
             curvature = model.body.current_curvature()
             result.radius = math.sqrt(curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
             result.learned_curvature = None if model.body.log_curvature_ratio is None else curvature

@@ -1,7 +1,7 @@
 """Save a trial's weights, and load them as a model that predicts."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -160,7 +160,7 @@ class TrainedModel:
             return self._vectors(item)
         if self._shape.pairwise:
             return self._pair(item)
-        texts = [item] if isinstance(item, str) else list(item)
+        texts = [item] if isinstance(item, str) else list(item) if isinstance(item, Iterable) else []
         if len(texts) in (1, 2) and all(isinstance(text, str) for text in texts):
             *question, passage = self._tokenizer.encode([text.strip() for text in texts])
             if self._shape.predicts_tokens:

@@ -34,16 +34,8 @@ _DISTANCE: dict[str, Any] = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "demo": {
-        "name": "demo",
-        "data": {"source": "synthetic"},
-        "task": {"kind": "denoise"},
-        "model": {"dim": 32},
-        "train": {"epochs": 5, "optimizer": "adamw", "lr": 0.01},
-        "curvatures": [0, 1, 10],
-        "token_counts": [8000, 16000, 32000, 64000, 128000],
-        "seeds": 3,
-    },
+    "tree": _DISTANCE | {"name": "tree", "data": {"source": "synthetic:tree"}},
+    "plane": _DISTANCE | {"name": "plane", "data": {"source": "synthetic:plane"}},
     "tweetqa-tokens": {
         "name": "tweetqa-tokens",
         "data": {"source": "tweetqa"},
@@ -75,8 +67,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "token_counts": [8000, 16000, 32000, 64000, 128000],
         "seeds": 3,
     },
-    "tree": _DISTANCE | {"name": "tree", "data": {"source": "synthetic:tree"}},
-    "plane": _DISTANCE | {"name": "plane", "data": {"source": "synthetic:plane"}},
+    "denoise": {
+        "name": "demo",
+        "data": {"source": "synthetic"},
+        "task": {"kind": "denoise"},
+        "model": {"dim": 32},
+        "train": {"epochs": 5, "optimizer": "adamw", "lr": 0.01},
+        "curvatures": [0, 1, 10],
+        "token_counts": [8000, 16000, 32000, 64000, 128000],
+        "seeds": 3,
+    },
     "known-rate": {
         "name": "known-rate",
         "task": {"kind": "holder", "beta": 1, "d": 1, "n": 2, "noise": 0.3},

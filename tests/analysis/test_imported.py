@@ -125,3 +125,34 @@ def test_published_curves_are_read_whole():
     assert len(read_series(SHARED / "data/curves/lcdb.csv", options)) == 30
     path, names = SHARED / "data/curves/benchmark.vision-part.csv", ["Domain", "Task", "Model"]
     assert len(read_series(path, TableOptions(group=names))) == pd.read_csv(path).groupby(names).ngroups
+
+
+def fitted(path, table, capsys, *flags):
+    pd.DataFrame(table).to_csv(path, index=False)
+    assert main(["fit", str(path), *flags, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_a_spread_of_logarithms_gives_the_interval_of_the_same_runs_unlogged(tmp_path, capsys):
+    logs, shared = np.array([2.5, 2.2, 2.1]), {"tokens": [100, 200, 400], "n": 5}
+    logged = fitted(tmp_path / "a.csv", shared | {"log10_loss": logs, "sd": 0.01}, capsys)
+    plain = fitted(tmp_path / "b.csv", shared | {"loss": 10**logs, "sd": 10**logs * (10**0.01 - 1)}, capsys)
+    assert logged["fits"][0]["exponent_low"] == pytest.approx(plain["fits"][0]["exponent_low"], abs=1e-3)
+
+
+def test_the_complement_of_logarithms_is_fitted_and_not_advised_again(tmp_path, capsys):
+    table = {"tokens": [100, 200, 400], "log10_acc": np.log10([0.9, 0.8, 0.6])}
+    found = fitted(tmp_path / "a.csv", table, capsys, "--value", "log10_acc", "--complement")
+    assert found["fits"][0]["exponent"] == pytest.approx(-1)
+    assert "--complement" not in " ".join(found["answer"] + found["reading"])
+
+
+def test_the_smallest_number_is_the_reference_whatever_else_names_a_curve(tmp_path, capsys):
+    table = pd.concat([LONG.assign(model="a", lr=lr) for lr in (0.1, 0.01)])
+    found = fitted(tmp_path / "a.csv", table, capsys, "--group", "model", "lr", "--compare-by", "lr")
+    assert [(one["value"], one["reference"]) for one in found["comparisons"]] == [(0.1, 0.01)]
+
+
+def test_close_curvatures_keep_labels_of_their_own(tmp_path, capsys):
+    table = pd.concat([LONG.assign(curvature=c) for c in (1.0000001, 1.0000002)])
+    assert fitted(tmp_path / "a.csv", table, capsys)["comparisons"][0]["label"] == "c = 1.0000002 against c = 1.0000001"

@@ -93,3 +93,20 @@ def test_intervals_cover_and_true_laws_pass(seeds):
     shares = simulate(seeds, 3, np.random.RandomState(seeds), forecasts=False)
     assert (0.91 <= shares["Multiplier"] <= 0.99, 0.93 <= shares["Local exponent"] <= 0.97) == (True, True)
     assert shares["Called poor_fit"] <= 0.05
+
+
+@pytest.mark.parametrize("unit", [1, 1e-14])
+def test_rounding_is_no_difference_in_slope_and_a_small_unit_hides_none(unit):
+    tokens = np.array([1e4, 2e4, 4e4, 8e4, 16e4])
+    errors = unit * tokens**-0.3 * np.random.default_rng(0).normal(1, 0.01, (5, 5))
+    found = compare_curves(tokens, errors, 0.8 * errors)
+    assert (found.exponent.sign, found.rmse.sign, found.points[-1].rmse.sign) == (0, -1, -1)
+
+
+def test_the_multiplier_comes_with_its_test():
+    tokens = np.array([1e4, 2e4, 4e4, 8e4, 16e4])
+    noise = np.random.default_rng(1).normal(1, 0.03, (2, 6, 5))
+    found = compare_curves(tokens, tokens**-0.3 * noise[0], (1.1 * tokens) ** -0.3 * noise[1])
+    ends = np.log([found.data_multiplier.low, found.data_multiplier.high])
+    statistic = ends.mean() / (np.ptp(ends) / 2 / stats.t.ppf(0.975, 5))
+    assert found.log_data_multiplier.p_value == pytest.approx(2 * stats.t.sf(abs(statistic), 5))

@@ -21,7 +21,7 @@ from tests.analysis.test_fit import T, Y, noisy
 from tests.filling import SPEC, by_a_known_law, fill
 from tests.support import ROOT, client_without_ray
 
-FIGURE_2 = ROOT / "docs/results/figure2/trials.parquet"
+FIGURE_2 = ROOT / "study/tables/paper_figure2.parquet"
 
 
 def seeds_of(truth, noise=0.003, seeds=5):
@@ -166,10 +166,8 @@ def test_a_wide_interval_stops_at_zero_and_its_band_is_drawn_whole(tmp_path):
         return replace(by_a_known_law(cell), scores={"test_rmse": (0.1 + cell.seed) * cell.tokens**-0.1})
 
     sweep = fill(Store(tmp_path), SPEC | {"curvatures": [0], "seeds": 2}, train)
-    assert {
-        p["low"]
-        for p in client_without_ray(sweep._store).get(f"/sweeps/{sweep.id}/curves").json()["curves"][0]["points"]
-    } == {0}
+    curves = client_without_ray(sweep._snapshot.store).get(f"/sweeps/{sweep.id}/curves").json()["curves"]
+    assert {point["low"] for point in curves[0]["points"]} == {0}
     figure = sweep.plot(metric="test_rmse")
     assert figure.axes[0].collections[0].get_paths()[0].vertices[:, 1].min() < figure.axes[0].get_ylim()[0]
     assert "below the plot" in " ".join(figure.legends[0].get_title().get_text().split())
@@ -216,5 +214,5 @@ def test_a_score_that_rises_is_pointed_to_its_complement_first(tmp_path, hyt):
 
 
 def test_the_answer_keeps_to_the_metric_and_the_epoch_that_were_asked_for(tmp_path):
-    answer = fill(Store(tmp_path)).document(Selection(metric="train_rmse", epoch=1)).answer
+    answer = fill(Store(tmp_path))._snapshot.document(Selection(metric="train_rmse", epoch=1)).answer
     assert ("ends with epoch 1's training RMSE 2 at" in answer[0], "test" in " ".join(answer)) == (True, False)

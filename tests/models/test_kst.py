@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -180,3 +181,10 @@ def test_the_regressors_fast_path_equals_its_network(d, n, samples):
     net, test = model.network(d, n), np.array([*x[:12], *np.round(x[:8] * 4) / 4, np.ones(d * n)], np.float32)
     for point, fast in zip(test, model.predict(test), strict=True):
         np.testing.assert_allclose(net(point.reshape(n, d).T), fast, atol=1e-12)
+
+
+def test_a_network_that_has_run_can_be_pickled_without_its_cache():
+    net, x = construct(lambda x: x, d=1, n=2, eps=0.25), np.array([[0.7, 0.2]])
+    fresh, expected = len(pickle.dumps(net)), net(x)
+    assert len(pickle.dumps(net)) == fresh
+    assert np.array_equal(pickle.loads(pickle.dumps(net))(x), expected)

@@ -2,11 +2,18 @@ import json
 import socket
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
 
+import numpy as np
 import pytest
 
 from hyt_core.sweep.cluster.node import free_port
+from hyt_core.sweep.snapshot import PlotKind
+from hyt_core.training.result import Result
 from hyt_service.cli import main
+from hyt_service.presets import PRESETS
 from tests.filling import SPEC, by_a_known_law, fill
 
 
@@ -69,3 +76,54 @@ def test_construct_measures_an_error_within_its_bound(tmp_path, capsys):
 def test_help_imports_nothing_heavy():
     script = "import sys, hyt_service.cli; print({'numpy', 'pandas', 'torch', 'ray', 'fastapi'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("kind", [kind for kind in get_args(PlotKind) if kind != "embeddings"])
+def test_every_kind_of_figure_is_written(kind, store, tmp_path):
+    def sized(cell, _):
+        result = by_a_known_law(cell)
+        result.scores["excess_rmse"] += 1 / cell.settings.model.dim
+        return replace(result, parameters=100 * cell.settings.model.dim)
+
+    sweep = fill(store, SPEC | {"curvatures": [0], "vary": {"model.dim": [2, 4, 8]}}, sized)
+    assert main(["report", sweep.id, "--store", store.uri, "--kind", kind, "-o", str(tmp_path / "a.png")]) == 0
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_metric_without_a_history_is_plotted_against_tokens_even_at_one_t(store):
+    sweep = fill(store, SPEC | {"token_counts": [1000]})
+    assert sweep.plot().axes[0].get_xlabel() == "Epoch"
+    assert sweep.plot(metric="excess_rmse").axes[0].get_xlabel() == "Training tokens t"
+
+
+@pytest.mark.parametrize(
+    ("flags", "source"),
+    [
+        ([], "synthetic:tree"),
+        (["--seeds", "3", "--set", "model.dim=4"], "synthetic:tree"),
+        (["plane", "--token-counts", "2k"], "synthetic:plane"),
+        (["--token-counts", "8k", "16k"], "synthetic"),
+        (["--epochs", "1"], "synthetic"),
+        (["--task", "teacher"], "synthetic"),
+    ],
+)
+def test_the_demo_is_the_tree_unless_its_flags_are_the_first_releases_for_text(flags, source, store, capsys):
+    assert main(["demo", *flags, "--store", store.uri, "--dry-run", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["spec"]["data"]["source"] == source
+
+
+@pytest.mark.parametrize(("study", "factor", "verdict"), [("tree", 2, "saved data"), ("plane", 0.5, "cost data")])
+def test_the_demo_says_what_was_measured(study, factor, verdict, store, capsys):
+    def with_more_data(cell, _):
+        noise = np.random.default_rng([cell.seed, cell.tokens, int(cell.curvature)]).normal(1, 0.0002)
+        error = (cell.tokens * (factor if cell.curvature else 1)) ** -0.5 * noise
+        scores = {"test_rmse": error, "validation_rmse": abs(cell.settings.train.lr - 0.03), "baseline_rmse": 1.0}
+        return Result(status="ok", scores=scores, trial_seconds=1.0, weights=b"kept")
+
+    sweep = fill(store, PRESETS[study], with_more_data)
+    assert main(["demo", study, "--store", store.uri]) == 0
+    out, err = capsys.readouterr()
+    said = " ".join(out.split())
+    assert f"curvature {verdict}. For the same error, the flat model needed {factor:.2f}× as much data" in said
+    assert (f"hyt show {sweep.id}" in said, sweep.status.results in said, "Warning" in err) == (True, True, False)
+    assert Path(said.rpartition(" ")[2]).read_bytes().startswith(b"\x89PNG")

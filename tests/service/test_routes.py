@@ -9,7 +9,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from hyt_service.api import lanes, results, sweeps, tables
+from hyt_service.api import lanes
+from hyt_service.api.routes import results, sweeps, tables
 from hyt_service.cli import main
 from tests.analysis.test_imported import LONG
 from tests.filling import SPEC, by_a_known_law, fill

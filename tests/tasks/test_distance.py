@@ -16,7 +16,7 @@ from hyt_core.data.graphs.graph import Graph
 from hyt_core.geometry import distance, expmap0, tangent_add
 from hyt_core.store import Store
 from hyt_core.training.disk import token_disk
-from hyt_core.training.trial import run_trial
+from hyt_core.training.trial import build_model, run_trial
 from hyt_service.cli import main
 from tests.filling import fill, first_task, train_one
 from tests.support import ROOT, client_without_ray
@@ -167,11 +167,11 @@ def test_delta_comes_with_the_control_of_the_flat_embeddings_in_the_curved_metri
 
 
 def test_the_picture_is_served_and_written(tree, tmp_path):
-    http, flat = client_without_ray(tree._store), tree.trials.trial_id[0]
+    http, flat = client_without_ray(tree._snapshot.store), tree.trials.trial_id[0]
     assert http.get(f"/sweeps/{tree.id}/plot.png?kind=embeddings&trial_id={flat}").content.startswith(b"\x89PNG")
     assert http.get(f"/sweeps/{tree.id}/plot.png?kind=embeddings&trial_id=../x").status_code == 422
     store = str(tree.status.results).removesuffix(f"/sweeps/{tree.id}/trials.parquet")
-    assert main(["report", tree.id, "--store", store, "--trial", flat, "-o", str(tmp_path / "a.pdf")]) == 0
+    assert main(["report", tree.id, "--store", store, "--trial-id", flat, "-o", str(tmp_path / "a.pdf")]) == 0
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -206,3 +206,11 @@ def test_the_wordnet_example_writes_edges_and_keeps_the_notice(tmp_path, monkeyp
     corpus = graph_of((tmp_path / "out.tsv").read_text(), "a.tsv")
     assert (corpus.names, corpus.targets.tolist()) == (["Laika.04", "animal.02", "dog.03"], [2, 1, 1])
     assert (tmp_path / "LICENSE.wordnet.txt").read_text() == "A notice.\n"
+
+
+def test_the_radius_is_that_of_nodes_encoded_alone():
+    spec = {"data": {"source": "synthetic:tree"}, "model": {"dim": 2}, "train": {"steps": 1, "lr": 1e-12}}
+    task, cell, corpus = first_task(spec | {"curvatures": [4]})
+    nodes = torch.from_numpy(task.padded(task.test[:64])[0]).reshape(-1, 1)
+    expected = 2 * build_model(cell, task).body.embed(nodes).norm(dim=-1).mean().item()
+    assert run_trial(cell, corpus).radius == pytest.approx(expected, rel=1e-5)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hyt_core.analysis.charts.chart import Marker, Style
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.formatting import as_setting
+from hyt_core.analysis.formatting import as_setting, axis_label
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 
@@ -78,10 +78,6 @@ class Encoding:
         number = self._values[self.line].index(place[self.line]) if self.line in place else 0
         markers = get_args(Marker)
         return Style(colour, _DASHES[number % len(_DASHES)], markers[number % len(markers)])
-
-
-def axis_label(name: str, value: str) -> str:
-    return f"{'c' if name == 'curvature' else name} = {value}"
 
 
 def _colour(number: int, count: int) -> str:

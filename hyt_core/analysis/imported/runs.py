@@ -122,10 +122,10 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
         "of units or remarks, with no numbers": has_no_number,
         f"without {amount.name!r}": amount.where(_is_empty),
     }
-    if not parts.seed or names.says(amount.name, names.STEP, names.EPOCH):
+    is_log = names.says(amount.name, names.STEP, names.EPOCH)
+    if not parts.seed or is_log:
         others = [cells[name] for name in parts.unused(cells.columns) if is_measurement(name)]
         is_logged = np.any([~column.where(_is_empty) for column in others], axis=0) if others else False
-        is_log = names.says(amount.name, names.STEP, names.EPOCH)
         reasons[f"in which {value.name!r} was not logged"] = value.where(lambda cell: cell == "") & (is_logged | is_log)
     kept = np.ones(len(cells), bool)
     for reason, rows in reasons.items():
@@ -201,14 +201,15 @@ def _with_tokens_from_compute(runs: Runs, parts: Parts) -> Runs:
 
 def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -> Runs:
     """Bring the values to a scale on which lower is better and 0 is perfect."""
-    values, scale = runs["value"], 1.0
-    finite = values[np.isfinite(values)]
+    values, scale = runs["value"], np.ones(len(runs))  # `scale` is the conversion's slope, which a spread follows
     if base := names.base_of(name):
         reading.notes.append(f"{name!r} is read as logarithms to the base {base:.4g}.")
         values = base ** values.clip(max=200)
-    elif options.complement and 2 < finite.max(initial=0) <= 100:
+        scale = values * math.log(base)
+    finite = values[np.isfinite(values)]
+    if options.complement and 2 < finite.max(initial=0) <= 100:
         reading.notes.append(f"{name!r} is read as a percentage.")
-        values, scale = 1 - values / 100, 0.01
+        values, scale = 1 - values / 100, scale / 100
     elif options.complement:
         _check(runs, ~(values > 1), "value", "needs a share of at most 1, or a percentage", "complement")
         values = 1 - values

@@ -134,7 +134,8 @@ def _split(keys: Codes, so_far: int = 0) -> list[Codes]:
 def _metric(cells: Cells, parts: Parts, options: TableOptions) -> Metric:
     """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
     name = "error" if (parts.value or "").isdecimal() else parts.value or ""
-    name = names.stem(name) if names.base_of(name) else f"1 − {name}" if options.complement else name
+    name = names.stem(name) if names.base_of(name) else name
+    name = f"1 − {name}" if options.complement else name
     if (
         not (options.complement or names.base_of(parts.value or ""))
         and cells[parts.value or ""].sample().min(initial=0) < 0

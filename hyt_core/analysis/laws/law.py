@@ -15,7 +15,8 @@ from hyt_core.settings import InputError
 
 LawVerdict = Literal["insufficient_data", "not_separable", "poor_fit", "identified", "not_identifiable"]
 
-_SIGNIFICANCE, _OF_THE_FALL = 0.01, 0.01
+_SIGNIFICANCE = 0.01
+_MISFIT_THAT_MATTERS = 0.01  # as a share of the range of ln L
 _MORE_RUNS = "Add sizes and amounts of data over a wider range."
 _HELD_OUT = 0.2  # of the points, in the back-test
 _MOST_BACK_TESTED = 50
@@ -40,7 +41,7 @@ class LawFit:
     allocation_exponent_high: float | None = None
     size_coefficient: float | None = None  # A
     data_coefficient: float | None = None  # B
-    residual: float | None = None  # the RMS of the relative residuals
+    rms_residual: float | None = None  # relative to the loss
     verdict: LawVerdict = "insufficient_data"
     summary: str = ""
     advice: str | None = None
@@ -161,7 +162,7 @@ def fit_design(design: Design, noun: str = "loss") -> Law:
     law = Law(n_runs=design.runs, n_points=len(design.loss), notes=design.notes)
     is_one_line = min(levels(design.sizes), levels(design.tokens)) >= FEWEST_LEVELS and design.is_one_line
     model = LawModel(design) if design.is_enough else None
-    law = replace(law, _model=model, residual=model.best.misfit if model else None)
+    law = replace(law, _model=model, rms_residual=model.best.misfit if model else None)
     if is_one_line:
         power = np.polyfit(*design.xy, 1)[0]
         summary = f"Size and data move together here (D ∝ N^{power:.2g}), so their exponents cannot be separated."
@@ -209,7 +210,7 @@ def _judged(law: Law, model: LawModel, noun: str) -> Law:
         for axis, (name, found) in enumerate(exponents.items())
     ]
     estimates = f"{', '.join(said)}, and the floor is {with_interval(law.floor, law.floor_low, law.floor_high)}"
-    is_sizeable = model.best.misfit > _OF_THE_FALL * np.ptp(np.log(model.design.loss)) + 1e-9
+    is_sizeable = model.best.misfit > _MISFIT_THAT_MATTERS * np.ptp(np.log(model.design.loss)) + 1e-9
     if is_sizeable and model.uncertainty.pattern_in_residuals(*model.design.xy) < _SIGNIFICANCE:
         summary = (
             f"The {noun} departs from a joint power law, by {model.best.misfit:.1%} RMS. In the closest, {estimates}."

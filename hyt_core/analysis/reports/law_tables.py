@@ -18,10 +18,10 @@ def law_sentences(law: LawReport) -> list[str]:
         terms = f"{of_size} + {law.data_coefficient:.4g}·D^−{law.data_exponent:.4f}"
         growth = with_interval(law.allocation_exponent, law.allocation_exponent_low, law.allocation_exponent_high)
         sentences += [f"L = {law.floor:.4g} + {terms}", f"The best size for a budget grows as N ∝ C^{growth}."]
-    if law.residual is not None:
+    if law.rms_residual is not None:
         source = f" Intervals come from the {law.intervals_from}." if law.intervals_from else ""
         sentences.append(
-            f"Verdict: {law.verdict}. The RMS residual is {law.residual:.2%}, over {law.n_runs:,} runs at "
+            f"Verdict: {law.verdict}. The RMS residual is {law.rms_residual:.2%}, over {law.n_runs:,} runs at "
             f"{law.n_points:,} points.{source}"
         )
     if law.back_test_error is not None:

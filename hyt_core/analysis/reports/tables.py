@@ -98,9 +98,9 @@ def findings(document: Fits) -> list[str]:
     fitted = [fit for fit in document.fits if fit.n_points != 1]
     lines = [" ".join(filter(None, [f"{_label(fit)}:", fit.summary, fit.advice, *fit.notes])) for fit in fitted]
     for comparison in document.comparisons:
-        rest = [comparison.summary.removeprefix(comparison.headline).strip(), *comparison.notes]
-        if comparison.headline not in document.answer:
-            lines.append(" ".join(filter(None, [comparison.headline, *rest])))
+        rest = [comparison.summary.removeprefix(comparison.short_summary).strip(), *comparison.notes]
+        if comparison.short_summary not in document.answer:
+            lines.append(" ".join(filter(None, [comparison.short_summary, *rest])))
         elif any(rest):
             lines.append(" ".join(filter(None, [f"{comparison.label}:", *rest])))
     return [*lines, *document.comparison_notes, *filter(None, [document.reference_note if fitted else None])]

@@ -11,6 +11,7 @@ from scipy import special
 from hyt_core.analysis.stats.sample import Floats, quantile
 
 _JACKKNIFE_GROUPS = 20
+_ROUNDING = 1e-12  # relative
 
 
 @dataclass(kw_only=True)
@@ -29,10 +30,10 @@ class Difference:
         return int(np.sign(self.estimate)) if self.p_adjusted is not None and self.p_adjusted < 0.05 else 0
 
 
-def paired(gaps: Floats) -> Difference:
-    """Apply Student's test to each seed's difference."""
+def paired(gaps: Floats, scale: float = 1.0) -> Difference:
+    """Apply Student's test to each seed's difference. `scale` is the size of what was subtracted."""
     error = float(gaps.std(ddof=1)) / math.sqrt(len(gaps)) if len(gaps) > 1 else 0
-    return _difference(float(gaps.mean()), error, len(gaps))
+    return _difference(float(gaps.mean()), error, len(gaps), scale)
 
 
 def jackknife(statistic: Callable[[Any], Floats], seeds: int) -> list[Difference]:
@@ -40,7 +41,6 @@ def jackknife(statistic: Callable[[Any], Floats], seeds: int) -> list[Difference
     estimates, groups = statistic([]), np.array_split(np.arange(seeds), min(seeds, _JACKKNIFE_GROUPS))
     variances = np.var([statistic(group) for group in groups], axis=0) if seeds > 1 else np.zeros(len(estimates))
     errors = np.sqrt((len(groups) - 1) * variances)
-    errors[errors < 1e-12] = 0  # seeds that do not differ
     return [_difference(*pair, len(groups)) for pair in zip(estimates.tolist(), errors.tolist(), strict=True)]
 
 
@@ -52,8 +52,8 @@ def adjust(differences: Sequence[Difference | None]) -> None:
         difference.p_adjusted = running = min(max(running, (len(tested) - rank) * p_value), 1.0)
 
 
-def _difference(estimate: float, error: float, count: int) -> Difference:
-    if not error > 0:
+def _difference(estimate: float, error: float, count: int, scale: float = 1.0) -> Difference:
+    if not error > _ROUNDING * scale:  # the seeds do not differ
         return Difference(estimate=estimate)
     half, p_value = quantile(count) * error, float(2 * special.stdtr(count - 1, -abs(estimate) / error))
     return Difference(estimate=estimate, low=estimate - half, high=estimate + half, p_value=p_value)

@@ -91,23 +91,23 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
     return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes)
 
 
-def checked_arrays(tokens: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
-    """Check the arrays, sort them by t, and merge exact repeats of a column."""
+def checked_arrays(tokens: ArrayLike, values: ArrayLike, name: str = "rmse") -> tuple[Floats, Floats]:
+    """Check the arrays, sort them by t, and merge exact repeats of a column. Errors call `values` by `name`."""
     try:
         t, y = as_floats(tokens), np.atleast_2d(as_floats(values))
     except (TypeError, ValueError) as error:
-        raise InputError(f"tokens and rmse must be rectangular arrays of numbers ({error})") from error
+        raise InputError(f"tokens and {name} must be rectangular arrays of numbers ({error})") from error
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
-        raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", "rmse")
+        raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", name)
     usable = f"must be positive, between {_SMALLEST} and {_LARGEST}"
     for column in np.flatnonzero(~((t >= _SMALLEST) & (t <= _LARGEST))):
         raise InputError(f"{usable}, but entry {column} is {t[column]:g}", "tokens")
     for row, column in np.argwhere((y < _SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
-        raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", "rmse")
+        raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", name)
     y = np.where(np.isfinite(y), y, np.nan)
     distinct, first, group = np.unique(t, return_index=True, return_inverse=True)
     for row, column in np.argwhere((y != y[:, first][:, group]) & ~(np.isnan(y) & np.isnan(y[:, first][:, group]))):
-        raise InputError(f"row {row} has two different values at t = {t[column]:.10g}", "rmse")
+        raise InputError(f"row {row} has two different values at t = {t[column]:.10g}", name)
     return distinct, y[:, first]
 
 

@@ -117,7 +117,8 @@ def _is_known(cell: str, chosen: Columns) -> bool:
 def _under_header(rows: Rows, path: Path, data: DataSettings, reading: Reading) -> Rows:
     """Name the numbered cells by the header, if there is one.
 
-    In a connected graph, one end of every edge occurs again. So a row of words that never do is a header.
+    In a connected graph, one end of every edge occurs again. So a row of words that never do is a header. So is
+    a first row such as `parent,child`, even if a node has one of those names.
     """
     if data.header is False or not rows:
         return rows
@@ -128,9 +129,10 @@ def _under_header(rows: Rows, path: Path, data: DataSettings, reading: Reading) 
     if data.header is None:
         words = set(filter(None, cells[index]))
         recurs = any(str(cell).strip() in words for _, record in body for cell in record.values())
-        if recurs or any(_is_number(word) for word in words):
+        starts_with_usual_names = known[:1] == [0] and all(len(word) > 1 for word in words)  # u and v may be nodes
+        if (recurs and not starts_with_usual_names) or any(map(_is_number, words)):
             return rows
-        if not known:
+        if recurs or not known:
             reading.notes.append(f"{quoted(cells[index])} in {path.name} is taken for a header; see data.header.")
     names = {number: name for number, name in zip(header, cells[index], strict=True) if name}
     if len(set(names.values())) < len(names):
@@ -169,7 +171,7 @@ def _assign(rows: Rows, path: Path, chosen: Columns, reading: Reading) -> dict[s
     if (
         chosen.weight is None
         and "weight" in found
-        and any(_length_cell(row[found["weight"]]) != 1 for _, row in rows[:99])
+        and any(_length_cell(row.get(found["weight"])) != 1 for _, row in rows[:99])
     ):
         reading.notes.append(f"Column {found['weight']!r} of {path.name} is read as each edge's length.")
     return found

@@ -39,6 +39,10 @@ class Float64:
     def __init__(self) -> None:
         self._dense: dict[int, Any] = {}
 
+    def __reduce__(self) -> tuple[type["Float64"], tuple[()]]:
+        """Leave the cache out of a pickle or a copy, since its keys are addresses in memory."""
+        return Float64, ()
+
     def array(self, values: Any) -> Any:
         return np.asarray(values, np.float64)
 

@@ -48,7 +48,8 @@ def construct(
     """
     whole: dict[str, Any] = {"d": d, "n": n, "base": base, "digits": digits, "label_bits": label_bits}
     for name, value in whole.items():
-        if not isinstance(value, numbers.Integral | None):
+        is_left_out = value is None and name in ("digits", "label_bits")
+        if not (is_left_out or isinstance(value, numbers.Integral)):
             raise InputError(f"must be a whole number, got {quoted(value)}", name)
     given: dict[str, Any] = {name: value and int(value) for name, value in whole.items()} | {"variant": str(variant)}
     request = ConstructionSettings(**given, beta=beta, holder_constant=holder_constant, eps=eps, p=p)

@@ -208,10 +208,8 @@ class _Controller(TuneController):  # type: ignore[misc]
 
     def _schedule_trial_actor(self, trial: Trial) -> None:
         """Start the workers for a Ray job's custom model in that job's packages."""
-        workplace, usual = (
-            trial.placement_group_factory.shape.workplace,
-            self._class_cache.get(trial.get_trainable_cls()),
-        )
+        workplace = trial.placement_group_factory.shape.workplace
+        usual = self._class_cache.get(trial.get_trainable_cls())
         if workplace and workplace.packages:
             environment = usual._default_options["runtime_env"] | workplace.packages
             self._class_cache._cache[trial.get_trainable_cls()] = ray.remote(runtime_env=environment)(Worker)

@@ -22,7 +22,8 @@ class Regress(TaskKind):
         assert corpus is not None
         task = self.corpus_task(settings, corpus, tokens, seed)
         seen = corpus.targets[task.train]
-        center, unit = float(seen.mean()), float(seen.std()) or 1.0
+        center = float(seen.mean())
+        unit = float(seen.std()) if np.ptp(seen) else 1.0  # rounding gives equal targets a tiny deviation
         standardised = ((corpus.targets - center) / unit).astype(np.float32)[:, None]
         targets = replace(task.targets, table=standardised, noise=task.targets.noise / unit)
         return replace(task, targets=targets, outputs=1, pooled=True, center=center, unit=unit)

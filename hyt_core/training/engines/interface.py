@@ -41,7 +41,7 @@ def choose_engine(settings: Settings, device: str) -> str:
     """Return the engine that will train these settings. Raises `InputError` if the one asked for cannot."""
     asked = settings.train.engine
     if settings.model.kind == "kst":
-        return "cells"
+        return "cells"  # no optimiser: the mean of the samples in each cell of a grid over the inputs
     if asked == "auto":
         fastest = "compiled" if device == "cpu" else "cohort"
         return "reference" if _unsupported(fastest, settings) else fastest

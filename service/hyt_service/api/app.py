@@ -19,10 +19,11 @@ from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
 from hyt_core.tasks.registry import all_metrics, task_kinds
-from hyt_service.api import datasets, operations, problems, results, sweeps, tables, tools
+from hyt_service.api import problems
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
 from hyt_service.api.page import downloads, drafts, trials, views
+from hyt_service.api.routes import datasets, operations, results, sweeps, tables, tools
 from hyt_service.api.upkeep import Upkeep
 from hyt_service.presets import PRESETS
 

@@ -8,12 +8,27 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from hyt_core.settings import InputError
-from hyt_service.cli.commands import archive, construct, data, doctor, fit, prune, ray, report, run, serve, show, theory
+from hyt_service.cli.commands import (
+    archive,
+    construct,
+    data,
+    demo,
+    doctor,
+    fit,
+    prune,
+    ray,
+    report,
+    run,
+    serve,
+    show,
+    theory,
+)
 from hyt_service.cli.commands import list as list_command
 from hyt_service.presets import PRESETS
 
 __all__ = ["job_main", "main"]
 
+_COMMANDS = (demo, run, serve, ray, list_command, show, report, fit, data, archive, prune, theory, construct, doctor)
 _ABOUT = "Sample-complexity sweeps of the hyperbolic transformer HyT: how fast does test error fall with data?"
 _EXITS = "Exit codes: 0 success, 1 trials missing or Ray or the store out of reach, 2 bad input."
 
@@ -22,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="hyt", description=_ABOUT, epilog=_EXITS)
     parser.add_argument("--version", action="version", version=metadata.version("hyt-sweeps"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, serve, ray, list_command, show, report, fit, data, archive, prune, theory, construct, doctor):
+    for module in _COMMANDS:
         module.add_commands(commands)
     return _handle(parser.parse_args(arguments))
 
@@ -30,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def job_main(preset: str, description: str | None) -> int:
     """`hyt run`, for a job script whose spec is by default that preset."""
     parser = argparse.ArgumentParser(description=description, epilog=_EXITS)
-    parser.add_argument("spec", nargs="?", default=PRESETS[preset], help="a YAML or JSON file, to run in its place")
+    spec = PRESETS["denoise" if preset == "demo" else preset]  # its name in the first release
+    parser.add_argument("spec", nargs="?", default=spec, help="a YAML or JSON file, to run in its place")
     run.add_run_flags(parser)
     return _handle(parser.parse_args())
 

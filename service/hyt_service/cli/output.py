@@ -100,10 +100,10 @@ def print_section(heading: str, rows: Sequence[Sequence[object]]) -> None:
 
 
 def print_forecasts(forecasts: Sequence["CurveForecast"], metric: "Metric") -> None:
-    from hyt_core.analysis.formatting import with_interval
+    from hyt_core.analysis.formatting import as_count, with_interval
 
     points = [
-        [one.label, f"{p.tokens:,.0f}", with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
+        [one.label, as_count(p.tokens), with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
     ]
     if points:
         print()

@@ -55,7 +55,11 @@ class Cohort:
         self._log_c = torch.tensor([model.curvature for model in models], dtype=torch.float64).log().float().to(device)
 
         parameters = dict(models[0].named_parameters())
-        looked_up = [name for name in (_EMBEDDING, _POSITIONS)[not self._shape.vocab_size :] if name in parameters]
+        looked_up = [
+            name
+            for name in ((_EMBEDDING, _POSITIONS) if self._shape.vocab_size else (_POSITIONS,))
+            if name in parameters
+        ]
         self._dense_shapes = {
             name: value.shape for name, value in parameters.items() if name not in (*looked_up, _CURVATURE)
         }

@@ -1,4 +1,4 @@
-"""The only kernels that touch d-wide vectors token by token: the way into the network, and back out."""
+"""Pack tokens, gather their embeddings and targets, and scatter the gradients back."""
 
 import numpy as np
 from numpy.typing import NDArray

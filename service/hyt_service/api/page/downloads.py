@@ -17,8 +17,8 @@ from hyt_service.api import lanes
 from hyt_service.api.page.overview import grouped_warnings
 from hyt_service.api.page.query import Asked, Viewed
 from hyt_service.api.page.sections import section
-from hyt_service.api.results import IMAGES
-from hyt_service.api.tables import FILES, csv_chunks, parquet_chunks
+from hyt_service.api.routes.results import IMAGES
+from hyt_service.api.routes.tables import FILES, csv_chunks, parquet_chunks
 from hyt_service.serialise import csv_bytes
 
 router = APIRouter()
@@ -86,7 +86,7 @@ def get_report(asked: Viewed) -> str:
         provenance={
             f"{name}, " * (len(named) > 1) + key: value
             for name, sweep in named
-            for key, value in sweep._provenance().items()
+            for key, value in sweep.provenance().items()
         }
         | chosen,
     )

@@ -22,7 +22,7 @@ from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_core.tasks.prepare import inspect_source
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response
-from hyt_service.api.sweeps import Existing, spec_in_body
+from hyt_service.api.routes.sweeps import Existing, spec_in_body
 
 router = APIRouter()
 

@@ -47,7 +47,7 @@ def overview(asked: Asked) -> Overview:
         "comparisons": bool(view.varying_axes),
         "forecast": "residuals" in asked.kinds,
         "tuning": any(one.tuned for one in view.series),
-        "law": any(sweep._varies_the_size for sweep in view.sweeps),
+        "law": any(sweep.varies_the_size for sweep in view.sweeps),
     }
     return Overview(
         metric=view.metric,

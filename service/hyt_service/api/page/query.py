@@ -7,14 +7,15 @@ from typing import Annotated, get_args
 from fastapi import Depends, Query
 
 from hyt_core.analysis.charts.chart import Chart, Style
-from hyt_core.analysis.charts.encoding import Encoding, axis_label, place_of
+from hyt_core.analysis.charts.encoding import Encoding, place_of
 from hyt_core.analysis.charts.kinds import ChartKind, Charts, Layer
 from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.documents import CurveForecast, Fits, requested_forecasts
+from hyt_core.analysis.formatting import axis_label
 from hyt_core.settings import InputError
 from hyt_core.sweep.view import View
 from hyt_service.api.context import Positive, Service
-from hyt_service.api.results import At, Target
+from hyt_service.api.routes.results import At, Target
 
 MAX_SWEEPS = 8
 

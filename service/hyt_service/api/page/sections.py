@@ -121,7 +121,8 @@ def _law(asked: Asked) -> list[Block]:
         blocks += [Block(heading=name, rows=rows, is_folded=True) for name, rows in law_tables.law_tables(law).items()]
     if len(laws) > MOST_LAWS_DRAWN:
         return [Block(sentences=[f"Show at most {MOST_LAWS_DRAWN} of these laws to see their figures."]), *blocks]
-    more = ["isoflop"] * any(law.allocations for law in laws) + ["law_residuals"] * any(law.residual for law in laws)
+    more = ["isoflop"] * any(law.allocations for law in laws)
+    more += ["law_residuals"] * any(law.rms_residual for law in laws)
     return [*blocks, Block(figures=["law", *more])]
 
 

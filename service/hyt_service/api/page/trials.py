@@ -13,7 +13,7 @@ from hyt_core.analysis.formatting import as_count, as_setting
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import declared
 from hyt_core.store.tables import column_name
-from hyt_core.sweep.results import Sweep
+from hyt_core.sweep.snapshot import Snapshot
 from hyt_core.tasks.metrics import Metric
 from hyt_service.api import lanes
 from hyt_service.api.context import Results, json_response
@@ -50,7 +50,7 @@ def get_grid(asked: Viewed) -> Response:
 @lanes.analyses
 def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric: str) -> Response:
     """Every trial of one curve at one t, with those that failed or diverged first."""
-    trials, variants, chosen = sweep.trials, sweep._definition.variants, sweep._metrics.named(metric)
+    trials, variants, chosen = sweep.trials, sweep.variants, sweep.metrics.named(metric)
     if not 0 <= variant < len(variants):
         raise InputError("this sweep has no such variant", "variant")
     trials = trials[(trials.variant == variant) & (trials.curvature == curvature) & (trials.tokens == tokens)]
@@ -75,22 +75,22 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
         raise InputError("this sweep has no such trial", "trial_id")
     row = {name: value for name, value in rows[0].items() if pd.notna(value)}
     settings = {name: row[column_name(name)] for name in declared() if column_name(name) in row}
-    scores = {metric.label: row[metric.name] for metric in sweep._metrics.metrics if metric.name in row}
-    told = {*map(column_name, settings), *(metric.name for metric in sweep._metrics.metrics), "status", "error"}
+    scores = {metric.label: row[metric.name] for metric in sweep.metrics.metrics if metric.name in row}
+    told = {*map(column_name, settings), *(metric.name for metric in sweep.metrics.metrics), "status", "error"}
     facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
-    has_picture = row["status"] == "ok" and row["model_kind"] == "hyt" and sweep._store.has_weights(trial_id)
+    has_picture = row["status"] == "ok" and row["model_kind"] == "hyt" and sweep.store.has_weights(trial_id)
     return json_response(
         {
             "status": row["status"],
             "error": row.get("error"),
             "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(settings, 10)},
-            "history": _history(sweep, trial_id, sweep._metrics.named(None)),
+            "history": _history(sweep, trial_id, sweep.metrics.named(None)),
             "has_picture": bool(has_picture and row["train_keep_weights"]),
         }
     )
 
 
-def _tallies(sweep: Sweep) -> Counter[tuple[Any, ...]]:
+def _tallies(sweep: Snapshot) -> Counter[tuple[Any, ...]]:
     trials = sweep.trials[sweep.trials.selected | (sweep.trials.status == "failed")]
     return Counter(trials.groupby(["variant", "curvature", "tokens", "status"]).seed.nunique().to_dict())
 
@@ -103,13 +103,13 @@ def _as_text(values: dict[str, Any], digits: int) -> dict[str, str]:
     return {name: written(value) for name, value in values.items()}
 
 
-def _history(sweep: Sweep, trial_id: str, loss: Metric) -> Chart | None:
+def _history(sweep: Snapshot, trial_id: str, loss: Metric) -> Chart | None:
     """Chart the task's loss on each split against the epochs."""
     try:
-        stored = sweep._store.read_trial(trial_id)
+        stored = sweep.store.read_trial(trial_id)
     except ValueError:  # its file is damaged
         return None
-    traces, alike = [], [metric for metric in sweep._metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
+    traces, alike = [], [metric for metric in sweep.metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
     for metric, colour in zip(alike, COLOURS, strict=False):
         scores = (
             (one.epoch, finite(one.scores.get(metric.name, float("nan"))))

@@ -9,7 +9,7 @@ from hyt_service.api.context import json_response
 from hyt_service.api.page.overview import overview
 from hyt_service.api.page.query import Viewed
 from hyt_service.api.page.sections import section
-from hyt_service.api.results import At, Target
+from hyt_service.api.routes.results import At, Target
 
 router = APIRouter()
 

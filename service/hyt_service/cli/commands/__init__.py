@@ -1,1 +1,1 @@
-"""One module for each `hyt` command. Each has `add_commands`, which registers its flags and its handler."""
+"""The `hyt` commands. Each module has `add_commands`, which registers flags and handlers."""

@@ -76,13 +76,14 @@ def fit(arguments: argparse.Namespace) -> int:
 
 def _runs(text: str) -> int:
     if not text.isdecimal() or not 2 <= int(text) <= 10**9:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 2, got {text!r}")
+        raise argparse.ArgumentTypeError(f"must be a whole number from 2 to 1,000,000,000, got {text!r}")
     return int(text)
 
 
 def _write_figure(arguments: argparse.Namespace, table: "ImportedTable") -> None:
     if not arguments.plot:
-        return flags.warn_of_unused(arguments, ["kind", "band", "width"], "without --plot")
+        flags.warn_of_unused(arguments, ["kind", "band", "width"], "without --plot")
+        return
     from hyt_core.analysis.reports.canvas import Look, default_width
     from hyt_core.analysis.reports.figures import curves_figure
     from hyt_core.analysis.reports.law_figures import law_figure
@@ -93,10 +94,10 @@ def _write_figure(arguments: argparse.Namespace, table: "ImportedTable") -> None
     look = Look(
         band=arguments.band, width=arguments.width or default_width(output.figure_format(arguments.plot, "--plot"))
     )
-    if table.laws and kind in (*flags.LAW_FIGURES, "residuals"):
-        figure = law_figure("law_residuals" if kind == "residuals" else kind, table.laws, look)
+    if table.laws and kind in flags.LAW_FIGURES:
+        figure = law_figure(kind, table.laws, look)
     elif kind in flags.LAW_FIGURES:
         raise InputError(f"{kind} is a figure of a joint law, which needs --size", "--kind")
     else:
         figure = curves_figure(kind, table.series, look, arguments.compare_by)
-    return output.write_figure(arguments.plot, figure, "--plot")
+    output.write_figure(arguments.plot, figure, "--plot")

@@ -1,17 +1,21 @@
-"""`hyt run` and `hyt demo`."""
+"""`hyt run`: train a sweep's missing cells, and print its results."""
 
 import argparse
 import copy
 import signal
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hyt_core.settings import InputError
 from hyt_service.cli import flags
 from hyt_service.cli.commands.show import exit_code, print_sweep
 from hyt_service.cli.output import print_json, print_table, tell
-from hyt_service.presets import PRESETS
+
+if TYPE_CHECKING:
+    from hyt_core.sweep.snapshot import Snapshot
+
+Printer = Callable[["Snapshot", argparse.Namespace], None]
 
 _SHORTCUTS = {
     "source": "data.source",
@@ -26,10 +30,6 @@ def add_commands(commands: flags.Commands) -> None:
     about = "Train the missing cells of a sweep, on $RAY_ADDRESS or a local Ray, and print its fits."
     parser = commands.add_parser("run", help=about, description=about)
     parser.add_argument("spec", help="a YAML or JSON file")
-    add_run_flags(parser)
-    about = "Run the built-in synthetic study, which needs no data set."
-    parser = commands.add_parser("demo", help=about, description=about)
-    parser.set_defaults(spec=PRESETS["demo"])
     add_run_flags(parser)
 
 
@@ -48,49 +48,56 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
+    from hyt_core.analysis.curves import Selection
     from hyt_core.analysis.reports.canvas import render
     from hyt_core.analysis.sweep_series import sweep_metrics
     from hyt_core.store import Store
-    from hyt_core.sweep.run import estimate_sweep, plan_sweep, run_sweep
+    from hyt_core.sweep import drawing
+    from hyt_core.sweep.run import plan_sweep, run_sweep
+    from hyt_core.sweep.snapshot import Snapshot
 
     spec = _spec(arguments)
     if arguments.metric:  # refuse a wrong one before any training
         sweep_metrics(plan_sweep(spec, arguments.store)[1].definition.variants).named(arguments.metric)
     if arguments.dry_run:
-        flags.warn_of_unused(arguments, ["metric"], "on a dry run")
-        plan = estimate_sweep(spec, arguments.store)
-        if arguments.json:
-            print_json(plan)
-            return 0
-        for warning in plan.warnings:
-            tell(f"Warning: {warning}")
-        time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
-        tuned = f" trials ({plan.candidates} candidates a cell)" if plan.candidates > 1 else ""
-        cells = f"{plan.cells:,}{tuned}, of which {plan.reused:,} are in the store"
-        task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
-        print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
+        _print_estimate(spec, arguments)
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sweep = run_sweep(spec, arguments.store)
+        sweep_id = run_sweep(spec, arguments.store).id
     except KeyboardInterrupt:
         tell("Interrupted. Finished trials are kept, and the same command carries on.")
         return 1
-    store = Store(arguments.store)
-    print_sweep(sweep, arguments)
-    figure = sweep.plot(metric=arguments.metric)
-    store.write(sweep.id, "plot.png", render(figure, "png"))
-    plot = f"Plot     {store.locate(sweep.id, 'plot.png')}"
-    tell(plot) if arguments.json else print(plot)
+    sweep = Snapshot(Store(arguments.store), sweep_id)
+    printer(sweep, arguments)
+    sweep.store.write(sweep.id, "plot.png", render(drawing.plot(sweep, Selection(metric=arguments.metric)), "png"))
+    say = tell if arguments.json else print
+    say(f"Plot     {sweep.store.locate(sweep.id, 'plot.png')}")
     return exit_code(sweep)
 
 
-def _spec(arguments: argparse.Namespace) -> Any:
-    from hyt_core.sweep.planning.spec_file import parse_spec_text, read_spec_file
+def _print_estimate(spec: Any, arguments: argparse.Namespace) -> None:
+    from hyt_core.sweep.run import estimate_sweep
 
-    given = arguments.spec
-    spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+    flags.warn_of_unused(arguments, ["metric"], "on a dry run")
+    plan = estimate_sweep(spec, arguments.store)
+    if arguments.json:
+        print_json(plan)
+        return
+    for warning in plan.warnings:
+        tell(f"Warning: {warning}")
+    time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
+    tuned = f" trials ({plan.candidates} candidates a cell)" if plan.candidates > 1 else ""
+    cells = f"{plan.cells:,}{tuned}, of which {plan.reused:,} are in the store"
+    task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
+    print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
+
+
+def requested_changes(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the values that the flags set, by their keys in the spec."""
+    from hyt_core.sweep.planning.spec_file import parse_spec_text
+
     changes = {key: getattr(arguments, flag) for flag, key in _SHORTCUTS.items()}
     for axis in ("curvatures", "token_counts", "seeds"):
         values = getattr(arguments, axis)
@@ -101,6 +108,15 @@ def _spec(arguments: argparse.Namespace) -> Any:
         if not equals:
             raise InputError(f"must look like KEY=VALUE, got {change!r}", "--set")
         changes[key.strip()] = parse_spec_text(text, key)
+    return changes
+
+
+def _spec(arguments: argparse.Namespace) -> Any:
+    from hyt_core.sweep.planning.spec_file import read_spec_file
+
+    given = arguments.spec
+    spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+    changes = requested_changes(arguments)
     for key, value in changes.items():
         *parents, last = key.split(".", 1) if key.startswith(("vary.", "tune.")) else key.split(".")
         place = spec

@@ -9,7 +9,7 @@ from hyt_service.cli import flags, output
 if TYPE_CHECKING:
     from hyt_core.analysis.curves import Selection
     from hyt_core.store.records import Status
-    from hyt_core.sweep.results import Sweep
+    from hyt_core.sweep.snapshot import Snapshot
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -26,9 +26,10 @@ def add_commands(commands: flags.Commands) -> None:
 
 def show(arguments: argparse.Namespace) -> int:
     """Print a sweep's answer, errors, fits and state, and on request forecasts or its joint law."""
-    from hyt_core.sweep.results import load_sweep
+    from hyt_core.store import Store
+    from hyt_core.sweep.snapshot import Snapshot
 
-    sweep = load_sweep(arguments.id, arguments.store)
+    sweep = Snapshot(Store(arguments.store), arguments.id)
     if arguments.law:
         flags.warn_of_unused(arguments, ["rmse", "compare_by"], "with --law")
         _print_law(sweep, arguments)
@@ -38,24 +39,26 @@ def show(arguments: argparse.Namespace) -> int:
     return exit_code(sweep)
 
 
-def _print_law(sweep: "Sweep", arguments: argparse.Namespace) -> None:
-    from hyt_core.sweep.results import sweep_law_document
+def _print_law(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
+    from hyt_core.analysis.laws.documents import laws_document
 
-    selection = selection_of(arguments, None if arguments.json else sweep.headline_metric)
-    laws = sweep_law_document(sweep, selection, arguments.size, flags.law_questions(arguments))
+    selection = selection_of(arguments, None if arguments.json else sweep.metrics.headline)
+    laws = laws_document(sweep.law_runs(selection, arguments.size), flags.law_questions(arguments))
     if arguments.json:
         output.print_json(vars(sweep.status) | vars(laws))
     else:
         output.print_laws(laws.laws)
-        _print_state(sweep.status)
+    print_troubles(sweep.status)
+    if not arguments.json:
+        print_state(sweep.status)
 
 
-def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
+def print_sweep(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
     from hyt_core.analysis.documents import requested_forecasts
     from hyt_core.analysis.reports.tables import winner_rows
 
     given, status = vars(arguments), sweep.status
-    selection = selection_of(arguments, None if arguments.json else sweep.headline_metric)
+    selection = selection_of(arguments, None if arguments.json else sweep.metrics.headline)
     series, fits = sweep.series(selection), sweep.document(selection, given.get("compare_by", "curvature"))
     forecasts, choices = requested_forecasts(series, given.get("at", ()), given.get("rmse")), sweep.choices()
     if arguments.json:
@@ -65,23 +68,27 @@ def print_sweep(sweep: "Sweep", arguments: argparse.Namespace) -> None:
         output.print_results(fits, series, errors=True)
         output.print_section("Winners of the tuning", winner_rows(choices))
         output.print_forecasts(forecasts, series[0].metric)
+    print_troubles(status)
+    if not arguments.json:
+        print_state(status)
+
+
+def print_troubles(status: "Status") -> None:
     sys.stdout.flush()
     for warning in status.warnings:
         output.tell(f"Warning: {warning}")
     if status.error:
         output.tell(f"Error: {status.error}")
-    if not arguments.json:
-        _print_state(status)
 
 
-def _print_state(status: "Status") -> None:
+def print_state(status: "Status") -> None:
     counts = ", ".join(f"{count} {kind}" for kind, count in vars(status.trials).items() if count and kind != "total")
     print()
     output.print_table([["Sweep", f"{status.id} {status.state}: {counts}"], ["Parquet", status.results]])
 
 
-def exit_code(sweep: "Sweep") -> int:
-    return int(sweep.state != "succeeded")
+def exit_code(sweep: "Snapshot") -> int:
+    return int(sweep.status.state != "succeeded")
 
 
 def selection_of(arguments: argparse.Namespace, default: str | None) -> "Selection":

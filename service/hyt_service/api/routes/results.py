@@ -7,16 +7,17 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from hyt_core.analysis import documents
 from hyt_core.analysis.curves import Selection
-from hyt_core.analysis.laws.documents import LawQuestions, Laws
+from hyt_core.analysis.laws.documents import LawQuestions, Laws, laws_document
 from hyt_core.analysis.laws.of_sweeps import SizeColumn
 from hyt_core.analysis.reports.canvas import Band, Format, Width, default_width, render
 from hyt_core.analysis.reports.latex import latex_table
 from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
-from hyt_core.sweep.results import PlotKind, sweep_law_document
+from hyt_core.sweep import drawing
 from hyt_core.sweep.scheduling.lifecycle import definition_of
+from hyt_core.sweep.snapshot import PlotKind
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, Results, json_response
-from hyt_service.api.sweeps import Existing
+from hyt_service.api.routes.sweeps import Existing
 
 router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
 
@@ -74,7 +75,7 @@ def get_law(
 ) -> Response:
     """The joint law in size and data of a sweep that varies the model's size, for each curvature."""
     asked = LawQuestions(sizes=at_size or (), tokens=at or (), flops=flops or ())
-    return json_response(sweep_law_document(sweep, selection, size, asked))
+    return json_response(laws_document(sweep.law_runs(selection, size), asked))
 
 
 @router.get("/fits.tex", response_class=PlainTextResponse)
@@ -120,7 +121,7 @@ def get_plot(
 ) -> Response:
     """By default against tokens, or against epochs if the sweep has a single token count."""
     width = width or default_width(extension)
-    figure = sweep.plot(kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width, **vars(selection))
+    figure = drawing.plot(sweep, selection, kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width)
     return Response(render(figure, extension), media_type=IMAGES[extension])
 
 
@@ -130,4 +131,4 @@ def get_report(
     sweep: Results, selection: Selected, band: Band = "interval", compare_by: CompareBy = "curvature"
 ) -> str:
     """One HTML file with the answer, figures, tables, methods, spec and provenance."""
-    return sweep.report(band=band, compare_by=compare_by, **vars(selection))
+    return drawing.report(sweep, selection, band=band, compare_by=compare_by)

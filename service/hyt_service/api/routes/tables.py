@@ -15,7 +15,7 @@ from hyt_core.store.table_files import PIECE_ROWS, TableFile, completed, write_p
 from hyt_core.store.tables import TableName
 from hyt_service.api import lanes
 from hyt_service.api.context import Service
-from hyt_service.api.sweeps import Existing
+from hyt_service.api.routes.sweeps import Existing
 from hyt_service.serialise import csv_bytes, json_bytes
 
 router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])

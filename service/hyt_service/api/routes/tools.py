@@ -14,7 +14,7 @@ from hyt_core.sweep.planning.spec import parse_section
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, json_response
 from hyt_service.api.received_files import File, file_body
-from hyt_service.api.results import At, AtSize, CompareBy, Flops, Target
+from hyt_service.api.routes.results import At, AtSize, CompareBy, Flops, Target
 
 router = APIRouter(tags=["Tools"])
 

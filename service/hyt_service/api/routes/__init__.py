@@ -1,0 +1,1 @@
+"""The public routes, in a module for each group of them."""

@@ -1,0 +1,73 @@
+"""`hyt demo`: run a built-in study, and say in a few plain sentences what it found."""
+
+import argparse
+import shlex
+from typing import TYPE_CHECKING
+
+from hyt_service.cli import flags, output
+from hyt_service.cli.commands import run, show
+from hyt_service.presets import PRESETS
+
+if TYPE_CHECKING:
+    from hyt_core.analysis.comparisons import Comparison
+    from hyt_core.sweep.snapshot import Snapshot
+
+_STUDIES = {
+    "tree": "learning the distances in a tree",
+    "plane": "learning the distances of points in a plane",
+    "denoise": "denoising synthetic text",
+}
+# Without a study's name, a change to any of these is meant for `denoise`, which was the first release's only demo.
+_CHANGES_FOR_TEXT = ("data", "task", "token_counts", "vary", "model.kind", "train.epochs", "train.lr")
+
+
+def add_commands(commands: flags.Commands) -> None:
+    about = "Run a built-in study, which needs no download, and say how much data curvature saved."
+    parser = commands.add_parser("demo", help=about, description=about)
+    default = "by default tree, or denoise if flags change the data, the task, t or the epochs"
+    parser.add_argument("study", nargs="?", choices=list(_STUDIES), help=default)
+    run.add_run_flags(parser)
+    parser.set_defaults(handler=demo)
+
+
+def demo(arguments: argparse.Namespace) -> int:
+    arguments.study = arguments.study or _default_study(arguments)
+    arguments.spec = PRESETS[arguments.study]
+    is_as_built = run.requested_changes(arguments).keys() <= {"seeds", "name", "resources.device"}
+    return run.run(arguments, _print_finding if is_as_built and not arguments.json else show.print_sweep)
+
+
+def _default_study(arguments: argparse.Namespace) -> str:
+    changes_for_text = any(key.startswith(_CHANGES_FOR_TEXT) for key in run.requested_changes(arguments))
+    if changes_for_text or arguments.metric == "excess_rmse":
+        output.tell("These flags apply to the denoise study. To change another, name it: hyt demo tree …")
+        return "denoise"
+    return "tree"
+
+
+def _print_finding(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
+    comparisons = sweep.document(show.selection_of(arguments, None)).comparisons
+    print()
+    output.print_sentences(_finding(comparison, _STUDIES[arguments.study]) for comparison in comparisons)
+    show.print_troubles(sweep.status)
+    store = f" --store {shlex.quote(arguments.store)}" if arguments.store else ""
+    print(f"\nEvery number:  hyt show {sweep.id}{store}")
+    if arguments.study == "tree":
+        print(f"Next, the control, where curvature should not help:  hyt demo plane{store}")
+    else:
+        print(f"Next, the dashboard, which takes your own data:  hyt serve{store}")
+    show.print_state(sweep.status)
+
+
+def _finding(comparison: "Comparison", task: str) -> str:
+    """Say how much data curvature saved or cost. Without an interval, leave it to the usual sentences."""
+    saved, test = comparison.data_multiplier, comparison.log_data_multiplier
+    if saved is None or test is None or test.p_adjusted is None:
+        return comparison.short_summary
+    verdict = {1: "saved data", -1: "cost data", 0: "made no clear difference"}[test.sign]
+    tuning = "Each was tuned on validation" if comparison.tuned else "Neither was tuned"
+    return (
+        f"In {task}, curvature {verdict}. For the same error, the flat model needed {saved.estimate:.2f}× as much "
+        f"data as the hyperbolic one at c = {comparison.value:g} (95% interval {saved.low:.2f}× to {saved.high:.2f}×, "
+        f"from {comparison.n_seeds} seeds). {tuning}."
+    )

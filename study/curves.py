@@ -1,0 +1,102 @@
+"""Turn the study's tables into curves and comparisons, and adjust their tests for how many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hyt_core.analysis import Comparison, Difference, Fit, compare_curves, fit_decay
+from study.tables import column_of, metric_of, read_reported, read_spec, read_trials
+
+MAIN = ("tree", "plane", "wordnet", "next_token", "masked", "banking77", "tweetqa")
+CONTROLS = ("tree_stronger", "wordnet_stronger", "banking77_norm", "banking77_wide")
+
+
+@dataclass(frozen=True)
+class Curve:
+    sweep: str
+    dim: int
+    curvature: float
+    metric: str
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        trials = read_reported(self.sweep)
+        return trials[(trials.model_dim == self.dim) & (trials.curvature == self.curvature)]
+
+    @cached_property
+    def by_seed(self) -> pd.DataFrame:
+        """A row for each seed, and a column for each t. A run that diverged is NaN."""
+        return self.rows.pivot(index="seed", columns="tokens", values=self.metric)
+
+    @property
+    def tokens(self) -> NDArray[np.int64]:
+        return np.asarray(self.by_seed.columns)
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        return np.asarray(self.by_seed.mean())
+
+    @property
+    def baseline(self) -> float:
+        """The baseline's score at the largest t."""
+        largest = self.rows[self.rows.tokens == self.tokens[-1]]
+        return float(largest[f"baseline_{self.metric.partition('_')[2]}"].mean())
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fit_decay(self.tokens, self.by_seed)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A curved model against the flat one of the same width."""
+
+    flat: Curve
+    curved: Curve
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compare_curves(self.flat.tokens, self.flat.by_seed, self.curved.by_seed)
+
+    @property
+    def tests(self) -> list[Difference | None]:
+        """The tests that count: of the data multiplier, of the error at the largest t, and of the slope."""
+        return [self.comparison.log_data_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]
+
+
+def curves_of(sweep: str, metric: str | None = None) -> list[Curve]:
+    places = read_reported(sweep).groupby(["model_dim", "curvature"]).groups
+    return [Curve(sweep, int(dim), float(curvature), metric or metric_of(sweep)) for dim, curvature in places]
+
+
+def contrasts_of(sweeps: Sequence[str], metric: str | None = None) -> list[Contrast]:
+    """Compare each curved model with its flat one. All the tests together are one family for Holm's method."""
+    curved = [curve for sweep in sweeps for curve in curves_of(sweep, metric) if curve.curvature]
+    contrasts = [Contrast(replace(curve, curvature=0.0), curve) for curve in curved]
+    tests = [test for contrast in contrasts for test in contrast.tests if test and test.p_value is not None]
+    for test, adjusted in zip(tests, holm([test.p_value or 0.0 for test in tests]), strict=True):
+        test.p_adjusted = adjusted
+    return contrasts
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
+    return list(map(float, adjusted[np.argsort(order)]))
+
+
+def open_ends(sweep: str) -> list[str]:
+    """Name the curves whose winners, overall or at the largest t, mostly sit at an end of a tuned range."""
+    found = []
+    for curve in curves_of(sweep):
+        for setting in read_spec(sweep).get("tune", ()):
+            tried, won = read_trials(sweep)[column_of(setting)], curve.rows[column_of(setting)]
+            for end in filter(None, (tried.min(), tried.max())):  # no decay is lower than 0
+                at_the_end = won == end
+                if max(at_the_end.mean(), at_the_end[curve.rows.tokens == curve.tokens[-1]].mean()) > 0.5:
+                    found.append(f"{setting.partition('.')[2]} {end:g} at d = {curve.dim}, c = {curve.curvature:g}")
+    return found

@@ -1,0 +1,70 @@
+"""Train one published cell of each sweep again, in an empty store, and compare the two values."""
+
+import argparse
+import math
+import sys
+import tempfile
+from typing import Any
+
+import pandas as pd
+
+from hyt_core import InputError, run_sweep
+from study.tables import SPECS, column_of, metric_of, read_reported, read_spec
+
+
+def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
+    """Narrow a sweep's spec to one row of its table, with the settings that tuning chose for that row."""
+    spec = read_spec(name)
+    spec.pop("tune_seeds", None)
+    tuned, varied = spec.pop("tune", {}), spec.pop("vary", {})
+    for setting in (*tuned, *varied):
+        section, key = setting.split(".")
+        spec.setdefault(section, {})[key] = row[column_of(setting)]
+    if tuned:
+        spec.setdefault("train", {})["validate"] = True
+    return spec | {"curvatures": [row.curvature], "token_counts": [row.tokens], "seeds": [row.seed]}
+
+
+def choose_row(name: str, trial_id: str | None) -> pd.Series:
+    """Return the named trial, or else the first seed at the smallest t and the largest curvature."""
+    rows = (
+        read_reported(name)
+        .query("status == 'ok'")
+        .sort_values(["tokens", "curvature", "seed"], ascending=[True, False, True])
+    )
+    if trial_id is not None and not len(rows := rows[rows.trial_id == trial_id]):
+        raise InputError(f"no reported trial has the id {trial_id!r}")
+    return rows.iloc[0]
+
+
+def rerun(name: str, trial_id: str | None = None) -> tuple[float, float]:
+    """Return a cell's published value, and the value that training it now gives."""
+    row, metric = choose_row(name, trial_id), metric_of(name)
+    with tempfile.TemporaryDirectory() as store:
+        again = run_sweep(spec_of_cell(name, row), store, progress=False).trials.iloc[0]
+    if again.trial_id != row.trial_id:
+        raise InputError("the data or the settings differ from the published ones, since the trial has another id")
+    return float(row[metric]), float(again[metric])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m study.rerun", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of {', '.join(SPECS)}")
+    parser.add_argument("--trial-id", help="from the sweep's table; by default a cheap one")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - SPECS.keys():
+        parser.error(f"there is no sweep {min(unknown)!r}")
+    all_agree = True
+    for name in arguments.names or SPECS:
+        try:
+            published, again = rerun(name, arguments.trial_id)
+        except InputError as error:
+            parser.error(f"{name}: {error}")
+        all_agree &= math.isclose(published, again, rel_tol=1e-4)
+        verdict = "identical" if again == published else f"differs by {again / published - 1:+.1e}"
+        print(f"{name}: {metric_of(name)} was {published:.9g} and is {again:.9g}: {verdict}", flush=True)
+    sys.exit(not all_agree)
+
+
+if __name__ == "__main__":
+    main()
