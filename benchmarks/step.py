@@ -39,7 +39,7 @@ OTHERS = {
     "next_token": PRESETS["next-token"] | {"token_counts": ["80k"]},
     "next_token, layer norm and learned c": PRESETS["next-token"]
     | {"token_counts": ["80k"], "model": WIDE | {"dim": 32, "norm": "layer", "learn_curvature": True}},
-    "masked": PRESETS["masked"] | {"token_counts": ["80k"]},
+    "masked": PRESETS["next-token"] | {"task": {"kind": "masked"}, "token_counts": ["80k"]},
     "classify": PRESETS["banking77"] | {"token_counts": ["64k"]},
     "distance": PRESETS["tree"] | {"token_counts": [5120], "tune": {}},
 }

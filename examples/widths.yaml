@@ -1,4 +1,4 @@
-# A joint law in size and data: `hyt show ID --law`. It needs BoolQ, as docs/first-sweep.md explains.
+# A joint law in size and data: `hyt show ID --law`. It needs BoolQ, as docs/own-data.md explains.
 name: widths
 data: {source: boolq, vocabulary: 1024, max_length: 32}
 task: {kind: next_token}

@@ -52,7 +52,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "seeds": 1,
     },
     "next-token": _LANGUAGE_MODEL | {"name": "next-token", "task": {"kind": "next_token"}},
-    "masked": _LANGUAGE_MODEL | {"name": "masked", "task": {"kind": "masked"}},
+    "masked": {
+        **_LANGUAGE_MODEL,
+        "name": "masked",
+        "task": {"kind": "masked"},
+        "model": _LANGUAGE_MODEL["model"] | {"positions": "learned", "init_scale": 1},
+        "train": _LANGUAGE_MODEL["train"] | {"epochs": 10},
+    },
     "banking77": {
         "name": "banking77",
         "data": {

@@ -1,0 +1,71 @@
+"""Write the study's numbers for the page of findings."""
+
+import math
+
+from hyt_core.analysis import Difference
+from study.curves import Contrast, Curve
+
+NAMES = {
+    "tree": "Tree",
+    "plane": "Plane",
+    "wordnet": "WordNet",
+    "next_token": "Next token",
+    "masked": "Masked",
+    "banking77": "BANKING77",
+    "tweetqa": "TweetQA",
+    "tree_stronger": "Tree, trained longer",
+    "wordnet_stronger": "WordNet, trained longer",
+    "banking77_norm": "BANKING77, layer norm",
+    "banking77_wide": "BANKING77, layer norm, wide",
+}
+
+
+def number(value: float, digits: int = 2, sign: str = "") -> str:
+    return f"{value:{sign}z.{digits}f}".replace("-", "−")
+
+
+def interval(value: float, low: float, high: float, unit: str = "", sign: str = "") -> str:
+    """Write a value and its interval, with digits enough to show the interval's width."""
+    digits = max(-math.floor(math.log10(high - low)), 1 if high > 5 else 2)
+    return f"{number(value, digits, sign)}{unit} [{number(low, digits, sign)}, {number(high, digits, sign)}]"
+
+
+def score(value: float) -> str:
+    return f"{value:#.3g}"
+
+
+def multiplier(contrast: Contrast) -> str:
+    found = contrast.comparison.data_multiplier
+    if found is None:
+        return "none"
+    if found.estimate and found.low and found.high:
+        return interval(found.estimate, found.low, found.high, "×")
+    return f"over {found.low:.2g}×" if found.low else f"under {found.high:.2g}×"
+
+
+def gap(difference: Difference) -> str:
+    assert difference.low is not None and difference.high is not None
+    return interval(difference.estimate, difference.low, difference.high, sign="+")
+
+
+def marked(text: str, test: Difference | None) -> str:
+    """Make bold what is clear after Holm's adjustment."""
+    return f"**{text}**" if test and test.sign else text
+
+
+def exponent(curve: Curve, times: float = 1) -> str:
+    """Write a curve's exponent, or a dash if it is no power law."""
+    fit = curve.fit
+    if fit.verdict == "poor_fit" or fit.exponent is None or fit.exponent_low is None or fit.exponent_high is None:
+        return "–"
+    return interval(times * fit.exponent, times * fit.exponent_low, times * fit.exponent_high)
+
+
+def local_exponents(curve: Curve) -> str:
+    estimates = [local.estimate for local in curve.fit.local_exponents]
+    return ", ".join(number(estimate, 2 if max(estimates) > 0.1 else 3) for estimate in estimates)
+
+
+def gain(curve: Curve) -> str:
+    """Say by how much the curve ends below its baseline."""
+    return f"{1 - curve.means[-1] / curve.baseline:.1%}"
