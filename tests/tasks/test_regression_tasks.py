@@ -78,7 +78,8 @@ def test_a_source_is_tokenised_once_and_its_fingerprint_follows_its_content(tmp_
         return load_corpus(DataSettings(source=str(path), tokenizer=tokenizer)).fingerprint
 
     (path := tmp_path / "a.txt").write_text("one line\nanother\n")
-    first, moved = fingerprint(path), shutil.copy(path, tmp_path / "b.txt")
+    (tmp_path / "elsewhere").mkdir()
+    first, moved = fingerprint(path), shutil.copy(path, tmp_path / "elsewhere")
     path.write_text("one line\nanothes\n")
     assert fingerprint(path) != first
     monkeypatch.setattr(loading, "encode_examples", None)

@@ -8,6 +8,7 @@ import { valueAt } from "./draft.js";
 
 const PARTS = ["text", "label", "target", "question", "passage", "answer", "from_node", "to_node", "weight"];
 const OF_A_FILE = ["columns", "test_source", "header", "separator", "encoding", "decimal", "answers"];
+const BUILT_IN_GRAPHS = ["synthetic:tree", "synthetic:plane"];
 
 export const isUpload = (source) => typeof source === "string" && source.startsWith("dataset:");
 
@@ -30,6 +31,8 @@ export function Upload({ draft }) {
       run(async () => {
         const stored = await json(`datasets?${query}`, { body: file });
         for (const key of OF_A_FILE) draft.set(`data.${key}`, undefined);
+        // Almost any table can be read as edges, so a built-in graph must not pass its task on to a file.
+        if (BUILT_IN_GRAPHS.includes(source)) draft.set("task", undefined);
         draft.set("data.source", stored.source);
         uploads.reload();
       });
