@@ -6,8 +6,8 @@ model: {dim: 128, heads: 4, head_dim: 8, hidden: 64, norm: layer}
 train: {epochs: 10, batch_size: 32, optimizer: adamw, schedule: linear}
 tune:
   train.lr: [0.003, 0.01, 0.03]
-  train.weight_decay: [0.1, 0.3, 1]
+  train.weight_decay: [0.1, 1]
 tune_seeds: 1
 curvatures: [0, 0.1, 1]
 token_counts: [8k, 20k, 50k, 125k]
-seeds: 6
+seeds: 5

@@ -6,4 +6,4 @@ train: {steps: 8000, batch_size: 128, lr: 0.02, weight_decay: 0, schedule: linea
 vary: {model.dim: [2, 4, 8]}
 curvatures: [0, 1]
 token_counts: [512, 1280, 3200, 8000]
-seeds: 6
+seeds: 5

@@ -5,4 +5,4 @@ train: {steps: 24000, batch_size: 128, lr: 0.02, weight_decay: 0, schedule: line
 vary: {model.dim: [2, 4, 8]}
 curvatures: [1]
 token_counts: [512, 8000]
-seeds: 6
+seeds: 4

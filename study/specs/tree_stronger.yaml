@@ -10,4 +10,4 @@ tune:
 tune_seeds: 1
 curvatures: [0, 10]
 token_counts: [1250, 2500, 5000, 10000]
-seeds: 6
+seeds: 5

@@ -4,8 +4,8 @@ data: {source: tweetqa}
 task: {kind: answer}
 tune:
   train.lr: [3e-4, 1e-3, 3e-3]
-  train.weight_decay: [1e-4, 5e-4, 2e-3, 1e-2]
+  train.weight_decay: [5e-4, 2e-3, 1e-2]
 tune_seeds: 1
 curvatures: [0, 1, 10]
 token_counts: [20k, 50k, 130k, 320k]
-seeds: 6
+seeds: 5

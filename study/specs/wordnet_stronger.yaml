@@ -10,4 +10,4 @@ tune:
 tune_seeds: 1
 curvatures: [0, 10]
 token_counts: [20k, 50k, 125k, 320k]
-seeds: 5
+seeds: 4
