@@ -10,5 +10,5 @@ tune:
   train.weight_decay: [0, 0.2, 1]
 tune_seeds: 1
 curvatures: [0, 0.1, 1]
-token_counts: [15k, 45k, 135k, 400k]
+token_counts: [12k, 30k, 80k, 200k]
 seeds: 6
