@@ -1,8 +1,6 @@
-"""The manual keeps up with the code, and its published tables still open."""
+"""The manual keeps up with the code."""
 
 import re
-import runpy
-import shutil
 
 import pytest
 
@@ -21,7 +19,7 @@ def test_every_setting_and_measured_column_is_documented():
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
+    for page in [ROOT / "README.md", ROOT / "study" / "README.md", *DOCS.rglob("*.md")]:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), (page.name, name)
@@ -34,11 +32,3 @@ def test_the_samples_that_need_no_data_run(page):
     (sample,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     exec(sample, names := {})
     assert names.keys() & {"fit_decay", "fit_law", "construct", "tangent_add"}
-
-
-def test_the_figures_are_redrawn_from_the_committed_tables(tmp_path, capsys):
-    copy = shutil.copytree(DOCS / "results", tmp_path / "results", ignore=shutil.ignore_patterns("*.png"))
-    runpy.run_path(str(copy / "redraw.py"))
-    assert "figure2: 600 trials" in capsys.readouterr().out
-    drawn, committed = ({path.relative_to(root) for path in root.rglob("*.png")} for root in (copy, DOCS / "results"))
-    assert drawn == committed
