@@ -91,7 +91,7 @@ def _draw_curves(axes: Axes, curves: Sequence[Curve], title: str, *, with_sd: bo
 
 def _draw_multipliers(axes: Axes, contrasts: Sequence[Contrast]) -> None:
     """A filled point is clear after Holm's adjustment. A comparison that has no estimate is left out."""
-    labels = []
+    labels: list[str] = []
     for contrast in contrasts:
         found, test, curve = contrast.comparison.data_multiplier, contrast.tests[0], contrast.curved
         if found is None or found.estimate is None or test is None:

@@ -11,4 +11,4 @@ tune:
 tune_seeds: 1
 curvatures: [0, 0.1, 1]
 token_counts: [12k, 30k, 80k, 200k]
-seeds: 6
+seeds: 5
