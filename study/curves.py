@@ -12,7 +12,7 @@ from hyt_core.analysis import Comparison, Difference, Fit, compare_curves, fit_d
 from study.tables import column_of, metric_of, read_reported, read_spec, read_trials
 
 MAIN = ("tree", "plane", "wordnet", "next_token", "masked", "banking77", "tweetqa")
-CONTROLS = ("tree_stronger", "wordnet_stronger", "banking77_norm", "banking77_wide")
+CONTROLS = ("tree_stronger", "wordnet_stronger", "banking77_norm")
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def open_ends(sweep: str) -> list[str]:
     """Name the curves whose winners, overall or at the largest t, mostly sit at an end of a tuned range."""
-    found = []
-    for curve in curves_of(sweep):
-        for setting in read_spec(sweep).get("tune", ()):
-            tried, won = read_trials(sweep)[column_of(setting)], curve.rows[column_of(setting)]
-            for end in filter(None, (tried.min(), tried.max())):  # no decay is lower than 0
-                at_the_end = won == end
-                if max(at_the_end.mean(), at_the_end[curve.rows.tokens == curve.tokens[-1]].mean()) > 0.5:
-                    found.append(f"{setting.partition('.')[2]} {end:g} at d = {curve.dim}, c = {curve.curvature:g}")
+    found, curves = [], curves_of(sweep)
+    for setting in read_spec(sweep).get("tune", ()):
+        tried = read_trials(sweep)[column_of(setting)]
+        for end in filter(None, (tried.min(), tried.max())):  # no decay is lower than 0
+            stuck = [curve for curve in curves if _mostly_chose(curve, setting, end)]
+            names = ", ".join(f"(d = {curve.dim}, c = {curve.curvature:g})" for curve in stuck)
+            if stuck:
+                found.append(f"`{setting}` {end:g} for {'every curve' if stuck == curves else names}")
     return found
+
+
+def _mostly_chose(curve: Curve, setting: str, value: float) -> bool:
+    chose = curve.rows[column_of(setting)] == value
+    return bool(max(chose.mean(), chose[curve.rows.tokens == curve.tokens[-1]].mean()) > 0.5)

@@ -16,17 +16,16 @@ NAMES = {
     "tree_stronger": "Tree, trained longer",
     "wordnet_stronger": "WordNet, trained longer",
     "banking77_norm": "BANKING77, layer norm",
-    "banking77_wide": "BANKING77, layer norm, wide",
 }
 
 
 def number(value: float, digits: int = 2, sign: str = "") -> str:
-    return f"{value:{sign}z.{digits}f}".replace("-", "−")
+    return f"{value:{sign}.{digits}f}".replace("-", "−")
 
 
 def interval(value: float, low: float, high: float, unit: str = "", sign: str = "") -> str:
     """Write a value and its interval, with digits enough to show the interval's width."""
-    digits = max(-math.floor(math.log10(high - low)), 1 if high > 5 else 2)
+    digits = max(-math.floor(math.log10((high - low) / 5)), 1 if high > 5 else 2)
     return f"{number(value, digits, sign)}{unit} [{number(low, digits, sign)}, {number(high, digits, sign)}]"
 
 
@@ -59,6 +58,13 @@ def exponent(curve: Curve, times: float = 1) -> str:
     if fit.verdict == "poor_fit" or fit.exponent is None or fit.exponent_low is None or fit.exponent_high is None:
         return "–"
     return interval(times * fit.exponent, times * fit.exponent_low, times * fit.exponent_high)
+
+
+def slope(curve: Curve, times: float = 1) -> str:
+    """Write the local exponent of a curve that has just two points."""
+    (local,) = curve.fit.local_exponents
+    assert local.low is not None and local.high is not None
+    return interval(times * local.estimate, times * local.low, times * local.high)
 
 
 def local_exponents(curve: Curve) -> str:

@@ -45,7 +45,7 @@ def test_holm_multiplies_by_the_tests_that_remain_and_keeps_their_order():
 
 def test_an_interval_has_the_digits_to_show_its_width():
     assert words.interval(3.512, 3.229, 3.82, "×") == "3.51× [3.23, 3.82]"
-    assert words.interval(-0.00041, -0.00062, -0.0002, sign="+") == "−0.0004 [−0.0006, −0.0002]"
+    assert words.interval(-0.00041, -0.00062, -0.0002, sign="+") == "−0.00041 [−0.00062, −0.00020]"
 
 
 @pytest.mark.ray
