@@ -64,6 +64,8 @@ def paper_figure1() -> Figure:
             axes.plot(rows.epoch, rows.test_rmse, color=_COLOURS[curvature], label=f"c = {curvature:g}")
         axes.axhline(read_reported(sweep).baseline_rmse.mean(), linestyle="-.", color=_GREY, label="The training mean")
         _finish(axes, f"{name}, untuned", "Epoch", _METRICS["test_rmse"])
+    for axes in figure.axes[1:]:
+        axes.legend().remove()
     return figure
 
 
