@@ -3,8 +3,8 @@ name: tweetqa
 data: {source: tweetqa}
 task: {kind: answer}
 tune:
-  train.lr: [3e-4, 1e-3, 3e-3]
-  train.weight_decay: [5e-4, 2e-3, 1e-2]
+  train.lr: [1e-4, 3e-4, 1e-3, 3e-3]
+  train.weight_decay: [1e-4, 5e-4, 2e-3, 1e-2]
 tune_seeds: 1
 curvatures: [0, 1, 10]
 token_counts: [20k, 50k, 130k, 320k]
