@@ -12,7 +12,7 @@ from hyt_core.analysis import Comparison, Difference, Fit, compare_curves, fit_d
 from study.tables import column_of, metric_of, read_reported, read_spec, read_trials
 
 MAIN = ("tree", "plane", "wordnet", "next_token", "masked", "banking77", "tweetqa")
-CONTROLS = ("tree_stronger", "wordnet_stronger", "banking77_norm")
+CONTROLS = ("tree_stronger", "wordnet_stronger", "masked_longer", "banking77_norm", "banking77_wide")
 
 
 @dataclass(frozen=True)

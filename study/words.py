@@ -15,7 +15,9 @@ NAMES = {
     "tweetqa": "TweetQA",
     "tree_stronger": "Tree, trained longer",
     "wordnet_stronger": "WordNet, trained longer",
+    "masked_longer": "Masked, trained longer",
     "banking77_norm": "BANKING77, layer norm",
+    "banking77_wide": "BANKING77, wider",
 }
 
 
