@@ -48,6 +48,14 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def tab_to(page, target):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    raise AssertionError("Tab never reaches it")
+
+
 def downloaded(page, name):
     with page.expect_download() as download:
         page.locator("#chart").get_by_role("button", name=name, exact=True).click()

@@ -8,7 +8,7 @@ import yaml
 from playwright.sync_api import expect
 
 from hyt_core.sweep.cluster.node import free_port
-from tests.dashboard.browser import downloaded, look, press
+from tests.dashboard.browser import downloaded, look, press, tab_to
 from tests.programs import Service
 
 REVIEWS = "note,grade\n" + "".join(f"<i>the {i}th kettle</i> works well,{i % 5}\n" for i in range(200))
@@ -75,6 +75,24 @@ def test_the_form_and_its_yaml_stay_in_step_and_say_vary_tune_and_precision(form
     look(form, "form")
     spec = started(form, service)["spec"]
     assert (spec["vary"], spec["seeds"], spec["precision"]["max_seeds"]) == ({"model.dim": [2, 4]}, [3, 9], 7)
+
+
+def test_a_sweep_is_written_and_started_by_keyboard_alone(form, service):
+    tab_to(form, form.get_by_label("Setting to vary"))
+    form.keyboard.type("model.dim")
+    tab_to(form, form.get_by_role("button", name="Add to vary"))
+    form.keyboard.press("Enter")
+    expect(form.get_by_label("Vary model.dim")).to_be_focused()
+    form.keyboard.type("3, 5")
+    tab_to(form, form.get_by_label("Seeds", exact=True))
+    form.keyboard.press("Control+A")
+    form.keyboard.type("11, 12")
+    expect(form.get_by_label("As YAML")).to_have_value(re.compile(r"seeds: \[11, 12\]"))
+    tab_to(form, form.get_by_role("button", name="Start the sweep"))
+    form.keyboard.press("Enter")
+    form.wait_for_url(re.compile("sweeps/"))
+    spec = service.status(form.url.rpartition("/")[2])["spec"]
+    assert (spec["vary"], spec["seeds"]) == ({"model.dim": [3, 5]}, [11, 12])
 
 
 def test_each_list_says_how_it_was_read_and_a_draft_survives_a_reload(form):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from hyt_core import load_sweep
 from hyt_core.store import Store
 from hyt_core.training.trial import run_trial
-from tests.dashboard.browser import DESKTOP, PHONE, downloaded, look, press
+from tests.dashboard.browser import DESKTOP, PHONE, downloaded, look, press, tab_to
 from tests.filling import SPEC, fill
 from tests.service.test_routes import HOSTILE
 
@@ -199,15 +199,8 @@ def test_an_overlay_has_comparisons_warnings_trials_and_downloads(page, visit, s
 
 
 def test_a_cell_opens_to_its_trials_by_keyboard_alone(page, visit):
-    def tab_to(target):
-        for _ in range(60):
-            page.keyboard.press("Tab")
-            if target.evaluate("element => element === document.activeElement"):
-                return
-        pytest.fail("Tab never reaches it")
-
     visit("wide")
-    tab_to(page.locator(".plot").first)
+    tab_to(page, page.locator(".plot").first)
     page.keyboard.press("ArrowRight")
     expect(page.locator(".picked")).to_contain_text("c = 10: every run diverged")
     page.keyboard.press("Enter")
@@ -215,12 +208,12 @@ def test_a_cell_opens_to_its_trials_by_keyboard_alone(page, visit):
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)
 
-    tab_to(page.get_by_label("curvature = 0"))
+    tab_to(page, page.get_by_label("curvature = 0"))
     page.keyboard.press("Space")
     expect(page.locator("#details tbody").first.locator("tr")).to_have_count(12)
-    tab_to(page.get_by_role("button", name="Trials", exact=True))
+    tab_to(page, page.get_by_role("button", name="Trials", exact=True))
     page.keyboard.press("Enter")
-    tab_to(page.locator(".cell").first)
+    tab_to(page, page.locator(".cell").first)
     look(page, "grid")
     for key in ("ArrowRight", "ArrowRight", "ArrowDown", "Enter"):
         page.keyboard.press(key)
