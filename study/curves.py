@@ -63,6 +63,12 @@ class Contrast:
         return compare_curves(self.flat.tokens, self.flat.by_seed, self.curved.by_seed)
 
     @property
+    def stands(self) -> bool:
+        """Whether it is published. The others lack a control that trial runs showed to matter."""
+        is_narrow_hierarchy = self.curved.sweep in ("tree", "wordnet") and self.curved.dim < 32
+        return not (is_narrow_hierarchy or self.curved.sweep.startswith("banking77"))
+
+    @property
     def tests(self) -> list[Difference | None]:
         """The tests that count: of the data multiplier, of the error at the largest t, and of the slope."""
         return [self.comparison.log_data_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]

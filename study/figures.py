@@ -18,10 +18,10 @@ _METRICS = {"test_rmse": "Test RMSE", "test_loss": "Test loss (nats)", "excess_r
 
 
 def overview(contrasts: Sequence[Contrast]) -> Figure:
-    """WordNet's curves, beside the data multiplier of every comparison."""
+    """WordNet's curves, at the larger width, beside the data multipliers."""
     figure = Figure(figsize=(11, 4.6), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(1, 1.05))
-    _draw_curves(left, curves_of("wordnet"), NAMES["wordnet"])
+    _draw_curves(left, [curve for curve in curves_of("wordnet") if curve.dim == 32], f"{NAMES['wordnet']}, d = 32")
     _draw_multipliers(right, contrasts)
     return figure
 

@@ -11,7 +11,7 @@ from study.curves import CONTROLS, MAIN, Contrast, Curve, contrasts_of, curves_o
 def redraw(docs: Path) -> None:
     main, controls = contrasts_of(MAIN), contrasts_of(CONTROLS)
     drawn = {
-        "overview": figures.overview([*main, *controls]),
+        "overview": figures.overview([one for one in (*main, *controls) if one.stands]),
         "curves": figures.all_curves(),
         "teacher": figures.teacher(),
         "paper_figure1": figures.paper_figure1(),
