@@ -37,7 +37,10 @@ def build(settings, curvature, *, vocab_size, input_dim, max_length):
 QUESTIONS = {"source": "questions.csv", "tokenizer": "tokenizer.json", "max_length": 32}
 SMALL = {"model": {"dim": 4}, "train": {"epochs": 2}, "curvatures": [0, 1], "seeds": 1}
 INPUTS = [["a b", "c a d"], ["e", "e e b"]]
-ROUTES = ("", "/curves", "/fits", "/forecast", "/trials", "/history", "/curves?metric=train_rmse&epoch=1")
+PAIRS = [["0", "1"], ["5", "60"]]
+ROUTES = ("", "/curves", "/fits", "/forecast", "/trials", "/history", "/metrics", "/curves?metric=test_rmse&epoch=1")
+TUNE = {"tune": {"train.lr": [0.003, 0.03]}, "token_counts": [100, 200, 400], "seeds": 2}
+KEEPING = {"train": {"epochs": 2, "keep_weights": True}}
 
 
 def specs(upload):
@@ -62,6 +65,38 @@ def specs(upload):
         | {"data": QUESTIONS, "task": {"kind": "denoise"}, "token_counts": [400], "vary": {"train.lr": [0.01, 1e30]}},
         "teacher": SMALL | {"task": {"kind": "teacher", "n": 4}, "token_counts": [64, 128]},
         "kst": {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "token_counts": [64, 256, 1024], "seeds": 2},
+        "tuned": SMALL | TUNE | {"data": QUESTIONS | {"columns": {"text": "passage", "label": "answer"}}} | KEEPING,
+        "piloted": SMALL
+        | TUNE
+        | {
+            "data": {"source": "synthetic:tree", "resplit": True},
+            "train": {"steps": 20, "batch_size": 64, "schedule": "linear", "keep_weights": True},
+            "tune_seeds": 1,
+        },
+        "next-token": SMALL
+        | KEEPING
+        | {
+            "data": QUESTIONS | {"vocabulary": 6},
+            "task": {"kind": "next_token"},
+            "model": {"dim": 4, "norm": "layer", "learn_curvature": True, "positions": "learned"},
+            "token_counts": [200],
+        },
+        "masked": SMALL | {"data": QUESTIONS, "task": {"kind": "masked"}, "token_counts": [200]},
+        "precise": {
+            "task": {"kind": "holder"},
+            "model": {"kind": "kst"},
+            "token_counts": [64, 256],
+            "precision": {"half_width": 0.001, "max_seeds": 7},
+        },
+        "idle-settings": {
+            "task": {"kind": "holder", "curvature": 2},
+            "model": {"dim": 4},
+            "train": {"steps": 5, "lr": 0.01},
+            "curvatures": [0],
+            "token_counts": [64],
+            "seeds": 1,
+            "vary": {"model.kind": ["hyt", "kst"], "train.epochs": [1, 2]},
+        },
     }
 
 
@@ -95,6 +130,11 @@ def service(store):
             process.terminate()
 
 
+def predicted(sweep, trial_id):
+    inputs = PAIRS if sweep.spec["task"]["kind"] == "distance" else INPUTS
+    return [row.tolist() for row in sweep.load_model(trial_id).predict(inputs)]
+
+
 def run(http, spec, store):
     sweep_id = http.post("/sweeps", json=spec).raise_for_status().json()["id"]
     while (state := http.get(f"/sweeps/{sweep_id}").json()["state"]) != "succeeded":
@@ -104,7 +144,7 @@ def run(http, spec, store):
     del answers[""]["results"]  # a path of the recording machine
     sweep = load_sweep(sweep_id, store)
     kept = sweep.trials.trial_id if sweep.spec["train"]["keep_weights"] else []
-    predictions = {name: [row.tolist() for row in sweep.load_model(name).predict(INPUTS)] for name in kept}
+    predictions = {name: predicted(sweep, name) for name in kept}
     return {"spec": spec, "id": sweep_id, "answers": answers, "predictions": predictions}
 
 

@@ -11,6 +11,7 @@ from hyt_service.cli import main
 
 PACKAGES = ["hyt_core", *(f"hyt_core.{name}" for name in ("analysis", "geometry", "settings", "models.kst"))]
 COMMANDS = ["run", "demo", "serve", "ray", "list", "show", "report", "fit", "data inspect", "theory", "construct"]
+COMMANDS += ["export", "import", "prune", "doctor"]
 
 
 def surface(openapi, sweep):
