@@ -19,6 +19,12 @@ class Variant:
     token_range: list[int] | None = None  # the smallest and the largest t that its corpus allows
     pilot_seeds: list[int] = field(default_factory=list)  # on which `tune_seeds` chooses among the candidates
 
+    @property
+    def code(self) -> str | None:
+        """A name for the user's own code that its trials run: a model, a task or both. None if all is built in."""
+        parts = (self.settings.model.factory, self.factory_digest, self.task_digest)
+        return " ".join(filter(None, parts)) or None
+
     def trial_count(self, seeds: int) -> int:
         """Count the trials that it takes to report this many seeds."""
         points, candidates = len(self.curvatures) * len(self.token_counts), max(len(self.candidates), 1)

@@ -104,12 +104,12 @@ class Store:
             return presence if presence.writer.is_alive() else None
         return None
 
-    def ring(self) -> None:
+    def notify_scheduler(self) -> None:
         """Tell the scheduler of a new request. If this fails, it finds the request a little later."""
         with suppress(StoreError):
             self.write_file("doorbell", uuid.uuid4().hex.encode())
 
-    def last_ring(self) -> bytes | None:
+    def last_notification(self) -> bytes | None:
         return self.files.read("doorbell")
 
     def read_pace(self, device: str) -> float:

@@ -60,21 +60,17 @@ def _at_the_cluster(found: Diagnosis) -> None:
 
 def _at_gpus(found: Diagnosis) -> None:
     import torch
-    from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia  # asks NVML, and no cloud
 
+    from hyt_core.sweep.cluster.driver import local_gpus
     from hyt_core.training.devices import cuda_problem
 
-    installed = Nvidia.get_current_node_num_accelerators()
-    visible = Nvidia.get_current_process_visible_accelerator_ids()
-    found.gpus_for_ray = installed if visible is None else min(installed, len(visible))
-    if (cause := cuda_problem()) is None:
+    found.gpus_for_ray, card = local_gpus()
+    found.why_no_gpu = cause = cuda_problem()
+    if cause is None:
         found.gpus_for_torch = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
-        return _at_kernels(found)
-    found.why_no_gpu = cause
-    if found.gpus_for_ray:
-        card = Nvidia.get_current_node_accelerator_type() or "GPU"
+        _at_kernels(found)
+    elif found.gpus_for_ray:
         found.problems.append(f"Ray counts {found.gpus_for_ray} {card}, but {cause}. Sweeps will run on the CPUs.")
-    return None
 
 
 def _at_kernels(found: Diagnosis) -> None:

@@ -114,7 +114,7 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
 def _stay_attended(store: Store, record: SweepRecord) -> None:
     """Renew this process' claim on a waiting sweep, or make one if its owner or its service has gone."""
     if record.awaits_its_owner or (record.awaits_the_service and store.read_presence("service")):
-        lifecycle.keep_place(store, record)
+        lifecycle.renew_request(store, record)
     else:
         lifecycle.adopt(store, record)
 
@@ -122,7 +122,7 @@ def _stay_attended(store: Store, record: SweepRecord) -> None:
 def _stop_if_ours(store: Store, sweep_id: str) -> None:
     """Leave an unfinished sweep of this process `interrupted`, and wait until its tables are written."""
     if (record := store.record(sweep_id)).state not in lifecycle.ENDED:
-        lifecycle.keep_place(store, record, leaving=True)
+        lifecycle.renew_request(store, record, leaving=True)
         lifecycle.wait_until_stopped(store, sweep_id)
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hyt_core.store import Store
+from hyt_core.sweep.cluster.work_item import Outcome, WorkItem
 from hyt_core.sweep.cluster.work_queue import WorkQueue
-from hyt_core.sweep.cluster.worker import Order, Outcome
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.placement import place
 from hyt_core.sweep.scheduling.allocator import Allocator
@@ -17,17 +17,17 @@ CORES_A_GPU_IS_WORTH = 50
 
 @dataclass
 class Run:
-    order: Order
+    item: WorkItem
     start: float
     end: float
 
     @property
     def device(self):
-        return "cuda" if self.order.shape.gpus else "cpu"
+        return "cuda" if self.item.worker.gpus else "cpu"
 
 
-def succeeds(order):
-    return Outcome([Result(status="ok") for _ in order.cells])
+def succeeds(item):
+    return Outcome([Result(status="ok") for _ in item.cells])
 
 
 class Simulation:
@@ -35,30 +35,30 @@ class Simulation:
         self.now, self._outcome = 0.0, outcome
         self.allocator = Allocator(capacity, lambda: self.now)
         self.running, self.trained, self._idle = [], [], Counter()
-        self.trials, self.deliveries, self.owner = {}, {}, {}  # by seat, by seat and by order
+        self.trials, self.deliveries, self.owner = {}, {}, {}  # by share, by share and by item
 
     def add(self, spec, begun_on=()):
-        """Gives the sweep's seat."""
+        """Gives the sweep's share."""
 
-        def make_order(trials, shape):
-            self.owner[order := Order(cells=[trial.cell for trial in trials], shape=shape)] = seat
-            return order
+        def make_item(trials, worker):
+            self.owner[item := WorkItem(cells=[trial.cell for trial in trials], worker=worker)] = share
+            return item
 
         definition, capacity = plan_of(Store(), spec).definition, self.allocator.capacity
-        seat, trials = self.allocator.join(make_order), trials_of(definition)
-        self.trials[seat], self.deliveries[seat] = trials, []
+        share, trials = self.allocator.add_sweep(make_item), trials_of(definition)
+        self.trials[share], self.deliveries[share] = trials, []
         seconds = [trial.cell.tokens / 1000 for trial in trials]
-        self.allocator.offer(seat, WorkQueue(trials, seconds, place(definition, capacity), capacity, dict(begun_on)))
-        return seat
+        self.allocator.offer(share, WorkQueue(trials, seconds, place(definition, capacity), capacity, dict(begun_on)))
+        return share
 
     def run(self, until=float("inf")):
         while True:
-            unwanted = self.allocator.unwanted_orders()
-            self.running = [run for run in self.running if run.order not in unwanted]
-            for order in self.allocator.new_orders(self._idle.copy(), [run.order for run in self.running]):
-                self._idle -= Counter([order.shape])
-                speed = 1000 * (CORES_A_GPU_IS_WORTH if order.shape.gpus else 1)
-                self.running.append(Run(order, self.now, self.now + sum(cell.tokens for cell in order.cells) / speed))
+            unwanted = self.allocator.unwanted_items()
+            self.running = [run for run in self.running if run.item not in unwanted]
+            for item in self.allocator.new_items(self._idle.copy(), [run.item for run in self.running]):
+                self._idle -= Counter([item.worker])
+                speed = 1000 * (CORES_A_GPU_IS_WORTH if item.worker.gpus else 1)
+                self.running.append(Run(item, self.now, self.now + sum(cell.tokens for cell in item.cells) / speed))
             first = min(self.running, key=lambda run: run.end, default=None)
             if first is None or first.end > until:
                 self.now = until if first else self.now
@@ -67,18 +67,18 @@ class Simulation:
             self.running.remove(first)
             self._end(first)
 
-    def times(self, seat):
-        return [time for time, _ in self.deliveries[seat]]
+    def times(self, share):
+        return [time for time, _ in self.deliveries[share]]
 
-    def is_complete(self, seat):
-        return sorted(one.place for _, one in self.deliveries[seat]) == list(range(len(self.trials[seat])))
+    def is_complete(self, share):
+        return sorted(one.index for _, one in self.deliveries[share]) == list(range(len(self.trials[share])))
 
     def _end(self, run):
-        self.allocator.ended(run.order, outcome := self._outcome(run.order))
-        self._idle[run.order.shape] += outcome.death is None
+        self.allocator.ended(run.item, outcome := self._outcome(run.item))
+        self._idle[run.item.worker] += outcome.death is None
         self.trained += [run] if outcome.results else []
-        while waiting := [seat for seat in self.trials if not seat.inbox.empty()]:
-            self.deliveries[seat := waiting[0]].append((self.now, delivery := seat.inbox.get()))
+        while waiting := [share for share in self.trials if not share.inbox.empty()]:
+            self.deliveries[share := waiting[0]].append((self.now, delivery := share.inbox.get()))
             if delivery.result:
-                trial_id = self.trials[seat][delivery.place].id
-                self.allocator.settle(seat, trial_id, is_stored=delivery.result.status != "failed")
+                trial_id = self.trials[share][delivery.index].id
+                self.allocator.settle(share, trial_id, is_stored=delivery.result.status != "failed")

@@ -11,7 +11,7 @@ import pytest
 
 from hyt_core.store import Store
 from hyt_core.store.records import FOR_THE_SERVICE, Heartbeat
-from hyt_core.sweep.cluster.worker import Outcome
+from hyt_core.sweep.cluster.work_item import Outcome
 from hyt_core.sweep.planning.placement import Capacity
 from hyt_core.sweep.scheduling import lifecycle, scheduler
 from hyt_core.sweep.scheduling.ledger import Ledger
@@ -32,23 +32,23 @@ class PretendPool:
     def capacity(self):
         return Capacity([{"CPU": self.cpus}])
 
-    def share(self, corpus):
+    def broadcast(self, corpus):
         return corpus
 
     def idle_workers(self):
         return Counter()
 
-    def start(self, order):
-        self.running.add(order)
-        self.started += order.cells
+    def start(self, item):
+        self.running.add(item)
+        self.started += item.cells
 
-    def abandon(self, order):
-        self.running.remove(order)
+    def abandon(self, item):
+        self.running.remove(item)
 
     def step(self):
         time.sleep(0.005)
-        ended = [(order, Outcome([result])) for order in self.running if (result := self.train(order.cells[0]))]
-        self.running -= {order for order, _ in ended}
+        ended = [(item, Outcome([result])) for item in self.running if (result := self.train(item.cells[0]))]
+        self.running -= {item for item, _ in ended}
         return ended
 
     def close(self):
@@ -121,12 +121,12 @@ def test_a_sweep_in_rounds_equals_one_filled_without_a_scheduler(store, tmp_path
     assert store.read_table(sweep_id, "fits").to_pandas().equals(expected.fits)
 
 
-def test_a_command_line_s_scheduler_serves_guests_and_exits_after_the_last(store):
+def test_a_command_line_s_scheduler_serves_other_sweeps_and_exits_after_the_last(store):
     held = {0, 1}
     pool = PretendPool(lambda cell: None if cell.curvature in held else by_a_known_law(cell), 2)
     own = submit(store, SPEC | {"curvatures": [0]}, Heartbeat.now())
     with scheduling(store, pool, own) as thread:
-        guest, posted = submit(store, SPEC | {"curvatures": [1]}, Heartbeat.now()), submit(store)
+        other, posted = submit(store, SPEC | {"curvatures": [1]}, Heartbeat.now()), submit(store)
         too_wide = submit(store, SPEC | {"name": "wide", "resources": {"cpus": 8}}, Heartbeat.now())
         assert waits_for(store, too_wide, "It cannot train this one: resources.cpus")
         held.remove(0)
@@ -134,7 +134,7 @@ def test_a_command_line_s_scheduler_serves_guests_and_exits_after_the_last(store
         wait_for(lambda: store.record(own).status().trials.ok)
         held.remove(1)
         thread.join(30)
-        assert [store.record(one).state for one in (own, guest, posted)] == ["succeeded", "succeeded", "queued"]
+        assert [store.record(one).state for one in (own, other, posted)] == ["succeeded", "succeeded", "queued"]
         assert (thread.is_alive(), store.read_presence("scheduler")) == (False, None)
 
 

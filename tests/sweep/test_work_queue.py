@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 
+from hyt_core.sweep.cluster.work_item import Outcome
 from hyt_core.sweep.cluster.work_queue import MAX_COHORT
-from hyt_core.sweep.cluster.worker import Outcome
 from hyt_core.sweep.planning.placement import Capacity, usable_cpus
 from tests.filling import SPEC
 from tests.sweep.simulation import Simulation, succeeds
@@ -19,15 +19,15 @@ TUNED = SPEC | {
 
 
 def simulate(spec, capacity=MACHINE, begun_on=(), outcome=succeeds):
-    seat = (simulation := Simulation(capacity, outcome)).add(spec, begun_on)
-    assert simulation.run().is_complete(seat)
+    share = (simulation := Simulation(capacity, outcome)).add(spec, begun_on)
+    assert simulation.run().is_complete(share)
     return simulation
 
 
 def devices_by_block(simulation):
     found = defaultdict(set)
     for run in simulation.trained:
-        for cell in run.order.cells:
+        for cell in run.item.cells:
             found[cell.tokens, cell.seed].add(run.device)
     return found
 
@@ -40,7 +40,7 @@ def test_cpus_help_a_gpu_and_paired_cells_stay_on_one_kind_of_device():
 
 def test_a_tuned_sweep_fills_a_cohort_with_its_candidates():
     runs = simulate(TUNED | {"resources": {"device": "cuda"}}).trained
-    cells = runs[0].order.cells
+    cells = runs[0].item.cells
     assert (len(cells), len({cell.settings for cell in cells})) == (MAX_COHORT, 8)
     assert ({cell.tokens for cell in cells}, {run.device for run in runs}) == ({16000}, {"cuda"})
 
@@ -48,7 +48,7 @@ def test_a_tuned_sweep_fills_a_cohort_with_its_candidates():
 def test_models_of_different_shapes_never_share_a_cohort_and_every_card_gets_one():
     spec = SPEC | {"token_counts": [1000], "seeds": 4, "tune": {"model.hidden": [2, 4]}}
     runs = simulate(spec, Capacity([{"CPU": 4, "GPU": 4}])).trained
-    assert [len({cell.settings for cell in run.order.cells}) for run in runs] == [1] * 4
+    assert [len({cell.settings for cell in run.item.cells}) for run in runs] == [1] * 4
 
 
 def test_a_cpu_starts_nothing_that_would_outlast_the_gpu():
@@ -62,16 +62,16 @@ def test_a_resumed_block_stays_where_it_began():
 
 @pytest.mark.parametrize("resources", [{}, {"gpus": 0.5}, {"max_concurrent": 1}])
 def test_when_torch_cannot_use_the_gpu_every_cell_runs_alone_on_a_cpu(resources):
-    def outcome(order):
-        return Outcome(gpu_problem="no driver") if order.shape.gpus else succeeds(order)
+    def outcome(item):
+        return Outcome(gpu_problem="no driver") if item.worker.gpus else succeeds(item)
 
     runs = simulate(SPEC | {"resources": resources}, outcome=outcome).trained
-    assert {(run.device, len(run.order.cells)) for run in runs} == {("cpu", 1)}
+    assert {(run.device, len(run.item.cells)) for run in runs} == {("cpu", 1)}
 
 
 def test_cells_that_need_a_cpu_get_one_even_if_the_gpu_s_worker_holds_the_only_core():
     runs = simulate(SPEC | {"vary": {"model.kind": ["hyt", "kst"]}}, Capacity([{"CPU": 1, "GPU": 1}])).trained
-    assert {(run.order.cells[0].settings.model.kind, run.device) for run in runs} == {("hyt", "cuda"), ("kst", "cpu")}
+    assert {(run.item.cells[0].settings.model.kind, run.device) for run in runs} == {("hyt", "cuda"), ("kst", "cpu")}
 
 
 def test_only_the_cores_of_the_affinity_count():

@@ -26,11 +26,15 @@ Block = tuple[int, int]  # tokens and seed
 class Group:
     """The cells of one Tune trial."""
 
-    places: tuple[int, ...]  # in the list of trials
+    indices: tuple[int, ...]  # in the list of trials
     device: str
+    code: str | None  # the user's, which they run
 
 
 class WorkQueue:
+    """Hands out one round of a sweep. Cells that run the same code go one after another, since a change of code
+    costs a new worker."""
+
     def __init__(
         self,
         trials: Sequence[Trial],
@@ -40,19 +44,25 @@ class WorkQueue:
         begun_on: Mapping[Block, str],
     ) -> None:
         """`seconds` estimates each trial on a core. `begun_on` is the device of each block that has results already."""
-        self.trials, self._seconds, self.placement = trials, seconds, placement
-        self.capacity, self._out = capacity, list[Group]()
-        self._free: dict[Block, list[int]] = {}
+        self.trials = trials
+        self.placement = placement
+        self.capacity = capacity
+        self._seconds = seconds
+        self._handed_out: list[Group] = []
+        self._free: dict[Block, list[int]] = {}  # blocks that either kind of device may still claim
         bound: dict[str, list[int]] = {"cpu": [], "cuda": []}
-        for place, trial in enumerate(trials):
+        for index, trial in enumerate(trials):
             block = trial.cell.tokens, trial.cell.seed
             if not (placement.gpus and can_use_a_gpu(trial.cell.settings)):
-                bound["cpu"].append(place)
+                bound["cpu"].append(index)
             elif placement.shares_with_cpus and block in begun_on:
-                bound[begun_on[block]].append(place)
+                bound[begun_on[block]].append(index)
             else:
-                self._free.setdefault(block, []).append(place)
-        self._ready = {device: deque(self._groups(places, device)) for device, places in bound.items()}
+                self._free.setdefault(block, []).append(index)
+        self._first_code = max((trial.code or "" for trial in trials), default="") or None
+        self._ready: dict[str, deque[Group]] = {"cpu": deque(), "cuda": deque()}
+        for device, indices in bound.items():
+            self._make_ready(indices, device)
 
     def slots(self, device: str) -> int:
         """Count the workers of one kind. Each GPU worker has its own CPU."""
@@ -61,36 +71,48 @@ class WorkQueue:
 
     def wants(self, device: str) -> bool:
         """Tell whether it may have a group for a kind of device."""
-        if len(self._out) >= (self.placement.max_concurrent or math.inf):
+        if len(self._handed_out) >= (self.placement.max_concurrent or math.inf):
             return False
         return bool(self._ready[device] or (self._free and (device == "cuda" or self.placement.shares_with_cpus)))
+
+    def next_code(self, device: str) -> str | None:
+        """Return the code that the next group for a kind of device is likely to run."""
+        ready = self._ready[device]
+        return ready[0].code if ready and not self._free else self._first_code
 
     def take(self, device: str) -> Group | None:
         """Return the next group for a kind of device, or None if none should start there now."""
         if not self.wants(device):
             return None
-        if not self._ready[device]:
-            claimed = self._claim_for_a_gpu() if device == "cuda" else self._claim_for_cpus()
-            self._ready[device] += self._groups(claimed, device)
+        if not self._ready[device] or self._ready[device][0].code != self._first_code:
+            self._make_ready(self._claim_for_a_gpu() if device == "cuda" else self._claim_for_cpus(), device)
         if not self._ready[device]:
             return None
-        self._out.append(group := self._ready[device].popleft())
+        group = self._ready[device].popleft()
+        self._handed_out.append(group)
         return group
 
     def done(self, group: Group) -> None:
-        self._out.remove(group)
+        self._handed_out.remove(group)
 
-    def put_back(self, places: Iterable[int], device: str) -> None:
+    def put_back(self, indices: Iterable[int], device: str) -> None:
         """Let cells that were handed out, and not trained, go next."""
         device = device if self.placement.gpus else "cpu"
-        self._ready[device].extendleft(reversed(self._groups(places, device)))
+        self._ready[device].extendleft(reversed(self._groups(indices, device)))
 
     def give_up_on_gpus(self) -> None:
         """Send to the CPUs all that has not started."""
         self.placement = self.placement.without_gpu()
-        waiting = [*(group.places for group in self._ready["cuda"]), *self._free.values()]
-        self._ready["cuda"], self._free = deque(), {}
-        self._ready["cpu"] += self._groups(sorted(place for places in waiting for place in places), "cpu")
+        waiting = [*(group.indices for group in self._ready["cuda"]), *self._free.values()]
+        self._ready["cuda"].clear()
+        self._free.clear()
+        self._make_ready(sorted(index for indices in waiting for index in indices), "cpu")
+
+    def _make_ready(self, indices: Sequence[int], device: str) -> None:
+        """Queue cells behind those that run the same code. Built-in code goes last, so its workers stay warm."""
+        if indices:
+            groups = [*self._ready[device], *self._groups(indices, device)]
+            self._ready[device] = deque(sorted(groups, key=lambda group: group.code or "", reverse=True))
 
     def _claim_for_a_gpu(self) -> list[int]:
         """Claim the first free block, and for a cohort as many more of its token count as fit."""
@@ -98,10 +120,10 @@ class WorkQueue:
         members: Counter[object] = Counter()
         tokens, _ = next(iter(self._free), (0, 0))
         for block in [block for block in self._free if block[0] == tokens]:
-            more = Counter(self._cohort_of(place, "cuda") for place in self._free[block])
-            if claimed and (
-                not more.keys() & members.keys() or max((members + more).values()) > self._cohort_size("cuda")
-            ):
+            more = Counter(self._cohort_of(index, "cuda") for index in self._free[block])
+            joins_a_cohort = more.keys() & members.keys()
+            is_too_many = max((members + more).values()) > self._cohort_size("cuda")
+            if claimed and (is_too_many or not joins_a_cohort):
                 break
             claimed += self._free.pop(block)
             members += more
@@ -111,25 +133,27 @@ class WorkQueue:
         """Claim the smallest free block, unless the GPUs would finish everything before the CPUs finished that."""
         if not (self._free and self.placement.shares_with_cpus):
             return []
-        block, cpus, gpus = min(reversed(self._free), key=lambda block: block[0]), self.slots("cpu"), self.slots("cuda")
-        own = [self._seconds[place] for place in self._free[block]]
-        for_gpus = [*self._free.values(), *(g.places for g in (*self._ready["cuda"], *self._out) if g.device == "cuda")]
-        left = sum(self._seconds[place] for places in for_gpus for place in places)
-        power = gpus * self.placement.gpus * _CORES_A_GPU_IS_WORTH
-        return self._free.pop(block) if max(*own, sum(own) / max(cpus, 1)) * power <= left else []
+        block = min(reversed(self._free), key=lambda block: block[0])
+        own = [self._seconds[index] for index in self._free[block]]
+        seconds_on_cpus = max(*own, sum(own) / max(self.slots("cpu"), 1))
 
-    def _groups(self, places: Iterable[int], device: str) -> list[Group]:
+        on_gpus = [group.indices for group in (*self._ready["cuda"], *self._handed_out) if group.device == "cuda"]
+        core_seconds_left = sum(self._seconds[index] for some in (*self._free.values(), *on_gpus) for index in some)
+        cores_of_the_gpus = self.slots("cuda") * self.placement.gpus * _CORES_A_GPU_IS_WORTH
+        return self._free.pop(block) if seconds_on_cpus * cores_of_the_gpus <= core_seconds_left else []
+
+    def _groups(self, indices: Iterable[int], device: str) -> list[Group]:
         alike: dict[object, list[int]] = {}
-        for place in places:
-            alike.setdefault(self._cohort_of(place, device), []).append(place)
+        for index in indices:
+            alike.setdefault(self._cohort_of(index, device), []).append(index)
         size = self._cohort_size(device)
         parts = (np.array_split(members, math.ceil(len(members) / size)) for members in alike.values())
-        return [Group(tuple(part.tolist()), device) for split in parts for part in split]
+        return [Group(tuple(part.tolist()), device, self.trials[part[0]].code) for split in parts for part in split]
 
-    def _cohort_of(self, place: int, device: str) -> object:
+    def _cohort_of(self, index: int, device: str) -> object:
         """Return a key that the members of a cohort share. A trial of another engine has one of its own."""
-        cell = self.trials[place].cell
-        return repr(cohort_key(cell)) if choose_engine(cell.settings, device) == "cohort" else place
+        cell = self.trials[index].cell
+        return repr(cohort_key(cell)) if choose_engine(cell.settings, device) == "cohort" else index
 
     def _cohort_size(self, device: str) -> int:
         """Keep cohorts small enough that every worker gets one."""

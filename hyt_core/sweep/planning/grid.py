@@ -16,7 +16,8 @@ class Trial:
     id: str
     variant: int
     cell: Cell
-    candidate: int | None = None  # its place among the variant's candidates
+    candidate: int | None = None  # its index among the variant's candidates
+    code: str | None = None  # `Variant.code`
 
 
 def trials_of(definition: Definition) -> list[Trial]:
@@ -48,7 +49,7 @@ def _grid(definition: Definition, seeds: Sequence[int], winners: Winners) -> lis
             winner = winners.get((number, c, tokens))
             for candidate, settings, base in candidates[number] if winner is None else [candidates[number][winner]]:
                 cell = Cell(settings=settings, curvature=c, tokens=tokens, seed=seed)
-                trials.append(Trial(trial_id(base, c, tokens, seed), number, cell, candidate))
+                trials.append(Trial(trial_id(base, c, tokens, seed), number, cell, candidate, variant.code))
     return trials
 
 

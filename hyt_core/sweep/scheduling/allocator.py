@@ -1,24 +1,26 @@
 """Hand the sweeps' cells to the workers, fairly, and each cell once however many sweeps want it.
 
-Each sweep has a `Seat`. Its thread offers a round's cells, and reads what becomes of them from the seat's inbox. The
-scheduler's thread asks for orders and reports how they ended. Nothing here touches Ray or the store.
+Each sweep has a `SweepShare`. The sweep's thread offers a round's cells, and reads what becomes of them from the
+share's inbox. The scheduler's thread asks for work items and reports how they ended. Nothing here touches Ray or the
+store.
 """
 
 import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from hyt_core.settings.errors import counted
 from hyt_core.store.records import Workplace
+from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import Group, WorkQueue
-from hyt_core.sweep.cluster.worker import Order, Outcome, Shape
 from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.placement import Capacity
-from hyt_core.sweep.scheduling.fair_share import PATIENCE_SECONDS, Room, Turn
+from hyt_core.sweep.scheduling.fair_share import PATIENCE_SECONDS, FreeResources, Priority
 from hyt_core.training.result import Result
 
 _DEATHS_ALLOWED = 4  # of the workers that run one cell
@@ -26,20 +28,22 @@ _UNSTORED_ALLOWED = 256
 
 
 class Delivery(NamedTuple):
-    place: int  # among the round's trials
+    index: int  # among the round's trials
     result: Result | None  # to be stored; None if another sweep has stored it
 
 
 @dataclass(eq=False)
-class Seat:
-    make_order: Callable[[Sequence[Trial], Shape], Order]
+class SweepShare:
+    """One sweep's part of the cluster, and the cells that it still wants."""
+
+    make_item: Callable[[Sequence[Trial], WorkerType], WorkItem]
     workplace: Workplace | None
-    usage: float  # its share, summed over time
-    share: float = 0.0  # of the cluster, when orders were last given
+    usage: float  # its fraction, summed over time
+    fraction: float = 0.0  # of the cluster, when work was last handed out
     inbox: SimpleQueue[Delivery] = field(default_factory=SimpleQueue)
-    work: WorkQueue | None = None
-    wanted: dict[str, list[int]] = field(default_factory=dict)  # the places of each id that is still to be delivered
-    parked: dict[int, str] = field(default_factory=dict)  # places whose cell is in flight for another, and their device
+    work: WorkQueue | None = None  # None between rounds
+    wanted: dict[str, list[int]] = field(default_factory=dict)  # the indices of each id that is still to be delivered
+    blocked: dict[int, str] = field(default_factory=dict)  # cells that another sweep is training, and their device
     stored_meanwhile: set[str] = field(default_factory=set)  # ids, while its thread reads a round from the store
     deaths: Counter[int] = field(default_factory=Counter)
     notes: dict[int, str] = field(default_factory=dict)
@@ -50,241 +54,274 @@ class Seat:
         """Tell whether it has cells for a device. One that is behind with storing results gets no more."""
         return bool(self.work and self.wanted and self.work.wants(device) and self.unstored <= _UNSTORED_ALLOWED)
 
-    def shape(self, device: str) -> Shape:
+    def worker_type(self, device: str, code: str | None) -> WorkerType:
         assert self.work
-        return Shape(self.work.placement.cpus, self.work.placement.gpus if device == "cuda" else 0.0, self.workplace)
+        gpus = self.work.placement.gpus if device == "cuda" else 0.0
+        return WorkerType(self.work.placement.cpus, gpus, code, self.workplace if code else None)
+
+    def next_worker_type(self, device: str) -> WorkerType:
+        assert self.work
+        return self.worker_type(device, self.work.next_code(device))
+
+    def drop_round(self) -> None:
+        self.work = None
+        self.wanted = {}
+        self.blocked = {}
 
 
-class _Flight(NamedTuple):
-    seat: Seat
+class _RunningTrial(NamedTuple):
+    """A work item that has been handed out."""
+
+    share: SweepShare
     work: WorkQueue
     group: Group
-    places: list[int]  # of the group's, those that the order trains
+    indices: list[int]  # of the group's, those that the item trains
 
     @property
     def ids(self) -> list[str]:
-        return [self.work.trials[place].id for place in self.places]
+        return [self.work.trials[index].id for index in self.indices]
 
 
 class Allocator:
     def __init__(self, capacity: Capacity, clock: Callable[[], float] = time.monotonic) -> None:
-        self.capacity, self._clock, self._last_count = capacity, clock, clock()
-        self._lock, self._seats = threading.Lock(), list[Seat]()
-        self._flights: dict[Order, _Flight] = {}
-        self._claimed: dict[str, Seat | None] = {}  # ids in training, or with the seat that is storing their result
-        self._running: Collection[Order] = ()
+        self.capacity = capacity
+        self._clock = clock
+        self._last_count = clock()
+        self._lock = threading.Lock()
+        self._shares: list[SweepShare] = []
+        self._running: dict[WorkItem, _RunningTrial] = {}
+        self._on_workers: Collection[WorkItem] = ()  # of those, the ones that no longer wait for a worker
+        self._claimed: dict[str, SweepShare | None] = {}  # ids in training, or with the sweep that is storing them
 
     # For a sweep's thread
 
-    def join(self, make_order: Callable[[Sequence[Trial], Shape], Order], workplace: Workplace | None = None) -> Seat:
-        """Take a seat, before reading any trial from the store. Others' past use gives a newcomer no claim."""
+    def add_sweep(
+        self, make_item: Callable[[Sequence[Trial], WorkerType], WorkItem], workplace: Workplace | None = None
+    ) -> SweepShare:
+        """Give a sweep a share, before it reads any trial. Others' past use gives a newcomer no claim."""
         with self._lock:
-            self._seats.append(seat := Seat(make_order, workplace, min((s.usage for s in self._seats), default=0.0)))
-            return seat
+            share = SweepShare(make_item, workplace, usage=min((other.usage for other in self._shares), default=0.0))
+            self._shares.append(share)
+            return share
 
-    def offer(self, seat: Seat, work: WorkQueue) -> None:
+    def offer(self, share: SweepShare, work: WorkQueue) -> None:
         with self._lock:
-            seat.work, seat.deaths = work, Counter()
-            for place, trial in enumerate(work.trials):
-                seat.wanted.setdefault(trial.id, []).append(place)
-            for trial_id in seat.stored_meanwhile:
-                self._tell_of_stored(seat, trial_id)
-            seat.stored_meanwhile = set()
+            share.work = work
+            share.deaths = Counter()
+            for index, trial in enumerate(work.trials):
+                share.wanted.setdefault(trial.id, []).append(index)
+            for trial_id in share.stored_meanwhile:
+                self._tell_of_stored(share, trial_id)
+            share.stored_meanwhile = set()
 
-    def end_round(self, seat: Seat) -> None:
+    def end_round(self, share: SweepShare) -> None:
         with self._lock:
-            seat.work, seat.wanted, seat.parked = None, {}, {}
+            share.drop_round()
 
-    def settle(self, storer: Seat, trial_id: str, *, is_stored: bool) -> None:
+    def settle(self, storer: SweepShare, trial_id: str, *, is_stored: bool) -> None:
         """Report what became of a delivered result. Whoever else wants the cell then reads it, or trains it."""
         with self._lock:
             storer.unstored -= 1
             if not is_stored:
-                return self._release([trial_id])
+                self._release([trial_id])
+                return
             del self._claimed[trial_id]
-            for seat in self._seats:
-                if seat.work is None:
-                    seat.stored_meanwhile.add(trial_id)
-                self._tell_of_stored(seat, trial_id)
-            return None
+            for share in self._shares:
+                if share.work is None:
+                    share.stored_meanwhile.add(trial_id)
+                self._tell_of_stored(share, trial_id)
 
-    def want_again(self, seat: Seat, place: int) -> None:
+    def want_again(self, share: SweepShare, index: int) -> None:
         """Queue a cell whose stored result will not do, as when it lacks the weights that this sweep keeps."""
         with self._lock:
-            assert seat.work
-            seat.wanted.setdefault(seat.work.trials[place].id, []).append(place)
-            seat.work.put_back([place], "cuda" if seat.work.placement.needs_cuda else "cpu")
+            assert share.work
+            share.wanted.setdefault(share.work.trials[index].id, []).append(index)
+            share.work.put_back([index], "cuda" if share.work.placement.needs_cuda else "cpu")
 
-    def leave(self, seat: Seat) -> None:
+    def remove_sweep(self, share: SweepShare) -> None:
         with self._lock:
-            self._seats.remove(seat)
-            seat.work, seat.wanted, seat.parked = None, {}, {}
-            self._release([trial_id for trial_id, storer in self._claimed.items() if storer is seat])
+            self._shares.remove(share)
+            share.drop_round()
+            self._release([trial_id for trial_id, storer in self._claimed.items() if storer is share])
 
-    def workers(self, seat: Seat) -> int:
-        """Count the seat's orders that are running."""
+    def workers(self, share: SweepShare) -> int:
+        """Count the sweep's work items that are on a worker."""
         with self._lock:
-            return sum(flight.seat is seat and order in self._running for order, flight in self._flights.items())
+            return sum(trial.share is share and item in self._on_workers for item, trial in self._running.items())
 
-    def waiting_for(self, seat: Seat) -> str | None:
+    def waiting_for(self, share: SweepShare) -> str | None:
         """Say why a sweep has no trial running."""
-        if self.workers(seat):
+        if self.workers(share):
             return None
         with self._lock:
-            if seat.work is None or not seat.wanted:
+            if share.work is None or not share.wanted:
                 return None
-            placement, others = seat.work.placement, {flight.seat for flight in self._flights.values()} - {seat}
+            placement = share.work.placement
+            busy = {trial.share for trial in self._running.values()}
             if not placement.slots(self.capacity):
                 return f"a node with {placement}"
-            if any(flight.seat is seat for flight in self._flights.values()):
+            if share in busy:
                 return f"a worker with {placement}"
-            if seat.parked and not (seat.work.wants("cpu") or seat.work.wants("cuda")):
+            if share.blocked and not (share.work.wants("cpu") or share.work.wants("cuda")):
                 return "cells that another sweep is training"
-            sharing = f", which it shares with {len(others)} other sweep{'s' * (len(others) > 1)}" if others else ""
-            return f"its turn on the cluster{sharing}"
+            if not busy:
+                return "its turn on the cluster"
+            return f"its turn on the cluster, which it shares with {counted(len(busy), 'other sweep')}"
 
     # For the scheduler's thread
 
-    def new_orders(self, idle_workers: Counter[Shape], running: Collection[Order]) -> list[Order]:
+    def new_items(self, idle_workers: Counter[WorkerType], on_workers: Collection[WorkItem]) -> list[WorkItem]:
         """Fill the cluster. GPUs go first, so that no CPU trial takes the core that a GPU's worker needs."""
         with self._lock:
-            self._running, orders = set(running), []
-            room = Room(self.capacity, (order.shape for order in self._flights))
-            held: dict[Seat, list[Shape]] = {seat: [] for seat in self._seats}
-            for order, flight in self._flights.items():
-                held.get(flight.seat, []).append(order.shape)
+            self._on_workers = set(on_workers)
             self._count_usage()
-            for device in ("cuda", "cpu"):
-                askers = [seat for seat in self._seats if seat.asks_for(device)]
-                while askers:
-                    turns = {seat: self._turn(seat, device, room.share(held[seat]), idle_workers) for seat in askers}
-                    seat = min(askers, key=turns.__getitem__)
-                    fits = room.fits(shape := seat.shape(device))
-                    if fits and (new := self._order(seat, device)):
-                        orders.append(new)
-                        room.take(shape)
-                        held[seat].append(shape)
-                        idle_workers[shape] -= 1
-                        continue
-                    askers.remove(seat)
-                    if not fits and not turns[seat].can_wait:
-                        room.reserve(shape)
-            for seat, shapes in held.items():
-                seat.share = room.share(shapes)
-            return orders
+            free = FreeResources(self.capacity, (item.worker for item in self._running))
+            held: dict[SweepShare, list[WorkerType]] = {share: [] for share in self._shares}
+            for item, trial in self._running.items():
+                held.get(trial.share, []).append(item.worker)
+            items = [item for device in ("cuda", "cpu") for item in self._fill(device, free, held, idle_workers)]
+            for share, workers in held.items():
+                share.fraction = free.fraction(workers)
+            return items
 
-    def unwanted_orders(self) -> list[Order]:
-        """Give up the orders that no sweep wants any more, and those that wait for a node which has gone."""
+    def _fill(
+        self, device: str, free: FreeResources, held: dict[SweepShare, list[WorkerType]], idle: Counter[WorkerType]
+    ) -> Iterator[WorkItem]:
+        """Yield work for one kind of device, each item from the sweep whose priority is then first."""
+        asking = [share for share in self._shares if share.asks_for(device)]
+        while asking:
+            priorities = {share: self._priority(share, device, free.fraction(held[share]), idle) for share in asking}
+            share = min(asking, key=priorities.__getitem__)
+            worker = share.next_worker_type(device)
+            fits = free.fits(worker)
+            item = self._next_item(share, device) if fits else None
+            if item:
+                free.take(item.worker)
+                held[share].append(item.worker)
+                idle[item.worker] -= 1
+                yield item
+            else:
+                asking.remove(share)
+                if not fits and not priorities[share].can_wait:
+                    free.reserve(worker)
+
+    def unwanted_items(self) -> list[WorkItem]:
+        """Give up the items that no sweep wants any more, and those that wait for a node which has gone."""
         with self._lock:
-            unwanted = [order for order, flight in self._flights.items() if not self._is_wanted(order, flight)]
-            for order in unwanted:
-                flight = self._flights.pop(order)
-                flight.work.done(flight.group)
-                flight.work.put_back(flight.places, flight.group.device)
-                self._release(flight.ids)
+            unwanted = [item for item, trial in self._running.items() if not self._is_wanted(item, trial)]
+            for item in unwanted:
+                trial = self._running.pop(item)
+                trial.work.done(trial.group)
+                trial.work.put_back(trial.indices, trial.group.device)
+                self._release(trial.ids)
             return unwanted
 
-    def ended(self, order: Order, outcome: Outcome) -> None:
+    def ended(self, item: WorkItem, outcome: Outcome) -> None:
         with self._lock:
-            flight = self._flights.pop(order)
-            flight.work.done(flight.group)
-            seat, results = flight.seat, outcome.results
-            if seat.work is not flight.work:
-                return self._bequeath(flight.ids, results)
+            trial = self._running.pop(item)
+            trial.work.done(trial.group)
+            share, results = trial.share, outcome.results
+            if share.work is not trial.work:
+                self._hand_over(trial.ids, results)
+                return
             if outcome.death:
-                seat.deaths.update(flight.places)
-                if max(seat.deaths[place] for place in flight.places) > _DEATHS_ALLOWED:
+                share.deaths.update(trial.indices)
+                if max(share.deaths[index] for index in trial.indices) > _DEATHS_ALLOWED:
                     error = f"its worker kept dying: {outcome.death}"
-                    results = [Result(status="failed", error=error) for _ in flight.places]
+                    results = [Result(status="failed", error=error) for _ in trial.indices]
             if outcome.gpu_problem:
-                seat.notes |= dict.fromkeys(flight.places, f"{outcome.gpu_problem}. So the cells ran on CPUs.")
-                flight.work.give_up_on_gpus()
+                share.notes |= dict.fromkeys(trial.indices, f"{outcome.gpu_problem}. So the cells ran on CPUs.")
+                trial.work.give_up_on_gpus()
             if not results:
-                flight.work.put_back(flight.places, flight.group.device)
-                return self._release(flight.ids)
-            for place, trial_id, result in zip(flight.places, flight.ids, results, strict=True):
-                result.note = seat.notes.pop(place, result.note)
-                self._deliver(seat, trial_id, place, result)
-            return None
+                trial.work.put_back(trial.indices, trial.group.device)
+                self._release(trial.ids)
+                return
+            for index, trial_id, result in zip(trial.indices, trial.ids, results, strict=True):
+                result.note = share.notes.pop(index, result.note)
+                self._deliver(share, trial_id, index, result)
 
-    def _is_wanted(self, order: Order, flight: _Flight) -> bool:
-        """A stopped sweep's order goes on for another sweep only if it has begun, since it may never get a worker."""
-        if flight.seat.work is not flight.work:
-            return order in self._running and any(map(self._wanting, flight.ids))
-        return order in self._running or self.capacity.autoscales or Room(self.capacity, ()).slots(order.shape) > 0
+    def _is_wanted(self, item: WorkItem, trial: _RunningTrial) -> bool:
+        """A stopped sweep's item goes on for another sweep only if it has begun, since it may never get a worker."""
+        if trial.share.work is not trial.work:
+            return item in self._on_workers and any(map(self._wanting, trial.ids))
+        could_be_placed = self.capacity.autoscales or FreeResources(self.capacity, ()).slots(item.worker) > 0
+        return item in self._on_workers or could_be_placed
 
     def _count_usage(self) -> None:
         now = self._clock()
-        for seat in self._seats:
-            seat.usage += seat.share * (now - self._last_count)
-            seat.last_running = now if seat.share else seat.last_running
-            if seat.work:
-                seat.work.capacity = self.capacity
+        for share in self._shares:
+            share.usage += share.fraction * (now - self._last_count)
+            if share.fraction:
+                share.last_running = now
+            if share.work:
+                share.work.capacity = self.capacity
         self._last_count = now
 
-    def _turn(self, seat: Seat, device: str, share: float, idle_workers: Counter[Shape]) -> Turn:
-        can_wait = share > 0 or self._clock() - seat.last_running < PATIENCE_SECONDS
-        is_cold = can_wait and idle_workers[seat.shape(device)] <= 0
-        return Turn(can_wait=can_wait, share=share, needs_a_new_worker=is_cold, usage=seat.usage)
+    def _priority(self, share: SweepShare, device: str, fraction: float, idle: Counter[WorkerType]) -> Priority:
+        can_wait = fraction > 0 or self._clock() - share.last_running < PATIENCE_SECONDS
+        is_cold = can_wait and idle[share.next_worker_type(device)] <= 0
+        return Priority(can_wait=can_wait, fraction=fraction, needs_a_new_worker=is_cold, usage=share.usage)
 
-    def _order(self, seat: Seat, device: str) -> Order | None:
-        """Make an order of the seat's next group that has cells which nobody has trained or is training."""
-        assert seat.work
-        while group := seat.work.take(device):
-            places = []
-            for place in group.places:
-                trial_id = seat.work.trials[place].id
-                if place not in seat.wanted.get(trial_id, ()):
+    def _next_item(self, share: SweepShare, device: str) -> WorkItem | None:
+        """Make a work item of the sweep's next group that has cells which nobody has trained or is training."""
+        assert share.work
+        while group := share.work.take(device):
+            indices = []
+            for index in group.indices:
+                trial_id = share.work.trials[index].id
+                if index not in share.wanted.get(trial_id, ()):
                     continue
                 if trial_id in self._claimed:
-                    seat.parked[place] = device
+                    share.blocked[index] = device
                 else:
                     self._claimed[trial_id] = None
-                    places.append(place)
-            if places:
-                order = seat.make_order([seat.work.trials[place] for place in places], seat.shape(device))
-                self._flights[order], seat.last_running = _Flight(seat, seat.work, group, places), self._clock()
-                return order
-            seat.work.done(group)
+                    indices.append(index)
+            if indices:
+                trials = [share.work.trials[index] for index in indices]
+                item = share.make_item(trials, share.worker_type(device, group.code))
+                self._running[item] = _RunningTrial(share, share.work, group, indices)
+                share.last_running = self._clock()
+                return item
+            share.work.done(group)
         return None
 
-    def _wanting(self, trial_id: str) -> list[Seat]:
-        return [seat for seat in self._seats if trial_id in seat.wanted]
+    def _wanting(self, trial_id: str) -> list[SweepShare]:
+        return [share for share in self._shares if trial_id in share.wanted]
 
-    def _deliver(self, seat: Seat, trial_id: str, place: int, result: Result) -> None:
-        seat.wanted[trial_id].remove(place)
-        if not seat.wanted[trial_id]:
-            del seat.wanted[trial_id]
-        seat.parked.pop(place, None)
-        self._claimed[trial_id] = seat
-        seat.unstored += 1
-        seat.inbox.put(Delivery(place, result))
+    def _deliver(self, share: SweepShare, trial_id: str, index: int, result: Result) -> None:
+        share.wanted[trial_id].remove(index)
+        if not share.wanted[trial_id]:
+            del share.wanted[trial_id]
+        share.blocked.pop(index, None)
+        self._claimed[trial_id] = share
+        share.unstored += 1
+        share.inbox.put(Delivery(index, result))
 
-    def _bequeath(self, ids: Sequence[str], results: Sequence[Result]) -> None:
+    def _hand_over(self, ids: Sequence[str], results: Sequence[Result]) -> None:
         """Give a stopped sweep's results to others that can use them. A failure is no one else's."""
         unused = set(ids)
         for trial_id, result in zip(ids, results, strict=False):
-            for seat in self._wanting(trial_id) if result.status != "failed" else ():
-                assert seat.work
-                place = seat.wanted[trial_id][0]
-                if result.weights is not None or not seat.work.trials[place].cell.settings.train.keep_weights:
-                    self._deliver(seat, trial_id, place, result)
+            for share in self._wanting(trial_id) if result.status != "failed" else ():
+                assert share.work
+                index = share.wanted[trial_id][0]
+                if result.weights is not None or not share.work.trials[index].cell.settings.train.keep_weights:
+                    self._deliver(share, trial_id, index, result)
                     unused.remove(trial_id)
                     break
         self._release(unused)
 
-    def _tell_of_stored(self, seat: Seat, trial_id: str) -> None:
+    def _tell_of_stored(self, share: SweepShare, trial_id: str) -> None:
         if trial_id in self._claimed:  # it is being trained again, and that result will be told of
             return
-        for place in seat.wanted.pop(trial_id, ()):
-            seat.parked.pop(place, None)
-            seat.inbox.put(Delivery(place, None))
+        for index in share.wanted.pop(trial_id, ()):
+            share.blocked.pop(index, None)
+            share.inbox.put(Delivery(index, None))
 
     def _release(self, ids: Iterable[str]) -> None:
         """Let those that waited for these cells train them themselves."""
         for trial_id in ids:
             del self._claimed[trial_id]
-            for seat in self._wanting(trial_id):
-                for place in seat.wanted[trial_id]:
-                    if seat.work and place in seat.parked:
-                        seat.work.put_back([place], seat.parked.pop(place))
+            for share in self._wanting(trial_id):
+                for index in share.wanted[trial_id]:
+                    if share.work and index in share.blocked:
+                        share.work.put_back([index], share.blocked.pop(index))

@@ -56,7 +56,7 @@ def submit(
         _enqueue(store, ledger, owner, known)
         if not known:
             store.create(plan.definition)
-        store.ring()
+        store.notify_scheduler()
         return store.record(plan.definition.id)
 
 
@@ -64,7 +64,8 @@ def register(store: Store, definition: Definition) -> SweepRecord:
     """Make a sweep of the trials that the store has, and train nothing. If any are missing it is `interrupted`."""
     known = None
     with suppress(NoSuchSweep):
-        known = record if (record := store.record(definition.id)).definition else None
+        record = store.record(definition.id)
+        known = record if record.definition else None
     if known and (known.is_waiting or known.is_being_run):
         return known
     gone = dataclasses.replace(Heartbeat.now(), seen=0)
@@ -83,7 +84,7 @@ def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
             if ledger.missing:
                 check_trainable(ledger.definition)
             _enqueue(store, ledger, owner, record)
-            store.ring()
+            store.notify_scheduler()
         return store.record(sweep_id)
 
 
@@ -122,7 +123,7 @@ def fail(store: Store, record: SweepRecord, error: str) -> None:
         )
 
 
-def keep_place(store: Store, record: SweepRecord, *, leaving: bool = False) -> None:
+def renew_request(store: Store, record: SweepRecord, *, leaving: bool = False) -> None:
     """Renew the heartbeat of a request that this process owns, or with `leaving` stop its sweep."""
     me, request = Heartbeat.now(), record.request
     if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
@@ -137,7 +138,7 @@ def adopt(store: Store, record: SweepRecord) -> None:
         return
     workplace = _workplace(definition_of(record))
     store.write_request(record.id, dataclasses.replace(record.request, owner=Heartbeat.now(), workplace=workplace))
-    store.ring()
+    store.notify_scheduler()
 
 
 def definition_of(record: SweepRecord) -> Definition:
@@ -168,7 +169,9 @@ def _enqueue(store: Store, ledger: Ledger, owner: Heartbeat | None, known: Sweep
     """Publish the tables and write a new request. An interrupted sweep keeps its place in the queue."""
     interrupted = known.request if known and known.state == "interrupted" else None
     queued_at = interrupted.queued_at if interrupted else time.time()
-    sweep_id, token, counts = ledger.definition.id, uuid.uuid4().hex, ledger.publish()
+    sweep_id = ledger.definition.id
+    token = uuid.uuid4().hex
+    counts = ledger.publish()
     if not ledger.missing:
         done = Progress(token=token, state="succeeded", counts=counts, writer=Heartbeat.now(), warnings=ledger.warnings)
         store.write_progress(sweep_id, done)

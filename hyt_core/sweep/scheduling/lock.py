@@ -5,14 +5,14 @@ so there a named Ray actor stands for it within the cluster, and a lock in the c
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import ray
 from filelock import FileLock, Timeout
 
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 from hyt_core.store import Store
+from hyt_core.sweep.cluster.driver import claim_name
 
 
 @contextmanager
@@ -26,19 +26,10 @@ def store_lock(store: Store, connect: Callable[[], None], wait: Callable[[], Non
         except Timeout:
             wait()
     try:
-        holder = None
         if store.lock_path is None:
             connect()
-            while holder is None:
-                with suppress(ValueError):  # the name is taken
-                    holder = _Holder.options(name=name, namespace="hyt", max_restarts=-1).remote()  # type: ignore[attr-defined]
-                if holder is None:
-                    wait()
+            while (_held := claim_name(name)) is None:
+                wait()
         yield
     finally:
         lock.release()
-
-
-@ray.remote(num_cpus=0)
-class _Holder:
-    """Exists for as long as the scheduler that created it."""

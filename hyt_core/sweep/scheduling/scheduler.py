@@ -16,15 +16,15 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-import ray
 
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import FOR_THE_SERVICE, HEARTBEAT_SECONDS, Heartbeat, Presence, SweepRecord
+from hyt_core.sweep.cluster import driver
 from hyt_core.sweep.cluster.pool import Pool
-from hyt_core.sweep.planning.placement import place, usable_cpus
+from hyt_core.sweep.planning.placement import place
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling.allocator import Allocator
 from hyt_core.sweep.scheduling.lifecycle import definition_of
@@ -36,7 +36,7 @@ log = logging.getLogger("hyt_core.sweep.scheduling.scheduler")
 MAX_RUNNING = 32  # sweeps; further ones wait, oldest first
 
 _WARM_SECONDS = 600
-_LISTING_SECONDS = 10  # between looks at every sweep, when nobody rings
+_LISTING_SECONDS = 10  # between looks at every sweep, when no notification comes
 _STUCK_SECONDS = 180  # inside one call to Ray, which means that the head is gone
 
 
@@ -53,7 +53,8 @@ class Scheduler:
         self._declined: dict[str, str] = {}
         self._waits_for: str | None = "Ray to start"
         self._is_wanted_elsewhere = False  # whether a sweep that it declined has an owner who would start another
-        self._stopping, self._gone = False, threading.Event()
+        self._stopping = False
+        self._gone = threading.Event()
         self._last_step = time.monotonic()
 
     def stop(self, *_: object) -> None:
@@ -79,33 +80,39 @@ class Scheduler:
             raise _NotNeeded
 
     def _serve(self, pool: Pool) -> None:
-        allocator, last_look = Allocator(pool.capacity()), time.monotonic()
+        allocator = Allocator(pool.capacity())
+        last_look = time.monotonic()
         watching = threading.Thread(target=self._watch, args=(allocator, pool), daemon=True)
         watching.start()
         try:
             while watching.is_alive():
-                for order in allocator.unwanted_orders():
-                    pool.abandon(order)
-                for order in allocator.new_orders(pool.idle_workers(), pool.running):
-                    pool.start(order)
-                for order, outcome in pool.step():
-                    allocator.ended(order, outcome)
+                for item in allocator.unwanted_items():
+                    pool.abandon(item)
+                for item in allocator.new_items(pool.idle_workers(), pool.running):
+                    pool.start(item)
+                for item, outcome in pool.step():
+                    allocator.ended(item, outcome)
                 self._last_step = time.monotonic()
                 if self._last_step - last_look > 2:
-                    allocator.capacity, last_look = pool.capacity(), self._last_step
+                    allocator.capacity = pool.capacity()
+                    last_look = self._last_step
         finally:
             pool.close()
 
     def _watch(self, allocator: Allocator, pool: Pool) -> None:
         """Take up waiting sweeps until there is no more to do, or the scheduler is told to stop."""
-        last_ring, next_listing, last_busy = None, 0.0, time.monotonic()
+        last_notification = None
+        next_listing = 0.0
+        last_busy = time.monotonic()
         while not self._stopping:
             ended = [sweep_id for sweep_id, run in self._runs.items() if not run.is_alive()]
             self._runs = {sweep_id: run for sweep_id, run in self._runs.items() if sweep_id not in ended}
             try:
-                if (ring := self._store.last_ring()) != last_ring or ended or time.monotonic() >= next_listing:
+                notification = self._store.last_notification()
+                if notification != last_notification or ended or time.monotonic() >= next_listing:
                     self._take_up(self._store.records(), allocator, pool)
-                    last_ring, next_listing = ring, time.monotonic() + _LISTING_SECONDS
+                    last_notification = notification
+                    next_listing = time.monotonic() + _LISTING_SECONDS
             except StoreError as error:
                 log.warning("%s", error)
                 time.sleep(2)
@@ -122,7 +129,8 @@ class Scheduler:
 
     def _take_up(self, records: list[SweepRecord], allocator: Allocator, pool: Pool) -> None:
         serves_the_service = self._started_for == FOR_THE_SERVICE or self._store.read_presence("service") is not None
-        declined, is_full = {}, False
+        declined = {}
+        is_full = False
         for record in sorted(records, key=lambda record: record.request.queued_at if record.request else 0):
             is_own = record.id == self._started_for or (
                 self._started_for == FOR_THE_SERVICE and record.request is not None and record.request.owner is None
@@ -132,10 +140,13 @@ class Scheduler:
             is_wanted = record.awaits_its_owner or (record.awaits_the_service and serves_the_service)
             if record.id in self._runs or not (is_wanted or (is_own and record.is_waiting)):
                 continue
-            if not is_own and (obstacle := _obstacle(record, allocator)):
+            obstacle = None if is_own else _obstacle(record, allocator)
+            if obstacle:
                 declined[record.id] = obstacle
-            elif not (is_full := len(self._runs) >= MAX_RUNNING):
-                run = SweepRun(self._store, record, allocator, pool.share, is_guest=not is_own)
+            elif len(self._runs) >= MAX_RUNNING:
+                is_full = True
+            else:
+                run = SweepRun(self._store, record, allocator, pool.broadcast, is_own=is_own)
                 self._runs = self._runs | {record.id: run}
                 run.start()
         owners = [record.request.owner for record in records if record.id in declined and record.request]
@@ -144,18 +155,18 @@ class Scheduler:
         self._waits_for = f"one of the {MAX_RUNNING} running sweeps to end" if is_full else None
 
     def _beat(self) -> None:
-        said, last = None, 0.0
+        said: Presence | None = None
         while not self._gone.wait(0.1):
-            news = self._waits_for, list(self._runs), self._declined
-            if news != said or time.monotonic() - last > HEARTBEAT_SECONDS:
-                said, last = news, time.monotonic()
-                presence = Presence(
-                    writer=Heartbeat.now(),
-                    started_for=self._started_for,
-                    waits_for=news[0],
-                    sweeps=news[1],
-                    declined=news[2],
-                )
+            presence = Presence(
+                writer=Heartbeat.now(),
+                started_for=self._started_for,
+                waits_for=self._waits_for,
+                sweeps=list(self._runs),
+                declined=self._declined,
+            )
+            has_news = said is None or replace(presence, writer=said.writer) != said
+            if has_news or (said and abs(presence.writer.seen - said.writer.seen) > HEARTBEAT_SECONDS):
+                said = presence
                 with suppress(StoreError):
                     self._store.write_presence("scheduler", presence)
             if time.monotonic() - self._last_step > _STUCK_SECONDS:
@@ -164,7 +175,7 @@ class Scheduler:
 
 
 def _obstacle(record: SweepRecord, allocator: Allocator) -> str | None:
-    """Say why this scheduler cannot train a guest, which one started by the sweep's owner perhaps can."""
+    """Say why this scheduler cannot train another's sweep, which one started by its owner perhaps can."""
     if record.request and record.request.workplace and not record.request.workplace.is_portable:
         return "its custom model needs its own job's runtime environment"
     try:
@@ -189,11 +200,8 @@ def main() -> int:
     sys.setswitchinterval(0.001)  # so that a thread that is writing a table does not keep workers waiting
 
     def connect() -> None:
-        if not ray.is_initialized():
-            own = {"address": "local", "include_dashboard": False, "_temp_dir": str(arguments.local_ray)}
-            own["num_cpus"] = usable_cpus()
-            ray.init(**own if arguments.local_ray else {}, log_to_driver=False, logging_level=logging.WARNING)
-            signal.signal(signal.SIGTERM, scheduler.stop)  # Ray has replaced ours
+        driver.connect(arguments.local_ray)
+        signal.signal(signal.SIGTERM, scheduler.stop)  # Ray has replaced ours
 
     try:
         store = Store(arguments.store)

@@ -13,8 +13,8 @@ from hyt_core.settings import InputError
 from hyt_core.settings.digest import digest
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import State, SweepRecord
+from hyt_core.sweep.cluster.work_item import WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import WorkQueue
-from hyt_core.sweep.cluster.worker import Order, Shape
 from hyt_core.sweep.planning.cost import Clock
 from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.placement import Placement, place
@@ -38,23 +38,36 @@ class _Stop(Exception):
 
 
 class SweepRun(threading.Thread):
-    """Whatever goes wrong in it fails this sweep alone. A guest is a sweep that the scheduler was not started for."""
+    """Whatever goes wrong in it fails this sweep alone.
+
+    `broadcast` makes a corpus available to the workers. `is_own` is true if the scheduler was started for this sweep,
+    so that its workers already have the sweep's folder and imports.
+    """
 
     def __init__(
-        self, store: Store, record: SweepRecord, allocator: Allocator, share: Callable[[Corpus], Any], *, is_guest: bool
+        self,
+        store: Store,
+        record: SweepRecord,
+        allocator: Allocator,
+        broadcast: Callable[[Corpus], Any],
+        *,
+        is_own: bool,
     ) -> None:
         super().__init__(name=f"sweep-{record.id}", daemon=True)
         assert record.request
-        self._store, self._record, self._request = store, record, record.request
-        self._definition, self._allocator, self._share = lifecycle.definition_of(record), allocator, share
-        self._is_guest, self._interrupted = is_guest, False
+        self._store, self._allocator, self._broadcast = store, allocator, broadcast
+        self._record = record
+        self._request = record.request
+        self._definition = lifecycle.definition_of(record)
+        self._workplace = None if is_own else record.request.workplace
+        self._interrupted = False
         self._first_error: str | None = None
 
     def interrupt(self) -> None:
         self._interrupted = True
 
     def run(self) -> None:
-        self._seat = self._allocator.join(self._order, self._request.workplace if self._is_guest else None)
+        self._share = self._allocator.add_sweep(self._work_item, self._workplace)
         try:
             try:
                 self._reporter = Reporter(self._store, self._record.id, self._request.token)
@@ -62,13 +75,14 @@ class SweepRun(threading.Thread):
                 self._reporter.start(self._ledger)
                 stop = self._train_to_the_end()
             finally:
-                self._allocator.leave(self._seat)
+                self._allocator.remove_sweep(self._share)
             self._reporter.finish(stop.state, stop.error, stop.error_field)
         except Exception as error:
             log.exception("sweep %s could not be run", self._record.id)
             if not (isinstance(error, StoreError) and error.may_pass):
                 with suppress(StoreError, InputError):
-                    if (record := self._store.record(self._record.id)).request == self._request or record.current:
+                    record = self._store.record(self._record.id)
+                    if record.request == self._request or record.current:
                         lifecycle.fail(self._store, record, str(error))
             time.sleep(2)  # before it is taken up again
 
@@ -91,8 +105,8 @@ class SweepRun(threading.Thread):
         definition, ledger = self._definition, self._ledger
         check_trainable(definition)
         loaded = {name: self._corpus(name) for name in {v.fingerprint for v in definition.variants} if name}
-        self._shared = {name: self._share(corpus) for name, corpus in loaded.items()}
-        self._sources = [self._source(name) if (name := v.factory_digest) else None for v in definition.variants]
+        self._corpora = {name: self._broadcast(corpus) for name, corpus in loaded.items()}
+        self._sources = [self._source(variant.factory_digest) for variant in definition.variants]
         placement = self._place()
         self._budget = FailureBudget(ledger.missing, ledger.counts().total)
         self._clock = Clock(
@@ -101,10 +115,10 @@ class SweepRun(threading.Thread):
         while ledger.missing:
             self._reporter.log.info("%d cells to train, each on %s", len(ledger.missing), placement)
             placement = self._train_round(placement)
-            if (counts := ledger.counts()).failed:
-                raise _Stop(
-                    "failed", f"{counts.failed} of {counts.total} trials failed. The first: {self._first_error}"
-                )
+            counts = ledger.counts()
+            if counts.failed:
+                error = f"{counts.failed} of {counts.total} trials failed. The first: {self._first_error}"
+                raise _Stop("failed", error)
             ledger.next_round()
         self._clock.remember()
 
@@ -114,37 +128,42 @@ class SweepRun(threading.Thread):
         self._clock.expect(self._ledger.foreseen())
         seconds = list(map(self._clock.estimate, trials))
         work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices)
-        allocator.offer(self._seat, work)
-        left, self._last_fit = len(trials), time.monotonic()
+        allocator.offer(self._share, work)
+        self._last_fit = time.monotonic()
+        left = len(trials)
         while left:
             with suppress(Empty):
-                left -= self._take(self._seat.inbox.get(timeout=0.1))
+                left -= self._take(self._share.inbox.get(timeout=0.1))
             if left:
                 self._stop_if_told()
-            if self._seat.inbox.empty():
+            if self._share.inbox.empty():
                 self._look_around(work)
-        allocator.end_round(self._seat)
+        allocator.end_round(self._share)
         return work.placement
 
     def _look_around(self, work: WorkQueue) -> None:
         """Update what the sweep's status says, and give up if no node can run its trials."""
-        capacity, workers, now = self._allocator.capacity, self._allocator.workers(self._seat), time.monotonic()
-        self._reporter.waiting_for = self._allocator.waiting_for(self._seat)
+        capacity = self._allocator.capacity
+        workers = self._allocator.workers(self._share)
+        now = time.monotonic()
+        self._reporter.waiting_for = self._allocator.waiting_for(self._share)
         self._reporter.seconds_left = self._clock.seconds_left(workers or work.slots("cpu") + work.slots("cuda"))
         if workers or work.placement.slots(capacity):
             self._last_fit = now
         elif now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
             raise _Stop("failed", f"No node has had {work.placement} for {(now - self._last_fit) / 60:.0f} minutes")
 
-    def _order(self, trials: Sequence[Trial], shape: Shape) -> Order:
-        resources, number = self._definition.spec["resources"], trials[0].variant
-        return Order(
+    def _work_item(self, trials: Sequence[Trial], worker: WorkerType) -> WorkItem:
+        resources = self._definition.spec["resources"]
+        timeout = resources.get("trial_timeout")
+        variant = trials[0].variant
+        return WorkItem(
             cells=[trial.cell for trial in trials],
-            shape=shape,
-            corpus=self._shared.get(self._definition.variants[number].fingerprint or ""),
-            factory_source=self._sources[number],
+            worker=worker,
+            corpus=self._corpora.get(self._definition.variants[variant].fingerprint or ""),
+            factory_source=self._sources[variant],
             needs_cuda=resources["device"] == "cuda",
-            timeout=(each := resources.get("trial_timeout")) and each * len(trials),
+            timeout=timeout and timeout * len(trials),
         )
 
     def _place(self) -> Placement:
@@ -166,7 +185,9 @@ class SweepRun(threading.Thread):
             raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
         return corpus
 
-    def _source(self, name: str) -> str:
+    def _source(self, name: str | None) -> str | None:
+        if name is None:
+            return None
         source = (self._store.read_input(name) or b"").decode(errors="replace")
         if digest(source) != name:
             raise StoreError(f"inputs/{name} is missing or damaged. Submit the same spec again to restore it")
@@ -174,20 +195,21 @@ class SweepRun(threading.Thread):
 
     def _take(self, delivery: Delivery) -> bool:
         """Store a result, or read the one that another sweep stored. Returns whether the cell is done with."""
-        trial, result = self._ledger.missing[delivery.place], delivery.result
+        trial, result = self._ledger.missing[delivery.index], delivery.result
         if result is None:
             if self._through_outages(lambda: self._ledger.collect([trial])):
-                self._allocator.want_again(self._seat, delivery.place)
+                self._allocator.want_again(self._share, delivery.index)
                 return False
             self._clock.finished(trial, None)
             return True
         self._through_outages(lambda: self._ledger.add(trial, result))
-        self._allocator.settle(self._seat, trial.id, is_stored=result.status != "failed")
+        self._allocator.settle(self._share, trial.id, is_stored=result.status != "failed")
         self._clock.finished(trial, result.trial_seconds)
         self._reporter.log.info("%s", _described(trial, result))
         if result.status == "failed":
             self._first_error = self._first_error or result.error
-        if self._budget.is_spent_by(trial, result) and (counts := self._ledger.counts()).pending:
+        counts = self._ledger.counts()
+        if self._budget.is_spent_by(trial, result) and counts.pending:
             raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
         return True
 
