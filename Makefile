@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/hyt demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The same tests, with each of the product's dependencies at the lowest version that pyproject.toml declares.
 test-lowest:

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from hyt_core.models.hyt import HyT
 from hyt_core.settings import Cell
 from hyt_core.tasks.task import Task
-from hyt_core.training.engines.reference import ReferenceEngine
-from hyt_core.training.trial import build_model
+from hyt_core.training.reference import ReferenceEngine
+from tests.building import build_model
 
 
 class OnTheBall(nn.Module):

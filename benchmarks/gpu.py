@@ -17,15 +17,14 @@ import torch
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import zipf_corpus
+from hyt_core.models.hyt.cohort.engine import Cohort
+from hyt_core.models.hyt.cohort.operations import Operations
+from hyt_core.models.hyt.cohort.self_check import choose_operations
 from hyt_core.settings import Cell, Settings
 from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.tasks.splits import Rows
-from hyt_core.training.cohorts import run_cohorts
-from hyt_core.training.engines.cohort.engine import Cohort
-from hyt_core.training.engines.cohort.operations import Operations
-from hyt_core.training.engines.cohort.self_check import choose_operations
 from hyt_core.training.loop import TrainingLoop
-from hyt_core.training.trial import build_engine, build_model
+from tests.building import build_engine, build_model, run_cohorts
 
 CURVATURES = (1e-4, 1.0, 10.0)
 FIGURE_2_TOKENS = np.arange(20_000, 400_001, 20_000)

@@ -24,9 +24,9 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from benchmarks.gpu import cohort_of, paper_cell
+from hyt_core.models.hyt.cohort.operations import in_triton
 from hyt_core.settings import Cell
 from hyt_core.settings.trial import with_values
-from hyt_core.training.engines.cohort.operations import in_triton
 
 MEMBERS = 6
 ARCHITECTURES = (80, 90)

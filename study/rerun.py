@@ -1,15 +1,30 @@
-"""Train one published cell of each sweep again, in an empty store, and compare the two values."""
+"""Train one published cell of each sweep again, in an empty store, and compare the two values.
+
+Another processor rounds differently, and over many steps that grows as any small change does. So what is promised is
+the same trial id, and a value that differs by less than the cell's seeds do.
+"""
 
 import argparse
-import math
 import sys
 import tempfile
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from hyt_core import InputError, run_sweep
 from study.tables import SPECS, column_of, metric_of, read_reported, read_spec
+
+_LONE_SEED_SHARE = 0.03
+
+
+class Rerun(NamedTuple):
+    published: float
+    again: float
+    seed_spread: float  # the standard deviation of the cell's published seeds
+
+    @property
+    def agrees(self) -> bool:
+        return abs(self.again - self.published) <= self.seed_spread
 
 
 def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
@@ -32,19 +47,29 @@ def choose_row(name: str, trial_id: str | None) -> pd.Series:
         .query("status == 'ok'")
         .sort_values(["tokens", "curvature", "seed"], ascending=[True, False, True])
     )
-    if trial_id is not None and not len(rows := rows[rows.trial_id == trial_id]):
+    if trial_id is not None:
+        rows = rows[rows.trial_id == trial_id]
+    if not len(rows):
         raise InputError(f"no reported trial has the id {trial_id!r}")
     return rows.iloc[0]
 
 
-def rerun(name: str, trial_id: str | None = None) -> tuple[float, float]:
-    """Return a cell's published value, and the value that training it now gives."""
+def seed_spread(name: str, row: pd.Series) -> float:
+    """Return the standard deviation over a cell's seeds. A sweep with one seed has none, and gets a share of it."""
+    rows = read_reported(name)
+    for column in ("curvature", "tokens", *map(column_of, read_spec(name).get("vary", {}))):
+        rows = rows[rows[column] == row[column]]
+    values = rows[metric_of(name)].dropna()
+    return float(values.std() if len(values) > 1 else _LONE_SEED_SHARE * values.iloc[0])
+
+
+def rerun(name: str, trial_id: str | None = None) -> Rerun:
     row, metric = choose_row(name, trial_id), metric_of(name)
     with tempfile.TemporaryDirectory() as store:
         again = run_sweep(spec_of_cell(name, row), store, progress=False).trials.iloc[0]
     if again.trial_id != row.trial_id:
         raise InputError("the data or the settings differ from the published ones, since the trial has another id")
-    return float(row[metric]), float(again[metric])
+    return Rerun(float(row[metric]), float(again[metric]), seed_spread(name, row))
 
 
 def main() -> None:
@@ -52,16 +77,18 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of {', '.join(SPECS)}")
     parser.add_argument("--trial-id", help="from the sweep's table; by default a cheap one")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - SPECS.keys():
+    unknown = set(arguments.names) - SPECS.keys()
+    if unknown:
         parser.error(f"there is no sweep {min(unknown)!r}")
     all_agree = True
     for name in arguments.names or SPECS:
         try:
-            published, again = rerun(name, arguments.trial_id)
+            found = rerun(name, arguments.trial_id)
         except InputError as error:
             parser.error(f"{name}: {error}")
-        all_agree &= math.isclose(published, again, rel_tol=1e-4)
-        verdict = "identical" if again == published else f"differs by {again / published - 1:+.1e}"
+        all_agree &= found.agrees
+        published, again, spread = found
+        verdict = "identical" if again == published else f"{again - published:+.2g}, where seeds differ by {spread:.2g}"
         print(f"{name}: {metric_of(name)} was {published:.9g} and is {again:.9g}: {verdict}", flush=True)
     sys.exit(not all_agree)
 

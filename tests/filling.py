@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan
@@ -11,7 +12,6 @@ from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.tasks.prepare import build_task
 from hyt_core.training.result import Epoch, Result
-from hyt_core.training.trial import run_trial
 
 SPEC = {
     "task": {"kind": "holder"},

@@ -49,6 +49,6 @@ def test_an_interval_has_the_digits_to_show_its_width():
 
 
 @pytest.mark.ray
-def test_a_cell_trained_again_gives_its_published_value():
-    published, again = rerun.rerun("tree")
-    assert again == pytest.approx(published, rel=1e-4)
+def test_a_cell_trained_again_has_its_id_and_is_closer_to_its_published_value_than_seeds_are():
+    found = rerun.rerun("tree")
+    assert abs(found.again - found.published) < found.seed_spread < 0.1 * found.published

@@ -14,6 +14,7 @@ from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
 from hyt_core.analysis.stats.spread import Spread, with_spread
 from hyt_core.analysis.stats.verdicts import Fit
+from hyt_core.models.registry import model_kind
 from hyt_core.settings import Settings
 from hyt_core.tasks.metrics import RMSE, Metric
 from hyt_core.tasks.registry import task_kind
@@ -201,10 +202,10 @@ class Series:
         return best, describes(best) if untested else fit.verdict != "poor_fit"
 
     def _reference_exponent(self) -> float | None:
-        """Return the HyT paper's exponent, where it applies: the theorem is about HyT's squared error."""
-        if not self.settings or self.settings.model.kind != "hyt" or "model.dim" in (self.tuned or ()):
+        """Return the exponent of the model's own theory, which is about squared error at one width."""
+        if not self.settings or self.metric.noun != RMSE.noun or "model.dim" in (self.tuned or ()):
             return None
-        return 1 / (2 * self.settings.model.dim + 1) if self.metric.noun == RMSE.noun else None
+        return model_kind(self.settings).reference_exponent(self.settings)
 
     def _point(self, j: int, best: float, holds: bool) -> Point:
         values, tokens = self.values[np.isfinite(self.values[:, j]), j], float(self.tokens[j])

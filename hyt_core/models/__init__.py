@@ -1,1 +1,1 @@
-"""The models: HyT (`hyt`), the Kolmogorov-Arnold transformer (`kst`) and a user's own module (`custom`)."""
+"""The models. Each value of `model.kind` is one module in `kinds`, and all other code asks the `registry`."""

@@ -32,8 +32,3 @@ def suggest(wrong: object, valid: Iterable[str]) -> str:
     text = str(wrong)[:100].lower()
     nearest = difflib.get_close_matches("cuda" if text == "gpu" and "cuda" in names else text, names, n=1, cutoff=0.5)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names[:40])}"
-
-
-def counted(number: int, noun: str) -> str:
-    """Write a number with its noun: "1 seed", "1,200 seeds"."""
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

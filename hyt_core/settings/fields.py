@@ -42,7 +42,8 @@ class Checked:
             value = getattr(self, field.name)
             if value is None:
                 continue
-            if (allowed := choices(field.type)) and value not in allowed:
+            allowed = choices(field.type)
+            if allowed and value not in allowed:
                 raise InputError(f"{quoted(value)} is not known; {suggest(value, allowed)}", field.name)
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f"must be finite, got {value}", field.name)

@@ -62,8 +62,7 @@ FIRST_RELEASE: dict[str, Any] = {
     "resources.max_concurrent": None,
 }
 
-# Settings added since. Each value must give the behaviour from before the setting existed.
-ADDED: dict[str, Any] = {
+SECOND_RELEASE: dict[str, Any] = {
     "data.columns.label": None,
     "data.columns.from_node": None,
     "data.columns.to_node": None,
@@ -84,10 +83,22 @@ ADDED: dict[str, Any] = {
     "resources.trial_timeout": None,
 }
 
+# Settings added since. Each value must give the behaviour from before the setting existed.
+ADDED: dict[str, Any] = {}
+
+
+def may_be_ignored(name: str, model_kind: str) -> bool:
+    """Tell whether a released spec could give a model this setting to no effect.
+
+    Such a spec must still run, with its ids. So the setting keeps its value, and gets a warning in place of a refusal.
+    """
+    was_never_ignored = name in ("model.factory", "model.options", "model.learn_curvature", "train.keep_weights")
+    return model_kind in ("hyt", "kst", "custom") and name in FIRST_RELEASE | SECOND_RELEASE and not was_never_ignored
+
 
 def first_default(name: str, declaration: dataclasses.Field[Any]) -> Any:
     """Return the first default of a dotted name. A setting that is not listed yet has its declared default."""
-    for listed in (FIRST_RELEASE, ADDED):
+    for listed in (FIRST_RELEASE, SECOND_RELEASE, ADDED):
         if name in listed:
             return listed[name]
     factory = declaration.default_factory

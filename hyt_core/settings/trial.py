@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 from hyt_core.settings.errors import InputError, NeedsNewerRelease, quoted
 from hyt_core.settings.fields import Checked, is_section, setting
@@ -16,6 +16,8 @@ MAX_CURVATURE = 1_000_000
 MAX_SEED = 2**32 - 1
 SIZE_SETTINGS = ("model.dim", "model.hidden", "model.depth", "model.heads", "model.head_dim")
 OPTION = "model.options."  # an axis of this name and a keyword varies that one keyword
+
+Section = TypeVar("Section")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ class TaskSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Checked):
-    kind: Literal["hyt", "kst", "custom"] = setting("hyt", "HyT, the Kolmogorov-Arnold transformer, or your own.")
+    kind: str = setting("hyt", "The model: HyT, the Kolmogorov-Arnold transformer, or your own.")
     dim: int = setting(128, "d: width of the residual stream.", ge=1, le=2048)
     heads: int = setting(2, "h: attention heads.", ge=1, le=64)
     head_dim: int = setting(1, "s: size of a head.", ge=1, le=256)
@@ -92,7 +94,7 @@ class ModelSettings(Checked):
     norm: Literal["none", "layer"] = setting("none", "layer normalises the input of each branch and of the read-out.")
     learn_curvature: bool = setting(False, "Train the curvature too, starting at the grid's. c = 0 stays 0.")
     options: dict[str, Any] = field(
-        default_factory=dict, hash=False, metadata={"description": "custom: further keywords for the factory."}
+        default_factory=dict, hash=False, metadata={"description": "Further keywords for the model."}
     )
 
 
@@ -144,6 +146,10 @@ class Settings:
         cls: type = type(self)
         return {name: attrgetter(name)(self) for name in declared(cls)}
 
+    def value(self, name: str) -> Any:
+        """Return one setting by its dotted name, or one keyword of `model.options`."""
+        return self.model.options.get(name.removeprefix(OPTION)) if name.startswith(OPTION) else attrgetter(name)(self)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
@@ -167,15 +173,16 @@ def declared(cls: type = Settings, prefix: str = "") -> dict[str, dataclasses.Fi
     return found
 
 
-def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
+def with_values(settings: Section, values: Mapping[str, Any]) -> Section:
     """Return a copy of a settings dataclass with some dotted names changed."""
-    if isinstance(settings, dict):
-        return dict(sorted({**settings, **values}.items()))
+    original: Any = settings
+    if isinstance(original, dict):
+        return cast(Section, dict(sorted({**original, **values}.items())))
     changes: dict[str, Any] = {}
     for name, value in values.items():
         head, _, rest = name.partition(".")
         changes[head] = with_values(changes.get(head, getattr(settings, head)), {rest: value}) if rest else value
-    return dataclasses.replace(settings, **changes)
+    return cast(Section, dataclasses.replace(original, **changes))
 
 
 def from_stored(cls: type, stored: dict[str, Any], prefix: str = "") -> Any:
@@ -207,5 +214,6 @@ def check_known_keys(cls: type, stored: dict[str, Any], prefix: str = "") -> Non
     for item in fields:
         if item.default is item.default_factory is dataclasses.MISSING and item.name not in stored:
             raise KeyError(prefix + item.name)  # damaged, not newer
-    if unknown := stored.keys() - {item.name for item in fields}:
+    unknown = stored.keys() - {item.name for item in fields}
+    if unknown:
         raise NeedsNewerRelease(quoted(prefix + min(unknown)))

@@ -13,7 +13,7 @@ class Variant:
     curvatures: list[float]
     token_counts: list[int]
     fingerprint: str | None  # of the corpus
-    factory_digest: str | None  # of a custom model's source
+    factory_digest: str | None  # of the user's own model: a factory's module, or one from $HYT_MODELS
     task_digest: str | None = None  # of the module of a task from $HYT_TASKS
     candidates: list[dict[str, Any]] = field(default_factory=list)  # the values that `tune` tries; none if untuned
     token_range: list[int] | None = None  # the smallest and the largest t that its corpus allows

@@ -20,12 +20,13 @@ from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
+from hyt_core.models.registry import MODELS
 from hyt_core.settings import Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import Precision, Spec, first_seeds, possible_seeds
 from hyt_core.settings.trial import check_known_keys, from_stored
 from hyt_core.settings.variant import Variant
-from hyt_core.tasks.registry import task_kinds
+from hyt_core.tasks.registry import TASKS
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
 
@@ -49,17 +50,23 @@ class Definition:
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """Parse `sweep.json`. Raises `NeedsNewerRelease` if it holds anything that this release does not know."""
         definition = _build(cls, stored)
-        from_stored(Spec, definition.spec)
-        from_stored(Precision, definition.spec.get("precision") or {}, "precision.")
         variants = [_build(Variant, item, settings=Settings.from_dict(item["settings"])) for item in stored["variants"]]
-        for kind in (variant.settings.task.kind for variant in variants):
-            if kind not in task_kinds():
-                raise NeedsNewerRelease(f"the task {quoted(kind)} (if it is your own, list its module in HYT_TASKS)")
+        for variant in variants:
+            for registry in (TASKS, MODELS):
+                name = variant.settings.value(registry.setting)
+                if name not in registry.all():
+                    advice = f"if it is your own, list its module in {registry.variable}"
+                    raise NeedsNewerRelease(f"the {registry.setting.removesuffix('.kind')} {quoted(name)} ({advice})")
+        of_a_variant = stored["variants"][0]["settings"]  # it has the defaults that a spec of several models leaves out
+        whole = {section: of_a_variant[section] | definition.spec[section] for section in ("model", "train")}
+        from_stored(Spec, definition.spec | whole)
+        from_stored(Precision, definition.spec.get("precision") or {}, "precision.")
         return replace(definition, variants=variants)
 
     @property
     def precision(self) -> Precision | None:
-        return from_stored(Precision, stored, "precision.") if (stored := self.spec.get("precision")) else None
+        stored = self.spec.get("precision")
+        return from_stored(Precision, stored, "precision.") if stored else None
 
     @property
     def seeds(self) -> list[int]:

@@ -6,15 +6,13 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hyt_core.data.loading import zipf_corpus
-from hyt_core.settings import Cell, InputError, Settings, TaskSettings
+from hyt_core.models.registry import MODELS, model_kind
+from hyt_core.settings import InputError, Settings, TaskSettings
 from hyt_core.settings.paths import cache_dir, data_dir
 from hyt_core.store import Store, StoreError
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, given_address
 from hyt_core.sweep.planning.placement import usable_cpus
-from hyt_core.tasks.prepare import build_task
-from hyt_core.tasks.registry import task_kinds
-from hyt_core.training.engines.interface import choose_engine
+from hyt_core.tasks.registry import TASKS
 from hyt_core.training.numerics import installed_version
 
 _PACKAGES = ("hyt-sweeps", "torch", "triton", "numba", "numpy", "pandas", "pyarrow", "ray")
@@ -74,11 +72,7 @@ def _at_gpus(found: Diagnosis) -> None:
 
 
 def _at_kernels(found: Diagnosis) -> None:
-    from hyt_core.training.engines.cohort.self_check import check_kernels
-    from hyt_core.training.trial import build_model
-
-    cell = Cell(settings=Settings(task=TaskSettings(kind="denoise", noise=0.1)), curvature=1, tokens=1000, seed=0)
-    problem = check_kernels(cell, build_task(cell.settings, zipf_corpus(rows=200), 1000, 0), "cuda", build_model)
+    problem = "; ".join(filter(None, (kind.check_gpu_kernels() for kind in MODELS.all().values())))
     found.gpu_kernels = problem or "agree with plain torch"
     if problem:
         hint = "" if shutil.which(os.environ.get("CC", "gcc")) else " Triton needs a C compiler, and there is none."
@@ -94,9 +88,9 @@ def _at_folders(found: Diagnosis) -> None:
 
 
 def _at_engines(found: Diagnosis) -> None:
-    for name in task_kinds():
+    for name in TASKS.all():
         settings = Settings(task=TaskSettings(kind=name))
-        found.engines[name] = {device: choose_engine(settings, device) for device in ("cpu", "cuda")}
+        found.engines[name] = {device: model_kind(settings).engine(settings, device) for device in ("cpu", "cuda")}
 
 
 def _at_the_store(found: Diagnosis, location: str | None) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hyt_core.models.registry import model_kind
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
-from hyt_core.sweep.planning.cost import steps, work
+from hyt_core.sweep.planning.cost import work
 from hyt_core.sweep.planning.placement import Capacity, place
 from hyt_core.sweep.planning.plan import Plan
 from hyt_core.sweep.scheduling.ledger import Ledger
@@ -36,7 +37,8 @@ def _growth(definition: Definition) -> list[str]:
 
 def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
     """Count the cells to train and estimate their time. With an unknown capacity, it is that of one CPU."""
-    definition, workers, device = plan.definition, 1, "cpu"
+    definition = plan.definition
+    workers, device = 1, "cpu"
     if capacity:
         placement = place(definition, capacity)
         workers, device = max(placement.slots(capacity), 1), placement.device
@@ -50,7 +52,7 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
         candidates=max(len(variant.candidates) for variant in definition.variants) or 1,
         reused=counts.total - len(missing),
         to_run=len(missing),
-        steps=sum(steps(trial.cell, corpora[trial.variant]) for trial in missing),
+        steps=sum(model_kind(trial.cell.settings).steps(trial.cell, corpora[trial.variant]) for trial in missing),
         estimated_seconds=round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0,
         workers=workers,
         spec=definition.spec,

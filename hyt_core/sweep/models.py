@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hyt_core.analysis.curves import curve_label
+from hyt_core.analysis.formatting import listed
 from hyt_core.data.corpus import Corpus
-from hyt_core.settings import InputError
+from hyt_core.models.registry import MODELS, model_kind
+from hyt_core.settings import Cell, InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
@@ -28,25 +30,25 @@ class KeptModels:
         self._trials = trials[trials.variant.isin(keeping) & (trials.status == "ok")]
 
     def load(self, trial_id: str) -> "TrainedModel":
-        from hyt_core.training.trained import TrainedModel
-
         row = self._row(trial_id)
-        if (content := self._store.read_weights(trial_id)) is None:
+        content = self._store.read_weights(trial_id)
+        if content is None:
             raise InputError(f"the store has no weights for {trial_id} any more; resume the sweep to train it again")
         variant = self._variants[row.variant]
         settings = variant.candidate_settings()[int(row.candidate) if variant.candidates else 0]
         source = variant.factory_digest and self._store.read_input(variant.factory_digest)
 
         def read_corpus() -> Corpus:
-            if (corpus := Corpus.from_bytes(self._store.read_input(variant.fingerprint or ""))) is None:
+            corpus = Corpus.from_bytes(self._store.read_input(variant.fingerprint or ""))
+            if corpus is None:
                 raise InputError("the sweep's data is no longer in the store; submit its spec again to put it back")
             return corpus
 
-        factory_source = source.decode() if source else None
-        return TrainedModel(content, settings, float(row.curvature), factory_source, read_corpus)
+        cell = Cell(settings=settings, curvature=float(row.curvature), tokens=int(row.tokens), seed=int(row.seed))
+        return model_kind(settings).load(content, cell, source.decode() if source else None, read_corpus)
 
     def hyperbolicity(self) -> pd.DataFrame:
-        """Measure relative δ and its control, for HyT's trials at each curve's largest t."""
+        """Measure relative δ and its control, for the trials at each curve's largest t."""
         trials = self._drawable()
         largest = trials[trials.tokens == trials.groupby("variant").tokens.transform("max")]
         found = [self._deltas(row, self.load(row.trial_id)) for row in largest.itertuples()]
@@ -63,8 +65,8 @@ class KeptModels:
         )
         row = self._row(order.trial_id.iloc[0] if trial_id is None else trial_id)
         variant = self._variants[row.variant]
-        if variant.settings.model.kind != "hyt":
-            raise InputError("embeddings are drawn for HyT only, and this trial has a custom model", "trial_id")
+        if not model_kind(variant.settings).has_embeddings:
+            raise InputError(_not_drawn("this trial", row.model_kind), "trial_id")
         model = self.load(row.trial_id)
         cell = f"{curve_label(row.curvature, variant.vary)}, t = {row.tokens:,}, seed {row.seed}"
         disk, deltas = model.disk(), self._deltas(row, model)
@@ -80,12 +82,13 @@ class KeptModels:
         return next(rows.itertuples())
 
     def _drawable(self) -> pd.DataFrame:
-        """Return the selected trials of HyT. A custom model is left out, since loading it would run its code."""
-        trials = self._trials[(self._trials.model_kind == "hyt") & self._trials.selected]
-        if not len(trials) and (self._trials.model_kind == "custom").any():
-            raise InputError("embeddings are drawn and measured for HyT only, and this sweep has a custom model")
+        """Return the selected trials whose kind of model has embeddings to draw."""
+        selected = self._trials[self._trials.selected]
+        if not len(selected):
+            raise InputError(f"this sweep has no finished trial with weights; {_ADVICE}")
+        trials = selected[[MODELS.named(name).has_embeddings for name in selected.model_kind]]
         if not len(trials):
-            raise InputError(f"this sweep has no finished trial of HyT with weights; {_ADVICE}")
+            raise InputError(_not_drawn("this sweep", selected.model_kind.iloc[0]))
         return trials
 
     def _deltas(self, row: Any, model: "TrainedModel") -> tuple[float, float | None]:
@@ -96,3 +99,10 @@ class KeptModels:
         if not (row.curvature and len(twins)):
             return delta, None
         return delta, self.load(twins.iloc[0]).delta_hyperbolicity(relative=True, curvature=model.curvature)
+
+
+def _not_drawn(what: str, name: str) -> str:
+    drawn = listed([kind.description or kind.name for kind in MODELS.all().values() if kind.has_embeddings])
+    return (
+        f"embeddings are drawn and measured for {drawn} only, and {what} has {MODELS.named(name).description or name}"
+    )

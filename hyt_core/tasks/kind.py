@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_corpus
-from hyt_core.data.sources import LOCAL, SourceAccess
+from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
+from hyt_core.settings.trial import declared
 from hyt_core.tasks.metrics import Metric, Part
 from hyt_core.tasks.objectives import CrossEntropy, Objective
 from hyt_core.tasks.samples import held_out_samples
@@ -19,6 +20,20 @@ from hyt_core.tasks.vocabulary import most_frequent_ids, renumbering
 
 ALL_ENGINES = ("reference", "compiled", "cohort")
 
+_OF_GRAPHS = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight")
+_COLUMNS = [name for name in declared() if name.startswith("data.columns.")]
+_OF_FILES = (
+    *_COLUMNS,
+    "data.tokenizer",
+    "data.answers",
+    "data.encoding",
+    "data.separator",
+    "data.decimal",
+    "data.header",
+)
+_OF_A_CORPUS = ("data.source", "data.test_source", "data.max_length", "data.test_fraction", "data.split_seed")
+_OF_SOME_TASKS = ("task.curvature", "task.beta", "task.d", "task.n")
+
 
 class TaskKind(ABC):
     """One value of `task.kind`. A subclass needs a `name`, an `objective` and `build`; the rest has defaults."""
@@ -26,7 +41,9 @@ class TaskKind(ABC):
     name: str
     objective: Objective
     description = ""  # completes "The task was …" in the methods paragraph
-    own_settings: tuple[str, ...] = ()  # further settings that the paragraph should give
+    own_settings: tuple[str, ...] = ()  # those under task that it reads, apart from noise and seed
+    foreign_settings: tuple[str, ...] = _OF_GRAPHS  # those under data that are for other tasks
+    has_random_targets = True  # so that `task.seed` matters even without noise
     engines: tuple[str, ...] = ("reference",)
     default_noise = 0.0
     truth_known = False  # the targets without their noise are the best predictor, so the excess error can be measured
@@ -46,6 +63,26 @@ class TaskKind(ABC):
 
     def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:  # noqa: B027
         """Raise `InputError` if `build` would take too much memory at this token count."""
+
+    def unused_settings(self, settings: Settings, corpus: Corpus | None) -> dict[str, str]:
+        """Return the settings of the data and the task that would change nothing here, each with the reason."""
+        unread = [name for name in (*_OF_SOME_TASKS, *self.foreign_settings) if name not in self.own_settings]
+        unused = dict.fromkeys(unread, f"the {self.name} task does not read it")
+        if not (self.has_random_targets or settings.task.noise):
+            unused["task.seed"] = f"the targets of {self.name} have no noise"
+        if corpus is None:
+            unused.pop("task.n", None)
+            of_a_source = (*_OF_FILES, *_OF_A_CORPUS, "train.validation_fraction")
+            unused |= dict.fromkeys(of_a_source, f"the {self.name} task draws its own samples")
+        elif settings.data.source in ("synthetic", SYNTHETIC_TREE, SYNTHETIC_PLANE):
+            unused |= dict.fromkeys(_OF_FILES, f"{settings.data.source} is generated, and not read from a file")
+        elif settings.data.test_source is not None:
+            unused["data.test_fraction"] = "data.test_source is the test set"
+            if not settings.train.has_validation:
+                unused["data.split_seed"] = "data.test_source is the test set"
+        if not settings.train.has_validation:
+            unused["train.validation_fraction"] = "no validation set is held out"
+        return unused
 
     def test_tokens(self, settings: Settings, corpus: Corpus | None) -> float:
         """Return the rough size of the test set, for estimates of size and time."""

@@ -6,11 +6,12 @@ They use tensor methods only and never import torch, so that reading results doe
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.settings import InputError
 from hyt_core.tasks.metrics import ERROR, LOSS, RMSE, Measure, Part
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
@@ -32,6 +33,10 @@ class Objective(ABC):
         """Return the sum for every measure, by its name. Used for evaluation."""
         return {self.measures[0].name: self.loss(outputs, targets)}
 
+    def array_sums(self, outputs: NDArray[Any], targets: NDArray[Any]) -> dict[str, float]:
+        """Return the same for numpy arrays, which a model without torch needs."""
+        raise InputError("this task can score only a model in torch", "model.kind")
+
     @abstractmethod
     def baseline_means(self, task: Task) -> dict[str, float]:
         """Return each measure's mean on the test set, for a predictor that ignores its input."""
@@ -43,6 +48,10 @@ class Objective(ABC):
             for name, mean in means.items()
         }
 
+    def scores_from_sums(self, part: Part, sums: dict[str, float], task: Task, rows: Rows) -> dict[str, float]:
+        count = task.count_targets(rows)
+        return self.scores(part, {name: total / count for name, total in sums.items()}, task)
+
 
 class SquaredError(Objective):
     """Regression: the loss is |f − y|², and it is reported as RMSE in the target's own units."""
@@ -51,6 +60,9 @@ class SquaredError(Objective):
 
     def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         return (outputs - targets).square().sum()
+
+    def array_sums(self, outputs: NDArray[Any], targets: NDArray[Any]) -> dict[str, float]:
+        return {RMSE.name: float(np.square(outputs - targets).sum())}
 
     def baseline_means(self, task: Task) -> dict[str, float]:
         sums = [targets.sum(0) for targets in task.targets_in_chunks(task.train)]
@@ -77,6 +89,15 @@ class CrossEntropy(Objective):
         p = log_p.exp_()
         residuals = p.scatter_(-1, classes, p.gather(-1, classes) - 1)
         return {LOSS.name: loss, ERROR.name: misses, RMSE.name: residuals.square_().sum()}
+
+    def array_sums(self, outputs: NDArray[Any], targets: NDArray[Any]) -> dict[str, float]:
+        log_p = outputs - np.logaddexp.reduce(outputs, axis=-1, keepdims=True)
+        of_the_target = np.take_along_axis(log_p, targets, axis=-1)
+        return {
+            LOSS.name: float(-of_the_target.sum()),
+            ERROR.name: float((outputs.argmax(-1) != targets[:, 0]).sum()),
+            RMSE.name: float(np.exp(2 * log_p).sum() - 2 * np.exp(of_the_target).sum() + len(targets)),
+        }
 
     def baseline_means(self, task: Task) -> dict[str, float]:
         assert task.prior is not None

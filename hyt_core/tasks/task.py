@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.models.shape import Shape
+from hyt_core.tasks.shape import Shape
 from hyt_core.tasks.splits import Rows, lengths_of, tokens_of
 from hyt_core.tasks.targets import Targets
 

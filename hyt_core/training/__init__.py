@@ -1,1 +1,1 @@
-"""One cell in, one result out: `trial.run_trial`. Nothing is imported here, so that planning needs no torch."""
+"""The training loop, its plain torch engine, and a trial's result. It names no model."""

@@ -1,26 +1,52 @@
 """The training loop of one trial: its batches, its evaluations, when it stops and what it reports."""
 
 import math
+import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hyt_core.data.corpus import Corpus
 from hyt_core.data.random_streams import stream
-from hyt_core.models.hyt import HyT
 from hyt_core.settings import Cell
 from hyt_core.tasks.metrics import Part
+from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
-from hyt_core.training.engines.interface import Engine
-from hyt_core.training.result import Epoch, Result, Scores
+from hyt_core.training.engine import Engine
+from hyt_core.training.predictor import CurvedModel, Predictor
+from hyt_core.training.result import Epoch, Result, Scores, TaskFacts
 from hyt_core.training.schedule import total_steps
 from hyt_core.training.trained import serialise_model
 
 _MOST_EVALUATIONS = 50  # with fixed steps, a small subset has thousands of epochs
 _RADIUS_ROWS = 64
+
+
+def train_in_steps(
+    cell: Cell,
+    corpus: Corpus | None,
+    build_model: Callable[[Task], Predictor],
+    build_engine: Callable[[Predictor, Task], Engine],
+) -> Result:
+    """Build a cell's task, model and engine, and run the loop to its end."""
+    started = time.perf_counter()
+    task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
+    model = build_model(task)
+    engine = build_engine(model, task)
+    loop = TrainingLoop(cell, task)
+    train_seconds = 0.0
+    for batches in iter(loop.next_epoch, []):
+        before = time.perf_counter()
+        losses = engine.train(batches)
+        train_seconds += time.perf_counter() - before
+        loop.record(losses, engine)
+    result = TaskFacts(task, cell.settings).added_to(loop.result(model))
+    return replace(result, train_seconds=train_seconds, trial_seconds=time.perf_counter() - started)
 
 
 class TrainingLoop:
@@ -41,7 +67,8 @@ class TrainingLoop:
         self._epoch = self._step = 0
         self._batches: list[Rows] = []
         self._history: list[Epoch] = []
-        self._best, self._stopped = math.inf, False
+        self._best = math.inf
+        self._stopped = False
         self._outcome = Result(status="ok")
 
     def next_epoch(self) -> list[Rows]:
@@ -72,8 +99,10 @@ class TrainingLoop:
             self._outcome = self._measure(engine)
         return None
 
-    def result(self) -> Result:
-        return replace(self._outcome, steps=self._step, history=self._history)
+    def result(self, model: Predictor) -> Result:
+        result = replace(self._outcome, steps=self._step, history=self._history)
+        result.parameters, result.parameters_non_embedding = model.count_parameters()
+        return result
 
     def _evaluate(self, engine: Engine) -> Scores:
         task = self._task
@@ -83,13 +112,13 @@ class TrainingLoop:
         return scores
 
     def _scores(self, part: Part, sums: dict[str, float], rows: Rows) -> Scores:
-        count = self._task.count_targets(rows)
-        return self._kind.objective.scores(part, {name: total / count for name, total in sums.items()}, self._task)
+        return self._kind.objective.scores_from_sums(part, sums, self._task, rows)
 
     def _stop_early(self, validation_loss: float, engine: Engine) -> None:
         """Keep the result of the best epoch so far, and stop `patience` epochs after it."""
         if validation_loss < self._best:
-            self._best, self._outcome = validation_loss, replace(self._measure(engine), best_epoch=self._epoch)
+            self._best = validation_loss
+            self._outcome = replace(self._measure(engine), best_epoch=self._epoch)
         elif self._epoch - (self._outcome.best_epoch or 0) == self._train.patience:
             self._stopped = True
 
@@ -105,8 +134,9 @@ class TrainingLoop:
         if self._kind.truth_known:
             result.scores[self._loss.column("excess")] = self._excess(engine)
         model = engine.model(None if self._train.keep_weights else sample)
-        if isinstance(model.body, HyT):
-            inputs, mask = (torch.from_numpy(array).to(model.body.positions.device) for array in task.padded(sample))
+        if isinstance(model.body, CurvedModel):
+            device = next(model.parameters()).device
+            inputs, mask = (torch.from_numpy(array).to(device) for array in task.padded(sample))
             if task.pairwise:  # each node is encoded alone
                 inputs, mask = inputs.reshape(-1, 1), mask.reshape(-1, 1)
             curvature = model.body.current_curvature()

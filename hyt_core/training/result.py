@@ -1,7 +1,13 @@
 """What a trial gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, NamedTuple
+
+from hyt_core.settings import Settings
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.task import Task
+from hyt_core.training.numerics import installed_version
 
 Scores = dict[str, float]  # by metric column, such as test_rmse
 
@@ -39,3 +45,29 @@ class Result:
     versions: str | None = None
     history: list[Epoch] = field(default_factory=list)
     weights: bytes | None = None  # safetensors, with `train.keep_weights`
+
+
+class TaskFacts:
+    """The columns of a result that training does not change. Trials that share a task can share them."""
+
+    def __init__(self, task: Task, settings: Settings) -> None:
+        objective = task_kind(settings.task.kind).objective
+        self._task = task
+        self._unseen_share = task.unseen_share()
+        self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
+
+    def added_to(self, result: Result) -> Result:
+        return replace(
+            result,
+            scores=result.scores | self._baselines,
+            tokens_used=self._task.count_tokens(self._task.train),
+            sequences=len(self._task.train),
+            unseen_share=self._unseen_share,
+            versions=_versions(),
+        )
+
+
+@cache
+def _versions() -> str:
+    packages = ("hyt-sweeps", "torch", "numba", "numpy")
+    return ", ".join(f"{package} {installed_version(package) or 'unknown'}" for package in packages)

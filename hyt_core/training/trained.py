@@ -16,15 +16,14 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.geometry import tangent_add
 from hyt_core.geometry.hyperbolicity import MAX_POINTS, four_point_delta
-from hyt_core.models.hyt import HyT
-from hyt_core.models.predictor import Predictor, build_predictor
-from hyt_core.models.shape import Shape
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted
+from hyt_core.tasks.shape import Shape
 from hyt_core.tasks.splits import tokens_of
 from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import renumbering
 from hyt_core.training.disk import Disk, graph_disk, token_disk
+from hyt_core.training.predictor import CurvedModel, Predictor, seeded
 
 UNKNOWN = "<unknown>"  # the name of the id that `data.vocabulary` adds
 
@@ -44,12 +43,7 @@ class TrainedModel:
     """`module` is the torch module, with the read-out in the target's own units. `curvature` is the final one."""
 
     def __init__(
-        self,
-        content: bytes,
-        settings: Settings,
-        curvature: float,
-        factory_source: str | None,
-        read_corpus: Callable[[], Corpus],
+        self, content: bytes, settings: Settings, build: Callable[[Shape], Predictor], read_corpus: Callable[[], Corpus]
     ) -> None:
         state = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` leaves the metadata out
@@ -57,10 +51,11 @@ class TrainedModel:
         self._trained_ids: NDArray[np.int64] = state.pop("trained_ids").numpy()
         self._kept_ids = state.pop("kept_ids").numpy() if "kept_ids" in state else None
         self._read_corpus = read_corpus
-        self.module = build_predictor(settings.model, curvature, self._shape, 0, factory_source).eval()
+        with seeded(0):
+            self.module = build(self._shape).eval()
         self.module.load_state_dict(state)
         body = self.module.body
-        self.curvature = body.current_curvature() if isinstance(body, HyT) else curvature
+        self.curvature = body.current_curvature() if isinstance(body, CurvedModel) else self.module.curvature
 
     @cached_property
     def labels(self) -> list[str]:
@@ -106,12 +101,12 @@ class TrainedModel:
 
     @torch.no_grad()
     def _embeddings(self, ids: NDArray[np.int64]) -> Tensor:
-        """Return tangent vectors [ids, dim]: on a graph the nodes' encodings, and else rows of HyT's token table."""
+        """Return tangent vectors [ids, dim]: on a graph the nodes' encodings, and else rows of the token table."""
         if self._shape.pairwise:
             return torch.cat([self.module.encode_alone(some) for some in torch.from_numpy(ids).split(4096)]).double()
         body = self.module.body
-        if not isinstance(body, HyT) or not self._shape.vocab_size:
-            raise InputError("this needs HyT's table of token embeddings, and this model has none")
+        if not isinstance(body, CurvedModel) or not self._shape.vocab_size:
+            raise InputError("this needs a table of token embeddings, and this model has none")
         return body.embedding.weight[ids].double()
 
     @cached_property
@@ -143,7 +138,8 @@ class TrainedModel:
         except InputError:
             spellings = {}
         ids = range(self._tokenizer_size) if self._kept_ids is None else self._kept_ids.tolist()
-        return [spellings.get(number, str(number)) for number in ids] + [UNKNOWN] * (self._kept_ids is not None)
+        names = [spellings.get(number, str(number)) for number in ids]
+        return names if self._kept_ids is None else [*names, UNKNOWN]
 
     def _predict_row(self, row: Tensor) -> Tensor:
         shape, mask = self._shape, torch.ones(1, len(row), dtype=torch.bool)

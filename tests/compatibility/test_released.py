@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 
 from hyt_core import load_sweep
-from hyt_core.settings.first_defaults import ADDED, FIRST_RELEASE
+from hyt_core.models.registry import run_trial
+from hyt_core.settings.first_defaults import ADDED, FIRST_RELEASE, SECOND_RELEASE
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import declared
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
-from hyt_core.training.trial import run_trial
-from tests.compatibility.record import INPUTS
+from tests.compatibility.record import predicted
 from tests.compatibility.surface import surface
 from tests.filling import fill, plan_of
 from tests.support import ROOT, client_without_ray, contents
@@ -27,9 +27,14 @@ from tests.support import ROOT, client_without_ray, contents
 PROSE = {"summary", "advice", "notes", "note", "warnings", "reference_note"}  # may be reworded
 NOISE = 0.1  # of the recorded sweeps that have any
 
+# Another processor rounds differently. Fits of stored numbers are in float64, and end at their optimiser's tolerance.
+FLOAT64 = {"rel": 1e-4, "abs": 1e-7}
+# A forward pass in float32 adds terms of about 1, each rounded to 6e-8, so a sum near 0 has no relative accuracy.
+FLOAT32 = {"rel": 1e-4, "abs": 1e-5}
+
 
 def was_wrong(path, recorded):
-    """The results that have been corrected: an end of α's scan, a negative RMSE, and a forecast below the noise."""
+    """The first release's results that have been corrected: an end of α's scan, a negative RMSE, and a forecast below the noise."""
     if type(recorded) is not float:
         return False
     if path.endswith(".alpha"):
@@ -39,18 +44,18 @@ def was_wrong(path, recorded):
     )
 
 
-def assert_holds(found, recorded, path=""):
+def assert_holds(found, recorded, path="", corrected=lambda path, recorded: False, tolerance=FLOAT64):
     """`found` may have further fields."""
     if isinstance(recorded, dict):
         for key in recorded.keys() - PROSE:
-            assert_holds(found[key], recorded[key], f"{path}.{key}")
+            assert_holds(found[key], recorded[key], f"{path}.{key}", corrected, tolerance)
     elif isinstance(recorded, list):
         for i, pair in enumerate(zip(found, recorded, strict=True)):
-            assert_holds(*pair, f"{path}[{i}]")
-    elif was_wrong(path, recorded):
+            assert_holds(*pair, f"{path}[{i}]", corrected, tolerance)
+    elif corrected(path, recorded):
         assert found in (None, 0, NOISE), path
     else:
-        assert found == (pytest.approx(recorded, rel=1e-4, abs=1e-7) if type(recorded) is float else recorded), path
+        assert found == (pytest.approx(recorded, **tolerance) if type(recorded) is float else recorded), path
 
 
 def test_every_released_name_argument_flag_route_field_and_column_is_still_there(release):
@@ -61,9 +66,10 @@ def test_every_released_name_argument_flag_route_field_and_column_is_still_there
 
 def test_the_store_gives_the_recorded_answers_and_reading_changes_nothing(release):
     before, http = contents(release.root), client_without_ray(release.store)
+    corrected = was_wrong if release.folder.name == "9b0d13c" else lambda path, recorded: False
     for sweep in release.sweeps.values():
         for route, recorded in sweep["answers"].items():
-            assert_holds(http.get(f"/sweeps/{sweep['id']}{route}").json(), recorded, route)
+            assert_holds(http.get(f"/sweeps/{sweep['id']}{route}").json(), recorded, route, corrected)
         assert http.get(f"/sweeps/{sweep['id']}/plot.png").status_code == 200
     assert http.get("/healthz").json()["store"] == "ok"
     assert contents(release.root) == before
@@ -71,10 +77,9 @@ def test_the_store_gives_the_recorded_answers_and_reading_changes_nothing(releas
 
 def test_kept_weights_predict_what_they_did(release):
     predictions = [(one["id"], *item) for one in release.sweeps.values() for item in one["predictions"].items()]
-    assert len(predictions) == 18
+    assert len(predictions) >= 18
     for sweep_id, trial_id, recorded in predictions:
-        found = load_sweep(sweep_id, release.root).load_model(trial_id).predict(INPUTS)
-        assert_holds([row.tolist() for row in found], recorded)
+        assert_holds(predicted(load_sweep(sweep_id, release.root), trial_id), recorded, tolerance=FLOAT32)
 
 
 def test_an_old_sweep_has_the_columns_of_a_new_one(release):
@@ -116,7 +121,10 @@ def test_enlarging_trains_only_the_new_cells(release):
 
 @pytest.mark.parametrize("name", ["answer", "teacher", "kst", "diverged"])
 def test_the_same_ids_still_mean_the_same_numbers(name, release, tmp_path):
-    """Another processor may round differently. A larger change needs a new NUMERICS_VERSION."""
+    """These runs take at most a few dozen steps, so another processor's rounding stays near float32's 1e-7.
+
+    Any real change of the numerics moves them by far more than the tolerance, and needs a new NUMERICS_VERSION.
+    """
     old = load_sweep(release.sweeps[name]["id"], release.root).trials
     new = fill(Store(tmp_path / "empty"), release.sweeps[name]["spec"], run_trial).trials
     columns = ["trial_id", "status", "steps", "test_rmse", "train_rmse", "baseline_rmse", "excess_rmse", "radius"]
@@ -124,7 +132,7 @@ def test_the_same_ids_still_mean_the_same_numbers(name, release, tmp_path):
 
 
 def test_every_setting_has_its_first_default_listed():
-    assert sorted(declared(Spec)) == sorted([*FIRST_RELEASE, *ADDED])
+    assert sorted(declared(Spec)) == sorted([*FIRST_RELEASE, *SECOND_RELEASE, *ADDED])
 
 
 def dry_runs_after_editing(release, tmp_path, specs, *edits):

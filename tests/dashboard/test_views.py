@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from hyt_core import load_sweep
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
-from hyt_core.training.trial import run_trial
 from tests.dashboard.browser import DESKTOP, PHONE, downloaded, look, press, tab_to
 from tests.filling import SPEC, fill
 from tests.service.test_routes import HOSTILE

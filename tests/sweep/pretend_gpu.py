@@ -15,8 +15,8 @@ def pretend(cells, device):
 
 
 def install():
-    from hyt_core.training import cohorts, devices, trial
+    from hyt_core.models.kinds.hyt import Hyperbolic
+    from hyt_core.training import devices
 
     devices.cuda_problem = lambda: None
-    cohorts.run_cohorts = lambda cells, corpus, device, **_: pretend(cells, device)
-    trial.run_trial = lambda cell, corpus, device, **_: pretend([cell], device)[0]
+    Hyperbolic.train_together = lambda self, cells, corpus, runtime: pretend(cells, runtime.device)

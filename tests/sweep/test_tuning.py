@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from hyt_core.sweep.dry_run import estimate
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.tasks.prepare import build_task
 from hyt_core.training.result import Result
-from hyt_core.training.trial import run_trial
 from hyt_service.cli import main
 from tests.filling import SPEC, by_a_known_law, fill, first_task, plan_of
 from tests.support import client_without_ray

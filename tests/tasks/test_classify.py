@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
-from hyt_core.training.trial import run_trial
 from hyt_service.cli import main
 from tests.filling import fill, first_task, plan_of, train_one
 from tests.support import client_without_ray

@@ -14,10 +14,11 @@ from hyt_core.analysis.reports.embeddings import geodesics
 from hyt_core.data.graphs import pairs
 from hyt_core.data.graphs.graph import Graph
 from hyt_core.geometry import distance, expmap0, tangent_add
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from hyt_core.training.disk import token_disk
-from hyt_core.training.trial import build_model, run_trial
 from hyt_service.cli import main
+from tests.building import build_model
 from tests.filling import fill, first_task, train_one
 from tests.support import ROOT, client_without_ray
 

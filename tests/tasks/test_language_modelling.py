@@ -9,11 +9,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hyt_core import InputError
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.splits import tokens_of
-from hyt_core.training.engines import reference
-from hyt_core.training.trial import build_engine, build_model, run_trial
+from hyt_core.training import reference
+from tests.building import build_engine, build_model
 from tests.filling import fill, first_task, train_one
 
 MODEL = {"dim": 16, "heads": 2, "head_dim": 4, "hidden": 16}

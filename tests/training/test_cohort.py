@@ -8,11 +8,10 @@ from unittest import mock
 import pytest
 import torch
 
+from hyt_core.models.hyt.cohort import engine, graphs
+from hyt_core.models.registry import run_trial
 from hyt_core.settings.trial import with_values
-from hyt_core.training import cohorts
-from hyt_core.training.engines.cohort import engine, graphs
-from hyt_core.training.engines.interface import cohort_key
-from hyt_core.training.trial import run_trial
+from tests.building import HYT, run_cohorts
 from tests.training.test_engines import ON_A_GPU, assert_same_scores, cell_and_corpus
 
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
@@ -46,7 +45,7 @@ def assert_like_the_reference(cells, corpus, results):
 )
 def test_each_member_gets_what_it_would_get_alone(kind, train, device):
     cells, corpus = cohort_of(kind, curvatures=(0, 10), **train)
-    results = cohorts.run_cohorts(cells, corpus, device=device)
+    results = run_cohorts(cells, corpus, device=device)
     assert_like_the_reference(cells, corpus, results)
     assert kind == "holder" or len({result.steps for result in results}) > 1, "the seeds should fall out of step"
     assert [result.note for result in results] == [None] * len(cells)
@@ -64,22 +63,22 @@ def test_members_may_differ_in_rate_decay_and_initial_scale(kind, device):
             "model.init_scale": 0.1 * (2 + number % 2),
         }
         cells[number] = replace(cell, settings=with_values(cell.settings, own))
-    assert len(set(map(cohort_key, cells))) == 1
-    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus, device=device))
+    assert len(set(map(HYT.cohort_key, cells))) == 1
+    assert_like_the_reference(cells, corpus, run_cohorts(cells, corpus, device=device))
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     cells, corpus = cohort_of(curvatures=(1,))
-    healthy, build = cohorts.run_cohorts(cells, corpus, device=device), cohorts.build_model
+    healthy, build = run_cohorts(cells, corpus, device=device), HYT.build_model
 
     def poisoned(cell, task):
         model = build(cell, task)
         model.body.blocks[0].qkv.weight.data *= torch.nan if cell.seed == 1 else 1
         return model
 
-    monkeypatch.setattr(cohorts, "build_model", poisoned)
-    results = cohorts.run_cohorts(cells, corpus, device=device)
+    monkeypatch.setattr(HYT, "build_model", poisoned)
+    results = run_cohorts(cells, corpus, device=device)
     assert [(result.status, result.steps) for result in results][1] == ("diverged", 1)
     assert [r.scores["test_rmse"] for r in results[::2]] == pytest.approx(
         [r.scores["test_rmse"] for r in healthy[::2]], rel=1e-5
@@ -98,13 +97,13 @@ def test_a_cohort_is_halved_when_memory_runs_out(error, monkeypatch):
 
     monkeypatch.setattr(engine.Cohort, "train", small_card)
     cells, corpus = cohort_of(epochs=1)
-    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
+    assert_like_the_reference(cells, corpus, run_cohorts(cells, corpus))
     assert list(dict.fromkeys(sizes)) == [9, 4, 2, 1]
 
 
 def test_a_cell_too_large_for_a_cohort_of_one_runs_on_the_reference_engine(monkeypatch):
     monkeypatch.setattr(engine.Cohort, "train", mock.Mock(side_effect=torch.OutOfMemoryError))
-    results = cohorts.run_cohorts(*cohort_of(curvatures=(0,), epochs=1))
+    results = run_cohorts(*cohort_of(curvatures=(0,), epochs=1))
     assert [(r.status, r.engine, "out of memory" in r.note) for r in results] == [("ok", "reference", True)] * 3
 
 
@@ -112,7 +111,7 @@ def test_a_cell_too_large_for_a_cohort_of_one_runs_on_the_reference_engine(monke
 def test_a_failed_graph_capture_is_reported_and_changes_nothing(monkeypatch):
     monkeypatch.setattr(engine, "GraphedStep", lambda enabled: graphs.GraphedStep(enabled=True))
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
-    results = cohorts.run_cohorts(cells, corpus)
+    results = run_cohorts(cells, corpus)
     assert_like_the_reference(cells, corpus, results)
     assert ("CUDA graph capture failed" in results[0].note, gc.isenabled()) == (True, True)
 
@@ -124,4 +123,4 @@ def test_a_replayed_step_reads_only_its_fixed_inputs(monkeypatch):
         graphs.GraphedStep, "_capture", lambda _, step, inputs: SimpleNamespace(replay=lambda: step(inputs))
     )
     cells, corpus = cohort_of("masked", curvatures=(1,), epochs=2)
-    assert_like_the_reference(cells, corpus, cohorts.run_cohorts(cells, corpus))
+    assert_like_the_reference(cells, corpus, run_cohorts(cells, corpus))

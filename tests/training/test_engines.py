@@ -12,12 +12,13 @@ from hyt_core.data.graphs.pairs import load_pairs
 from hyt_core.data.loading import zipf_corpus
 from hyt_core.data.sources import LOCAL
 from hyt_core.geometry import tangent_add
+from hyt_core.models.hyt.compiled import lanes
+from hyt_core.models.hyt.compiled.losses import pair_distances
+from hyt_core.models.registry import run_trial
 from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings, TrainSettings
 from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.tasks.registry import task_kind
-from hyt_core.training.engines.compiled import lanes
-from hyt_core.training.engines.compiled.losses import pair_distances
-from hyt_core.training.trial import build_engine, build_model, run_trial
+from tests.building import build_engine, build_model
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda", marks=ON_A_GPU)]

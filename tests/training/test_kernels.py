@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from hyt_core.geometry.tangent import tangent_add_each
+from hyt_core.models.hyt.cohort import self_check
+from hyt_core.models.hyt.cohort.operations import IN_TORCH, in_triton
+from hyt_core.models.hyt.cohort.tables import Table
 from hyt_core.settings import TrainSettings
 from hyt_core.tasks.prepare import build_task
-from hyt_core.training.engines.cohort import self_check
-from hyt_core.training.engines.cohort.operations import IN_TORCH, in_triton
-from hyt_core.training.engines.cohort.tables import Table
-from hyt_core.training.trial import build_model
+from tests.building import build_model
 from tests.support import ROOT
 from tests.training.test_engines import cell_and_corpus
 

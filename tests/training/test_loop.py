@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from hyt_core.models.registry import run_trial
 from hyt_core.settings import Cell, ModelSettings, Settings, TaskSettings, TrainSettings
-from hyt_core.training.trial import run_trial
 from tests.training.test_engines import cell_and_corpus
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from hyt_core import InputError
 from hyt_core.geometry import distance, expmap0
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
-from hyt_core.training.trial import run_trial
 from tests.filling import fill
 
 FACTORY = "examples.layer_norm_transformer:build"

@@ -11,6 +11,7 @@ from hyt_core.analysis.formatting import with_interval
 from hyt_core.analysis.stats.differences import jackknife
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.stats.verdicts import Verdict
+from hyt_core.models.registry import model_kind
 from hyt_core.tasks.metrics import RMSE
 
 _AXIS = "model.dim"
@@ -39,10 +40,11 @@ class WidthTrend:
 
 
 def width_trends(series: Sequence[Series]) -> list[WidthTrend]:
-    """Return a trend for each set of HyT curves that differ in `model.dim` alone."""
+    """Return a trend for each set of curves that differ in `model.dim` alone, if their model has a theory."""
     groups: dict[str, list[Series]] = {}
     for one in series:
-        if _AXIS in one.vary and one.settings and one.settings.model.kind == "hyt" and len(one.tokens) > 1:
+        has_a_theory = one.settings and model_kind(one.settings).reference_exponent(one.settings)
+        if _AXIS in one.vary and has_a_theory and len(one.tokens) > 1:
             groups.setdefault(curve_label(one.curvature, _others(one)), []).append(one)
     return [_trend(label, sorted(curves, key=_dim)) for label, curves in groups.items() if len(curves) > 1]
 

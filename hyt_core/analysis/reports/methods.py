@@ -5,16 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from hyt_core.analysis.formatting import as_count, listed
+from hyt_core.analysis.formatting import as_count, counted, listed
+from hyt_core.models.registry import MODELS, model_kind
 from hyt_core.settings.variant import Variant
 from hyt_core.tasks.metrics import Metric
 from hyt_core.tasks.registry import task_kind
 
-_MODELS = {
-    "hyt": "the hyperbolic transformer HyT",
-    "kst": "the Kolmogorov-Arnold transformer",
-    "custom": "a custom model",
-}
 _OPTIMISERS = {"adam": "Adam with coupled weight decay", "adamw": "AdamW"}
 _STATISTICS = (
     "Intervals are 95%, over seeds: Student's for means and for exponents, which are minus each seed's slope of "
@@ -31,10 +27,11 @@ class _Values:
     """The values that each setting takes in a sweep, over its variants and candidates."""
 
     def __init__(self, variants: Sequence[Variant]) -> None:
-        self._flat = [settings.flat() for variant in variants for settings in variant.candidate_settings()]
+        self._settings = [settings for variant in variants for settings in variant.candidate_settings()]
 
     def of(self, name: str) -> list[Any]:
-        return list({repr(flat[name]): flat[name] for flat in self._flat}.values())
+        values = [settings.value(name) for settings in self._settings]
+        return list({repr(value): value for value in values}.values())
 
     def __call__(self, name: str) -> str:
         return " or ".join(map(_written, self.of(name)))
@@ -47,31 +44,29 @@ class _Values:
 def methods_paragraph(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame, metric: Metric) -> str:
     values = _Values(variants)
     seeds = len({*spec["seeds"], *trials.seed[trials.selected]})
-    trained = values.of("model.kind") != ["kst"]
-    sentences = [_model(values), _task(values, variants), _grid(spec, variants, seeds)]
-    sentences += [_training(values), _tuning(spec, values)] if trained else []
+    stepped = [variant for variant in variants if model_kind(variant.settings).has_epochs]
+    models = [_model(name, variants) for name in values.of("model.kind")]
+    sentences = [f"We trained {listed(models, 99)}.", _task(values, variants), _grid(spec, variants, seeds)]
+    if stepped:
+        sentences.append(_training(_Values(stepped)))
+    if stepped or spec.get("tune"):
+        sentences.append(_tuning(spec))
     sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}.", _STATISTICS, *_precision(spec)]
-    sentences += [_COMPARISONS] * (sum(len(variant.curvatures) for variant in variants) > 1)
+    if sum(len(variant.curvatures) for variant in variants) > 1:
+        sentences.append(_COMPARISONS)
     sentences.append(_outcome(seeds, variants, trials))
     return " ".join(sentences)
 
 
-def _model(values: _Values) -> str:
-    kinds = values.of("model.kind")
-    details = values.if_set("model.factory", "factory {}") + values.if_set("model.options", "options {}")
-    details += [] if kinds == ["kst"] else [f"width {values('model.dim')}"]
-    if "hyt" in kinds:
-        details += [
-            f"depth {values('model.depth')}",
-            f"{values('model.heads')} heads of size {values('model.head_dim')}",
-            f"{values('model.hidden')} hidden units",
-            f"{values('model.positions')} positions",
-            f"initial scale {values('model.init_scale')}",
-            *values.if_set("model.norm", "normalisation: {}"),
-            *values.if_set("model.truncate", "outputs clamped to ±{}"),
-            *values.if_set("model.learn_curvature", "learned curvature: {}"),
-        ]
-    return f"We trained {listed([_MODELS[kind] for kind in kinds])}{_in_brackets(details)}."
+def _model(name: str, variants: Sequence[Variant]) -> str:
+    kind = MODELS.named(name)
+    values = _Values([variant for variant in variants if variant.settings.model.kind == name])
+    if kind.phrases is None:
+        own = [one for one in kind.settings if not (kind.has_epochs and one.startswith("train."))]
+        details = [f"{setting.rpartition('.')[2]} = {values(setting)}" for setting in own]
+    else:
+        details = [detail for setting, phrase in kind.phrases.items() for detail in values.if_set(setting, phrase)]
+    return f"{kind.description or name}{_in_brackets(details)}"
 
 
 def _task(values: _Values, variants: Sequence[Variant]) -> str:
@@ -106,15 +101,15 @@ def _grid(spec: dict[str, Any], variants: Sequence[Variant], seeds: int) -> str:
         *(f"{name} {_as_set(tried)}" for name, tried in spec["vary"].items()),
     ]
     return (
-        f"We crossed {listed(axes, 99)} with training sets of {tokens} tokens, for {seeds} seed{'s' * (seeds > 1)}. "
+        f"We crossed {listed(axes, 99)} with training sets of {tokens} tokens, for {counted(seeds, 'seed')}. "
         "Within a seed, training sets are nested, and curvatures share the data, its order and the initial weights."
     )
 
 
 def _training(values: _Values) -> str:
-    lengths = values.if_set("train.steps", "{} steps") + [f"{values('train.epochs')} epochs"] * (
-        None in values.of("train.steps")
-    )
+    lengths = values.if_set("train.steps", "{} steps")
+    if None in values.of("train.steps"):
+        lengths.append(f"{values('train.epochs')} epochs")
     validated = any(values.of("data.source")) and any([*values.of("train.validate"), *values.of("train.patience")])
     details = [
         f"learning rate {values('train.lr')}",
@@ -124,22 +119,24 @@ def _training(values: _Values) -> str:
         f"batches of {values('train.batch_size')}",
         *values.if_set("train.clip", "gradients clipped at {}"),
         *values.if_set("train.patience", "early stopping on validation with patience {}"),
-        *[f"{values('train.validation_fraction')} of a corpus' pool held out for validation"] * validated,
     ]
+    if validated:
+        details.append(f"{values('train.validation_fraction')} of a corpus' pool held out for validation")
     optimisers = " or ".join(_OPTIMISERS[name] for name in values.of("train.optimizer"))
     at_most = "at most " if any(values.of("train.patience")) else ""
     return f"Training ran for {at_most}{' or '.join(lengths)} of {optimisers}{_in_brackets(details)}."
 
 
-def _tuning(spec: dict[str, Any], values: _Values) -> str:
-    if not (tune := spec.get("tune")):
+def _tuning(spec: dict[str, Any]) -> str:
+    tune, pilots = spec.get("tune"), spec.get("tune_seeds")
+    if not tune:
         return "No setting was tuned."
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
-    if pilots := spec.get("tune_seeds"):
+    if pilots:
         return (
-            f"For each curve and training set size we trained every combination of {ranges} on {pilots} pilot "
-            f"seed{'s' * (pilots > 1)}, and chose the best on a validation set that was not trained on. The reported "
-            "seeds are other ones, trained with that choice, so the intervals are conditional on it."
+            f"For each curve and training set size we trained every combination of {ranges} on "
+            f"{counted(pilots, 'pilot seed')}, and chose the best on a validation set that was not trained on. The "
+            "reported seeds are other ones, trained with that choice, so the intervals are conditional on it."
         )
     return (
         f"For each curve, training set size and seed we trained every combination of {ranges}, and report "
@@ -148,7 +145,8 @@ def _tuning(spec: dict[str, Any], values: _Values) -> str:
 
 
 def _precision(spec: dict[str, Any]) -> list[str]:
-    if not (precision := spec.get("precision")):
+    precision = spec.get("precision")
+    if not precision:
         return []
     return [
         f"We added seeds to all curves, up to {precision['max_seeds']}, until every exponent's interval was within "
@@ -161,9 +159,8 @@ def _outcome(seeds: int, variants: Sequence[Variant], trials: pd.DataFrame) -> s
     cells = seeds * sum(len(variant.curvatures) * len(variant.token_counts) for variant in variants)
     statuses = trials.status[trials.selected]
     finished, diverged = int((statuses == "ok").sum()), int((statuses == "diverged").sum())
-    lost = [f"{diverged} diverged"] * bool(diverged) + [f"{cells - finished - diverged} have no result"] * (
-        finished + diverged < cells
-    )
+    fates = {"diverged": diverged, "have no result": cells - finished - diverged}
+    lost = [f"{count} {fate}" for fate, count in fates.items() if count > 0]
     outcome = f"Of {cells} cells, {listed(lost)}; these are left out." if lost else f"All {cells} cells finished."
     return " ".join([outcome, *(f"Software: {versions}." for versions in trials.versions.dropna().unique())])
 

@@ -10,7 +10,6 @@ from hyt_core.models.kst.decoder import quantise
 from hyt_core.models.kst.network import Network
 from hyt_core.settings.kst import ConstructionSettings
 
-MAX_INPUTS = 20  # dn: there are at least 2 to this power cells
 LABEL_BITS = 16
 
 

@@ -30,6 +30,7 @@ class WorkItem:
     worker: WorkerType
     corpus: Any = None  # a reference into Ray's object store, so that a node's workers share the arrays
     factory_source: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)  # names the plug-ins of `worker.code`, and no others
     needs_cuda: bool = False
     timeout: float | None = None  # seconds
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hyt_core.models.registry import model_kind
 from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.placement import Capacity, Placement, can_use_a_gpu
-from hyt_core.training.engines.interface import choose_engine, cohort_key
 
 MAX_COHORT = 64  # a killed worker loses its whole cohort
 
@@ -151,9 +151,10 @@ class WorkQueue:
         return [Group(tuple(part.tolist()), device, self.trials[part[0]].code) for split in parts for part in split]
 
     def _cohort_of(self, index: int, device: str) -> object:
-        """Return a key that the members of a cohort share. A trial of another engine has one of its own."""
+        """Return a key that the members of a cohort share. A trial that trains alone has one of its own."""
         cell = self.trials[index].cell
-        return repr(cohort_key(cell)) if choose_engine(cell.settings, device) == "cohort" else index
+        kind = model_kind(cell.settings)
+        return repr(kind.cohort_key(cell)) if kind.trains_in_cohorts(cell.settings, device) else index
 
     def _cohort_size(self, device: str) -> int:
         """Keep cohorts small enough that every worker gets one."""

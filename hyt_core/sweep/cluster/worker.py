@@ -14,20 +14,22 @@ import ray
 from ray import tune
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.models.kind import Runtime
+from hyt_core.models.registry import model_kind
 from hyt_core.settings import InputError
 from hyt_core.sweep.cluster.work_item import Outcome, WorkItem
-from hyt_core.training.engines.interface import choose_engine
 from hyt_core.training.result import Result
 
 
 class Worker(tune.Trainable):  # type: ignore[misc]
     def setup(self, config: dict[str, Any]) -> None:
+        os.environ.update(config["item"].environment)
         workplace = config["item"].worker.workplace
         if workplace:
             sys.path[:0] = [folder for folder in workplace.import_path if folder not in sys.path]
             with suppress(OSError):  # this node may not have it
                 os.chdir(workplace.folder)
-        importlib.import_module("hyt_core.training.trial")  # takes seconds, which no trial's timeout should count
+        importlib.import_module("hyt_core.training.loop")  # takes seconds, which no trial's timeout should count
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -63,15 +65,14 @@ def _outcome(item: WorkItem) -> Outcome:
 
 
 def _train(item: WorkItem) -> list[Result]:
-    from hyt_core.training.cohorts import run_cohorts
-    from hyt_core.training.trial import run_trial
-
-    cells, shape, corpus = item.cells, item.worker, item.corpus and _corpus(item.corpus)
-    device, threads = "cuda" if shape.gpus else "cpu", max(int(shape.cpus), 1)
-    if choose_engine(cells[0].settings, device) == "cohort":
-        return run_cohorts(cells, corpus, device=device, threads=threads, gpu_share=shape.gpus)
-    source = item.factory_source
-    return [run_trial(cell, corpus, device=device, threads=threads, factory_source=source) for cell in cells]
+    runtime = Runtime(
+        device="cuda" if item.worker.gpus else "cpu",
+        threads=max(int(item.worker.cpus), 1),
+        gpu_share=item.worker.gpus,
+        factory_source=item.factory_source,
+    )
+    corpus = item.corpus and _corpus(item.corpus)
+    return model_kind(item.cells[0].settings).train_together(item.cells, corpus, runtime)
 
 
 @lru_cache(4)

@@ -1,11 +1,13 @@
 """Turn a spec's `tune` into the candidates that each cell trains."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.sweep import Spec
-from hyt_core.settings.trial import OPTION
+from hyt_core.settings.variant import Variant
+from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.registry import task_kind
 
 _SCORED_ON = ("train.validate", "train.validation_fraction")
@@ -16,7 +18,7 @@ def list_candidates(spec: Spec, settings: Settings) -> list[dict[str, Any]]:
     """Return the tuned values of each candidate for one variant. The list is empty if it has nothing to tune."""
     for name in spec.tune:
         _check_tunable(name, spec, settings)
-    axes = {name: values for name, values in spec.tune.items() if _applies(name, settings)}
+    axes = {name: values for name, values in spec.tune.items() if not is_unread(name, settings)}
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())] if axes else []
 
 
@@ -31,15 +33,13 @@ def _check_tunable(name: str, spec: Spec, settings: Settings) -> None:
         raise InputError("cannot be tuned; put it under vary", field)
     if any(f"{name}.".startswith(f"{axis}.") or axis.startswith(f"{name}.") for axis in spec.vary):
         raise InputError("is also under vary; a setting is either compared or tuned", field)
-    if spec.vary.get("model.kind", [spec.model.kind]) == ["kst"]:
-        raise InputError("the kst model is built without training, and has nothing to tune", field)
     if name == "train.epochs" and settings.train.steps and "train.steps" not in spec.tune:
         raise InputError("has no effect, since train.steps is set", field)
 
 
-def _applies(name: str, settings: Settings) -> bool:
-    """Tell whether this variant's kind of model uses the setting."""
-    kind = settings.model.kind
-    if f"{name}.".startswith(OPTION):
-        return kind == "custom"
-    return kind == "hyt" if name == "model.learn_curvature" else kind != "kst"
+def check_tuned(spec: Spec, variants: Sequence[Variant]) -> None:
+    """Refuse an axis of `tune` that no variant's model reads."""
+    tuned = {name for variant in variants for candidate in variant.candidates[:1] for name in candidate}
+    for name, values in spec.tune.items():
+        if name not in tuned and values != [Settings().value(name)]:
+            raise InputError("has nothing to tune, since no model of this sweep reads it", f"tune.{name}")

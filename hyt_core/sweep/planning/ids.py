@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from hyt_core.models.registry import model_kind
 from hyt_core.settings.digest import digest
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
@@ -26,7 +27,9 @@ _IN_THE_FINGERPRINT = (
 
 
 def sweep_id(resolved_spec: dict[str, Any], variants: Sequence[Variant], numerics_version: int) -> str:
-    hashed = [_without_later_defaults(resolved_spec), [_contents(variant) for variant in variants]]
+    hashed: list[object] = [_without_later_defaults(resolved_spec), [_contents(variant) for variant in variants]]
+    of_own_defaults = [variant_id(one, numerics_version) for one in variants if model_kind(one.settings).defaults]
+    hashed += of_own_defaults  # the resolved spec leaves some of those out
     return digest(hashed if numerics_version == 1 else [*hashed, numerics_version])
 
 
@@ -52,11 +55,12 @@ def _contents(variant: Variant) -> list[str | None]:
 
 def _without_later_defaults(values: dict[str, Any], section: type = Spec, prefix: str = "") -> dict[str, Any]:
     """Drop the keys that were added after the first release and are at their first default."""
-    kept = {}
+    kept: dict[str, Any] = {}
     for item in dataclasses.fields(section):
-        name, value = prefix + item.name, values[item.name]
+        name, value = prefix + item.name, values.get(item.name)
         if is_section(item.type):
-            if inner := _without_later_defaults(value, item.type, f"{name}."):
+            inner = _without_later_defaults(values[item.name], item.type, f"{name}.")
+            if inner:
                 kept[item.name] = inner
         elif name in FIRST_RELEASE or digest(value) != digest(first_default(name, item)):
             kept[item.name] = value

@@ -1,4 +1,4 @@
-"""Parse `model.options`, the free-form keywords of a custom factory."""
+"""Parse `model.options`, the free-form keywords of a model."""
 
 import json
 import math
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from hyt_core.models.custom import TASK_KEYWORDS
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -27,8 +26,6 @@ def parse_options(raw: object, path: str) -> dict[str, Any]:
     for name in raw:
         if not (isinstance(name, str) and name.isidentifier()):
             raise InputError(f"{quoted(name)} cannot be a Python keyword argument", path)
-        if name in TASK_KEYWORDS:
-            raise InputError(f"{name} is given to the factory by the task, and cannot be an option", path)
     options: dict[str, Any] = _json_value(raw, path, depth=0)
     if len(json.dumps(options)) > MAX_CHARACTERS:
         raise InputError(f"is over the limit of {MAX_CHARACTERS:,} characters as JSON", path)

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hyt_core.models.registry import model_kind
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.sweep import Resources
 from hyt_core.store.records import Definition
-from hyt_core.training.engines.interface import choose_engine
 
 _LONE_TRIAL_SHARE = 0.25  # of a GPU. A cohort takes a whole one, since processes on a card only take turns
 _CPU_QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroups 2 and 1
@@ -59,11 +59,11 @@ def place(definition: Definition, capacity: Capacity) -> Placement:
     if (asked.device == "cpu" and asked.gpus) or (asked.device == "cuda" and asked.gpus == 0):
         raise InputError(f"{asked.gpus:g} contradicts device: {asked.device}", "resources.gpus")
     most = {name: max((node.get(name, 0) for node in capacity.nodes), default=0) for name in ("CPU", "GPU")}
-    every = [variant.settings for variant in definition.variants]
-    engines = {choose_engine(settings, "cuda") for settings in every if can_use_a_gpu(settings)}
+    on_gpus = [variant.settings for variant in definition.variants if can_use_a_gpu(variant.settings)]
     gpus = asked.gpus or 0.0
-    if asked.gpus is None and (asked.device == "cuda" or (asked.device == "auto" and most["GPU"] and engines)):
-        gpus = 1.0 if "cohort" in engines else _LONE_TRIAL_SHARE
+    if asked.gpus is None and (asked.device == "cuda" or (asked.device == "auto" and most["GPU"] and on_gpus)):
+        in_cohorts = any(model_kind(settings).trains_in_cohorts(settings, "cuda") for settings in on_gpus)
+        gpus = 1.0 if in_cohorts else _LONE_TRIAL_SHARE
     shares = gpus > 0 and asked.device == "auto" and asked.gpus is None
     placement = Placement(asked.cpus, gpus, asked.max_concurrent, asked.device == "cuda", shares)
     if capacity.autoscales or placement.slots(capacity):
@@ -95,4 +95,4 @@ def usable_cpus() -> int:
 
 
 def can_use_a_gpu(settings: Settings) -> bool:
-    return settings.model.kind != "kst" and settings.train.engine != "compiled"
+    return model_kind(settings).can_use_a_gpu(settings)

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from hyt_core.models.registry import MODELS
 from hyt_core.readers.numbers import parse_number
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted, suggest
@@ -24,7 +25,12 @@ MAX_TEXT = 4096
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
-def parse_spec(raw: object) -> Spec:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ParsedSpec(Spec):
+    given: frozenset[str]  # the settings that it names. Each kind of model has its own defaults for the others
+
+
+def parse_spec(raw: object) -> ParsedSpec:
     """Check all of a spec that can be checked without the data. Sizes are checked before any axis is expanded."""
     given = _mapping(Spec, raw, "")
     sections = {
@@ -40,15 +46,14 @@ def parse_spec(raw: object) -> Spec:
     for kind in (sections["task"].kind, *vary.get("task.kind", ())):
         if kind is not None:
             task_kind(kind)
-    only_kst = vary.get("model.kind", [sections["model"].kind]) == ["kst"]
-    curvatures = _axis(
-        float, given.get("curvatures", [0] if only_kst else PAPER_CURVATURES), "curvatures", 0, MAX_CURVATURE
-    )
-    if only_kst and curvatures != [0]:
-        raise InputError("the kst model is Euclidean, so its only curvature is 0", "curvatures")
-    token_counts, seeds = _token_counts(given.get("token_counts")), _seeds(given.get("seeds", 5))
+    models = [MODELS.named(kind) for kind in vary.get("model.kind", [sections["model"].kind])]
+    usual_curvatures = PAPER_CURVATURES if any(model.has_curvature for model in models) else [0]
+    curvatures = _axis(float, given.get("curvatures", usual_curvatures), "curvatures", 0, MAX_CURVATURE)
+    token_counts = _token_counts(given.get("token_counts"))
+    seeds = _seeds(given.get("seeds", 5))
 
-    spec = Spec(
+    spec = ParsedSpec(
+        given=frozenset(f"{section}.{key}" for section in sections for key in given.get(section) or ()),
         name=name,
         curvatures=curvatures,
         token_counts=token_counts,
@@ -73,7 +78,8 @@ def _check_size(spec: Spec, token_counts: int, listed_seeds: int) -> None:
         "token_counts": token_counts,
     }
     per_point = spec.tune_seeds * candidates + seeds if spec.tune_seeds else candidates * seeds
-    if (cells := math.prod(axes.values()) * per_point) > MAX_CELLS:
+    cells = math.prod(axes.values()) * per_point
+    if cells > MAX_CELLS:
         axes |= {seeds_key: seeds, "tune": candidates, "tune_seeds": spec.tune_seeds or 0}
         counted = "cells, counting each candidate" if spec.tune else "cells"
         has = "could grow to" if spec.precision else "has"
@@ -86,7 +92,8 @@ def _tune_seeds(raw: object, tune: Mapping[str, object]) -> int | None:
         return None
     if not tune:
         raise InputError("has nothing to choose between; list the candidates under tune", "tune_seeds")
-    if not 1 <= (count := int(_value(int, raw, "tune_seeds"))) <= MAX_CELLS:
+    count = int(_value(int, raw, "tune_seeds"))
+    if not 1 <= count <= MAX_CELLS:
         raise InputError(f"must be from 1 to {MAX_CELLS:,}, got {quoted(count)}", "tune_seeds")
     return count
 
@@ -136,7 +143,8 @@ def _value(annotation: Any, raw: Any, path: str) -> Any:
     value = raw.item() if isinstance(raw, np.generic) else tuple(raw) if isinstance(raw, list) else raw
     if kind in (int, float) and isinstance(value, str):
         # 1,000 or 0,001 could be read two ways, so a comma is never part of a number here.
-        value = raw if "," in value or (number := parse_number(value)) is None else number
+        number = None if "," in value else parse_number(value)
+        value = raw if number is None else number
     if kind is str and type(value) is int and ".columns." in path:  # a column of a table without a header
         value = str(value)
     if kind is int and isinstance(value, float) and value.is_integer():
@@ -201,12 +209,15 @@ def _token_counts(raw: object) -> list[int] | Literal["all"]:
 
 def _axes(raw: object, section: str) -> dict[str, list[Any]]:
     """Parse `vary` or `tune`."""
-    if not isinstance(raw := {} if raw is None else raw, Mapping):
+    if raw is None:
+        return {}
+    if not isinstance(raw, Mapping):
         raise InputError(f"must map settings to lists, such as {{model.dim: [4, 16]}}, got {quoted(raw)}", section)
     axes = {}
     for name, values in raw.items():
         axes[name] = _setting_axis(name, values, section)
-        if (count := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
+        count = math.prod(map(len, axes.values()))
+        if count > MAX_VARIANTS:
             raise InputError(f"gives at least {count:,} combinations, and the limit is {MAX_VARIANTS}", section)
     return dict(sorted(axes.items()))
 

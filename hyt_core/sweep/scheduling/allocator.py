@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from hyt_core.settings.errors import counted
+from hyt_core.analysis.formatting import counted
 from hyt_core.store.records import Workplace
 from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import Group, WorkQueue
@@ -27,7 +27,8 @@ _DEATHS_ALLOWED = 4  # of the workers that run one cell
 _UNSTORED_ALLOWED = 256
 
 
-class Delivery(NamedTuple):
+@dataclass(frozen=True)
+class Delivery:
     index: int  # among the round's trials
     result: Result | None  # to be stored; None if another sweep has stored it
 

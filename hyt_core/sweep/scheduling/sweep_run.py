@@ -9,6 +9,7 @@ from queue import Empty
 from typing import Any
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError
 from hyt_core.settings.digest import digest
 from hyt_core.store import Store, StoreError
@@ -24,6 +25,7 @@ from hyt_core.sweep.scheduling.allocator import Allocator, Delivery
 from hyt_core.sweep.scheduling.failure_budget import FailureBudget
 from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.sweep.scheduling.reporter import Reporter
+from hyt_core.tasks.registry import TASKS
 from hyt_core.training.result import Result
 
 log = logging.getLogger(__name__)
@@ -157,11 +159,13 @@ class SweepRun(threading.Thread):
         resources = self._definition.spec["resources"]
         timeout = resources.get("trial_timeout")
         variant = trials[0].variant
+        settings = trials[0].cell.settings
         return WorkItem(
             cells=[trial.cell for trial in trials],
             worker=worker,
             corpus=self._corpora.get(self._definition.variants[variant].fingerprint or ""),
             factory_source=self._sources[variant],
+            environment=TASKS.environment(settings.task.kind) | MODELS.environment(settings.model.kind),
             needs_cuda=resources["device"] == "cuda",
             timeout=timeout and timeout * len(trials),
         )

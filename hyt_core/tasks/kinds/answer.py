@@ -17,6 +17,7 @@ class Answer(TaskKind):
     description = "marking each question's answer"
     objective = SquaredError()
     engines = ALL_ENGINES
+    has_random_targets = False
 
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
         assert corpus is not None

@@ -19,6 +19,7 @@ from hyt_core.tasks.task import Task
 class Classify(CategoricalKind):
     name = "classify"
     description = "classification"
+    has_random_targets = False
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_classes(data, access)

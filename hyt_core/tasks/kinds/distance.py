@@ -22,6 +22,13 @@ class Distance(TaskKind):
     description = "predicting the distance of two nodes, with a pair counted as two tokens"
     objective = SquaredError()
     engines = ALL_ENGINES
+    has_random_targets = False
+    foreign_settings = (
+        "data.tokenizer",
+        "data.max_length",
+        "data.answers",
+        *(f"data.columns.{part}" for part in ("question", "passage", "answer", "text", "target", "label")),
+    )
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_pairs(data, access)

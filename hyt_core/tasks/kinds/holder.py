@@ -19,7 +19,7 @@ class Holder(TaskKind):
     description = "regression on a Hölder function of random vectors"
     own_settings = ("task.beta", "task.d", "task.n")
     objective = SquaredError()
-    engines = (*ALL_ENGINES, "cells")
+    engines = ALL_ENGINES
     default_noise = 0.1
     truth_known = True
     headline = "excess"

@@ -18,6 +18,7 @@ from hyt_core.tasks.vocabulary import largest_vocabulary
 class NextToken(CategoricalKind):
     name = "next_token"
     description = "next-token prediction"
+    has_random_targets = False
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_passages(data, access)

@@ -17,6 +17,7 @@ class Regress(TaskKind):
     description = "regression on a numeric column"
     objective = SquaredError()
     engines = ALL_ENGINES
+    has_random_targets = False
 
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
         assert corpus is not None

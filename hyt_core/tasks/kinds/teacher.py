@@ -49,11 +49,13 @@ def _teacher_outputs(task: Task, settings: Settings) -> Targets:
     """
     import torch
 
-    from hyt_core.models.predictor import build_predictor
+    from hyt_core.models.hyt.definition import hyt_predictor
+    from hyt_core.training.predictor import seeded
 
     shape = task.shape(max_length=int(np.diff(task.offsets).max()))
     seed = int(stream("teacher", settings.task.seed).randint(2**32, 2**62, dtype=np.int64))
-    teacher = build_predictor(ModelSettings(dim=settings.model.dim), settings.task.curvature, shape, seed)
+    with seeded(seed):
+        teacher = hyt_predictor(ModelSettings(dim=settings.model.dim), settings.task.curvature, shape)
     rows = np.concatenate([task.test, task.validation, task.train])
     table = np.empty((task.count_tokens(rows), settings.model.dim), np.float32)
     index, filled = np.zeros(len(task.inputs), np.int32), 0

@@ -13,12 +13,13 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 
+from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import suggest
 from hyt_core.settings.sweep import Spec
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
-from hyt_core.tasks.registry import all_metrics, task_kinds
+from hyt_core.tasks.registry import TASKS, all_metrics
 from hyt_service.api import problems
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
@@ -60,7 +61,8 @@ def create_app(store: Store, upkeep: Upkeep, *, token: str | None = None, factor
     problems.install(app)
     app.add_middleware(Guard, token=token)
     app.add_middleware(operations.Timing, metrics=app.state.metrics)
-    _complete(document := app.openapi(), needs_token=bool(token))
+    document = app.openapi()
+    _complete(document, needs_token=bool(token))
     app.openapi = lambda: document  # type: ignore[method-assign]
     return app
 
@@ -90,7 +92,8 @@ def _complete(document: dict[str, Any], *, needs_token: bool) -> None:
         schema = TypeAdapter(cls).json_schema(ref_template="#/components/schemas/{model}")
         for name, part in (schema.pop("$defs", {}) | {cls.__name__: schema}).items():
             components["schemas"][name] = part | {"additionalProperties": False}
-    components["schemas"]["TaskSettings"]["properties"]["kind"]["anyOf"][0]["enum"] = list(task_kinds())
+    components["schemas"]["TaskSettings"]["properties"]["kind"]["anyOf"][0]["enum"] = list(TASKS.all())
+    components["schemas"]["ModelSettings"]["properties"]["kind"]["enum"] = list(MODELS.all())
     for operations_of_path in document["paths"].values():
         for parameter in operations_of_path.get("get", {}).get("parameters", ()):
             if parameter["name"] == "metric":

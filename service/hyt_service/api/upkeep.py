@@ -35,7 +35,7 @@ class Upkeep:
     def wake(self) -> None:
         """Attend to a sweep that was just queued."""
         self._beat(at_once=self._store.read_presence("service") is None)
-        self._store.notify_scheduler()  # a command-line scheduler takes the service's sweeps only once it sees the service
+        self._store.notify_scheduler()  # one started by `hyt run` takes the service's sweeps once it sees the service
         self._woken.set()
 
     def stop(self) -> None:

@@ -12,12 +12,15 @@ from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
 from hyt_core.data.columns import is_column_name
 from hyt_core.data.examples import has_header
 from hyt_core.data.sources import SourceAccess, find_files
+from hyt_core.models.registry import model_kind
 from hyt_core.readers.records import read_table
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import OPTION, declared, with_values
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.spec import parse_section, parse_spec
+from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_core.tasks.prepare import inspect_source
 from hyt_service.api import lanes
@@ -51,12 +54,12 @@ _Dumper.add_representer(
 
 @router.post("/draft")
 def read_draft(draft: Draft) -> Response:
-    """A spec in JSON or YAML, whether or not it is sound, as data and as YAML; and how its lists are read."""
+    """A spec in JSON or YAML, whether or not it is sound, as data and as YAML, with remarks on its fields."""
     if not isinstance(draft, Mapping):
         raise InputError("a spec is a mapping of keys to values")
     text = yaml.dump(draft, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
     try:
-        return json_response({"spec": draft, "yaml": text, "lists": _lists(draft)})
+        return json_response({"spec": draft, "yaml": text, "lists": _lists(draft)} | _of_its_models(draft))
     except (AttributeError, ValueError) as error:  # such as a set, or binary data
         raise InputError("a spec holds only numbers, text, lists and mappings") from error
 
@@ -64,9 +67,11 @@ def read_draft(draft: Draft) -> Response:
 @router.get("/sweeps/{sweep_id}/draft")
 def get_draft(record: Existing) -> Response:
     """A sweep's spec without the keys that are at their defaults."""
-    spec = _without_defaults(definition_of(record).spec, Spec)
-    if (seeds := spec.get("seeds")) == list(range(len(seeds or ()))):
-        spec["seeds"] = len(seeds)
+    definition = definition_of(record)
+    with_other_defaults = {name for variant in definition.variants for name in model_kind(variant.settings).defaults}
+    spec = _without_defaults(definition.spec, Spec, with_other_defaults)
+    if spec["seeds"] == list(range(len(spec["seeds"]))):
+        spec["seeds"] = len(spec["seeds"])
     return json_response(spec)
 
 
@@ -112,12 +117,30 @@ def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
     return said
 
 
-def _without_defaults(values: dict[str, Any], section: type) -> dict[str, Any]:
+def _of_its_models(draft: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the defaults of a draft's models, and the settings that none of them reads."""
+    try:
+        spec = parse_spec({key: draft.get(key) for key in ("task", "model", "vary")} | {"token_counts": 1})
+    except InputError:
+        return {}
+    base = Settings(task=spec.task)
+    every = [with_values(base, {"model.kind": name}) for name in spec.vary.get("model.kind", [spec.model.kind])]
+    defaults = model_kind(every[0]).defaults if len(every) == 1 else {}
+    unread = [name for name in declared() if all(is_unread(name, settings) for settings in every)]
+    if any(name.startswith(OPTION) for settings in every for name in model_kind(settings).settings):
+        unread = [name for name in unread if name != "model.options"]
+    if not any(model_kind(settings).has_curvature for settings in every):
+        unread.append("curvatures")
+    return {"defaults": dict(defaults), "unread": unread}
+
+
+def _without_defaults(values: dict[str, Any], section: type, always: set[str], prefix: str = "") -> dict[str, Any]:
     kept = {}
     for item in dataclasses.fields(section):
-        value = values.get(item.name)
-        value = _without_defaults(value, item.type) if is_section(item.type) and value else value
-        if item.name in values and value != item.default and value != {}:
+        name, value = prefix + item.name, values.get(item.name)
+        if is_section(item.type) and value:
+            value = _without_defaults(value, item.type, always, f"{name}.")
+        if item.name in values and (name in always or value not in (item.default, {})):
             kept[item.name] = value
     return kept
 

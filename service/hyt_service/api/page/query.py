@@ -12,6 +12,7 @@ from hyt_core.analysis.charts.kinds import ChartKind, Charts, Layer
 from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.documents import CurveForecast, Fits, requested_forecasts
 from hyt_core.analysis.formatting import axis_label
+from hyt_core.models.registry import model_kind
 from hyt_core.settings import InputError
 from hyt_core.sweep.view import View
 from hyt_service.api.context import Positive, Service
@@ -65,7 +66,7 @@ class Asked:
         """The charts that can be drawn, with the default first."""
         view = self.view
         counts = max((sum(map(view.selection.in_range, member.token_counts)) for member in view.shown), default=0)
-        is_trained = any(one.settings and one.settings.model.kind != "kst" for one in view.series)
+        is_trained = any(one.settings and model_kind(one.settings).has_epochs for one in view.series)
         can_draw = {"tokens": True, "epochs": view.metric.per_epoch and is_trained, "local": counts > 1}
         can_draw |= {"residuals": counts > 2, "differences": bool(view.varying_axes)}
         kinds = [kind for kind in get_args(ChartKind) if can_draw[kind]]

@@ -10,6 +10,7 @@ from hyt_core.analysis.charts.chart import Chart, Mark, Panel, Style, Trace
 from hyt_core.analysis.charts.encoding import COLOURS
 from hyt_core.analysis.curves import curve_label, finite
 from hyt_core.analysis.formatting import as_count, as_setting
+from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import declared
 from hyt_core.store.tables import column_name
@@ -78,7 +79,8 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
     scores = {metric.label: row[metric.name] for metric in sweep.metrics.metrics if metric.name in row}
     told = {*map(column_name, settings), *(metric.name for metric in sweep.metrics.metrics), "status", "error"}
     facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
-    has_picture = row["status"] == "ok" and row["model_kind"] == "hyt" and sweep.store.has_weights(trial_id)
+    has_embeddings = MODELS.named(row["model_kind"]).has_embeddings
+    has_picture = row["status"] == "ok" and has_embeddings and sweep.store.has_weights(trial_id)
     return json_response(
         {
             "status": row["status"],

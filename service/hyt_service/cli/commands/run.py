@@ -137,5 +137,3 @@ def _warn_of_overridden(spec: Any, changed: Iterable[str]) -> None:
         for section in ("vary", "tune"):
             if isinstance(spec.get(section), dict) and key in spec[section]:
                 tell(f"Warning: setting {key} has no effect, since the spec has it under {section}.")
-        if key == "train.epochs" and spec["train"].get("steps"):
-            tell("Warning: setting train.epochs has no effect, since the spec has train.steps.")

@@ -24,7 +24,7 @@ export function Axes({ section, fields, draft, checks, children }) {
 
   function add() {
     const chosen = picker.current.querySelector("select").value;
-    const keyword = chosen === OPTIONS && prompt("Which keyword of the custom model?");
+    const keyword = chosen === OPTIONS && prompt("Which keyword of the model?");
     if (!chosen || (chosen === OPTIONS && !keyword)) return;
     added.current = `${section}.${chosen}${keyword ? `.${keyword}` : ""}`;
     draft.set(added.current, []);

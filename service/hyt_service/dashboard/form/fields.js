@@ -17,6 +17,7 @@ export const MAIN = {
   name: "Name",
   "data.source": "Data",
   "task.kind": "Task",
+  "model.kind": "Model",
   curvatures: "Curvatures",
   token_counts: "Token counts",
   seeds: "Seeds",
@@ -70,14 +71,16 @@ function described(property) {
 
 const asText = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
 
-/** `checks` has the service's word on each key: `faults`, and how its `lists` were read. */
+/** `checks` is the service's word on each key: `faults`, how `lists` were read, and the model's `defaults` and `unread`. */
 export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, ifEmpty, children }) {
-  const { help, hint, options, read = String, write = asText } = about;
+  const { help, options, read = String, write = asText } = about;
+  const hint = Object.hasOwn(checks.defaults, name) ? asText(checks.defaults[name]) : about.hint;
   const value = valueAt(draft.spec, name);
   const text = draft.typed[name] ?? (value == null ? "" : write(value));
   const fault = draft.faults[name] ?? checks.faults[name];
   const axis = ["vary", "tune"].find((section) => valueAt(draft.spec, `${section}.${name}`) !== undefined);
-  const said = fault ?? (axis ? `Not used: ${axis} sets this.` : checks.lists[name]);
+  const remark = checks.unread.includes(name) ? "Not used by this model." : checks.lists[name];
+  const said = fault ?? (axis ? `Not used: ${axis} sets this.` : remark);
   const onInput = (event) => draft.type(name, event.target.value, (typed) => (typed ? read(typed) : ifEmpty));
   const common = { id: name, onInput, "aria-invalid": String(Boolean(fault)), "aria-describedby": `${name}-said` };
   const choices = options && [...new Set(["", ...options, text])];

@@ -40,6 +40,8 @@ function Form({ presets, schemas, sweeps, from }) {
   const culprit = [...axes, ...fields.keys()].find((key) => `${problem?.field}.`.startsWith(`${key}.`));
   const checks = {
     lists: read.current?.lists ?? {},
+    defaults: read.data?.defaults ?? {},
+    unread: read.data?.unread ?? [],
     faults: culprit ? { [culprit]: problem.message.replace(`${culprit}: `, "") } : {},
   };
   const unread = Object.entries(draft.faults);

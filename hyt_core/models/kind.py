@@ -1,0 +1,111 @@
+"""The base class of a model kind: what it serves, reads, needs and costs, and how it trains one cell."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.settings import Cell, InputError, Settings
+from hyt_core.settings.trial import OPTION
+from hyt_core.tasks.registry import task_kind
+from hyt_core.training.result import Result
+
+if TYPE_CHECKING:
+    from hyt_core.training.trained import TrainedModel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """What a worker gives a trial."""
+
+    device: str = "cpu"
+    threads: int = 1
+    gpu_share: float = 1.0
+    factory_source: str | None = None  # what the kind's `source` gave when the sweep was planned
+
+
+class ModelKind(ABC):
+    """One value of `model.kind`. A subclass needs a `name` and `train`; the rest has defaults.
+
+    Most start from `SteppedKind`, for a torch module, or from `OnePassKind`, for a model that is fitted in one call.
+    """
+
+    name: str
+    description = ""  # completes "We trained …" in the methods paragraph
+    tasks: tuple[str, ...] | None = None  # that it serves; None for all
+    settings: tuple[str, ...] = ()  # that it reads, under model and train. model.options.k is one keyword
+    defaults: Mapping[str, Any] = {}  # of its settings, where the declared ones do not suit it
+    phrases: Mapping[str, str] | None = None  # how the methods paragraph gives its settings; by default, name = value
+    has_curvature = False  # without one it has a single curve, at c = 0
+    has_epochs = False  # whether its history is worth drawing
+    has_embeddings = False  # whether its kept weights can be drawn, which must not run a user's code
+
+    @abstractmethod
+    def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
+        """Train one cell and score it. A non-finite loss is a result with status `diverged`; other trouble raises."""
+
+    def reads(self, setting: str) -> bool:
+        return setting in self.settings or (setting.startswith(OPTION) and "model.options" in self.settings)
+
+    def source(self, settings: Settings, allowed: Collection[str] | None) -> str | None:
+        """Return the user's code that the settings name. It is hashed into the ids, stored, and sent to the workers.
+
+        `allowed` are the names that a service accepts, or None if any will do.
+        """
+        return None
+
+    def check(self, settings: Settings, corpus: Corpus | None, source: str | None) -> None:  # noqa: B027
+        """Raise `InputError` if these settings could not be trained."""
+
+    def parameters(self, settings: Settings, corpus: Corpus | None) -> int | None:
+        """Estimate the model's size, or return None if that is not known before it is built."""
+        return None
+
+    def steps(self, cell: Cell, corpus: Corpus | None) -> int:
+        """Estimate a trial's optimiser steps."""
+        return 0
+
+    def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
+        """Estimate a trial's time on one core of the machine in docs/performance.md."""
+        drawing_samples = 0 if corpus else 1e-7 * cell.tokens
+        return 0.2 + drawing_samples
+
+    def engine(self, settings: Settings, device: str) -> str:
+        """Name what will train these settings, for the `engine` column. Raises if `train.engine` cannot."""
+        return self.name
+
+    def can_use_a_gpu(self, settings: Settings) -> bool:
+        return False
+
+    def trains_in_cohorts(self, settings: Settings, device: str) -> bool:
+        """Tell whether `train_together` is faster than one cell at a time."""
+        return False
+
+    def cohort_key(self, cell: Cell) -> object:
+        """Return what the members of a cohort must share."""
+        return cell
+
+    def train_together(self, cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> list[Result]:
+        return [self.train(cell, corpus, runtime) for cell in cells]
+
+    def check_gpu_kernels(self) -> str | None:
+        """Run the kind's own kernels on this machine's GPU, and return what went wrong, if anything."""
+        return None
+
+    def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> "TrainedModel":
+        """Rebuild a model from a result's `weights`. A kind that reads `train.keep_weights` needs this."""
+        raise InputError(f"the {self.name} model has no trained weights")
+
+    def reference_exponent(self, settings: Settings) -> float | None:
+        """Return the decay exponent that the model's own theory gives for RMSE, if it has one."""
+        return None
+
+
+def row_length(cell: Cell, corpus: Corpus | None) -> float:
+    """Return the mean number of tokens in a row."""
+    return len(corpus.ids) / len(corpus.passages) if corpus else cell.settings.task.n
+
+
+def logits_per_token(settings: Settings, corpus: Corpus | None) -> float:
+    return task_kind(settings.task.kind).logits_per_token(settings, corpus)

@@ -1,0 +1,131 @@
+"""`hyt`: the hyperbolic transformer. `hyt_core.models.hyt` has its definition and its engines."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.models.kind import Runtime, logits_per_token, row_length
+from hyt_core.models.stepped import LOOP_SETTINGS, SteppedKind
+from hyt_core.settings import Cell, InputError, ModelSettings, Settings
+from hyt_core.settings.trial import with_values
+from hyt_core.tasks.kind import ALL_ENGINES
+from hyt_core.tasks.shape import Shape
+from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import largest_vocabulary
+from hyt_core.training.engine import Engine
+from hyt_core.training.result import Result
+
+if TYPE_CHECKING:
+    from hyt_core.training.predictor import Predictor
+
+MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
+
+_PHRASES = {
+    "model.dim": "width {}",
+    "model.depth": "depth {}",
+    "model.heads": "{} heads",
+    "model.head_dim": "head size {}",
+    "model.hidden": "{} hidden units",
+    "model.positions": "{} positions",
+    "model.init_scale": "initial scale {}",
+    "model.norm": "normalisation: {}",
+    "model.truncate": "outputs clamped to ±{}",
+    "model.learn_curvature": "learned curvature: {}",
+}
+
+
+class Hyperbolic(SteppedKind):
+    name = "hyt"
+    description = "the hyperbolic transformer HyT"
+    settings = (*_PHRASES, *LOOP_SETTINGS)
+    phrases = _PHRASES
+    engines = ALL_ENGINES
+    has_curvature = True
+    has_embeddings = True
+
+    def predictor(self, settings: ModelSettings, curvature: float, shape: Shape, source: str | None) -> "Predictor":
+        from hyt_core.models.hyt.definition import hyt_predictor
+
+        return hyt_predictor(settings, curvature, shape)
+
+    def build_engine(
+        self, name: str, model: "Predictor", task: Task, settings: Settings, device: str = "cpu"
+    ) -> Engine:
+        if name == "compiled":
+            from hyt_core.models.hyt.compiled.engine import CompiledEngine
+
+            return CompiledEngine(model, task, settings)
+        if name == "cohort":
+            from hyt_core.models.hyt.cohorts import cohort_of_one
+
+            return cohort_of_one(model, task, settings, device)
+        return super().build_engine(name, model, task, settings, device)
+
+    def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
+        if self.engine(cell.settings, runtime.device) == "compiled":
+            from hyt_core.models.hyt.compiled.warm_up import compile_kernels
+
+            compile_kernels(self)
+            runtime = replace(runtime, threads=1)
+        return super().train(cell, corpus, runtime)
+
+    def trains_in_cohorts(self, settings: Settings, device: str) -> bool:
+        return self.engine(settings, device) == "cohort"
+
+    def cohort_key(self, cell: Cell) -> object:
+        free = {"train.lr": 1.0, "train.weight_decay": 0.0, "model.init_scale": 1.0}
+        own_vocabulary = cell.settings.data.resplit and cell.settings.data.vocabulary
+        return with_values(cell.settings, free), cell.tokens, cell.seed if own_vocabulary else None
+
+    def train_together(self, cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> list[Result]:
+        if not self.trains_in_cohorts(cells[0].settings, runtime.device):
+            return super().train_together(cells, corpus, runtime)
+        from hyt_core.models.hyt.cohorts import run_cohorts
+
+        return run_cohorts(self, cells, corpus, runtime)
+
+    def check_gpu_kernels(self) -> str | None:
+        from hyt_core.models.hyt.cohort.self_check import check_default_kernels
+
+        return check_default_kernels(self.build_model)
+
+    def check(self, settings: Settings, corpus: Corpus | None, source: str | None) -> None:
+        model = settings.model
+        if model.norm == "layer" and model.dim == 1:
+            raise InputError("layer norm would turn a single coordinate into a constant; raise model.dim", "model.norm")
+        longest = int(np.diff(corpus.offsets).max()) if corpus else settings.task.n
+        per_token = _weight_vectors(model) + 8 * model.dim * model.depth
+        if settings.train.batch_size * longest * per_token > MAX_ACTIVATIONS:
+            raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")
+
+    def parameters(self, settings: Settings, corpus: Corpus | None) -> int:
+        tables = 2 if logits_per_token(settings, corpus) else 1  # the read-out is one too
+        vocabulary = largest_vocabulary(settings.data, corpus)
+        return settings.model.dim * (_weight_vectors(settings.model) + tables * vocabulary)
+
+    def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
+        model = cell.settings.model
+        weights = model.dim * _weight_vectors(model)
+        attention = model.depth * model.heads * (3 + model.head_dim) * row_length(cell, corpus)
+        if self.engine(cell.settings, "cpu") == "compiled":
+            logits = logits_per_token(cell.settings, corpus) * (1.5 + 0.09 * model.dim)
+            by_heaps_law = 18 * cell.tokens**0.52
+            rows_in_use = min(largest_vocabulary(cell.settings.data, corpus), by_heaps_law)
+            nanoseconds = 300 + 2 * model.dim + 0.2 * weights + 0.4 * attention + logits
+            return 1.5e-4 + 4e-10 * rows_in_use * max(model.dim, 64), 1e-9 * nanoseconds
+        per_step, per_token = super().step_seconds(cell, corpus)
+        curved_additions = 1 + 3 * model.depth if cell.curvature else 0  # at which plain torch is slow
+        per_step += 1e-3 * (model.depth + 4.5 * curved_additions) + 5e-9 * weights
+        per_token += 1e-9 * (0.2 * weights + attention + curved_additions * (1000 + 25 * model.dim))
+        return per_step, per_token
+
+    def reference_exponent(self, settings: Settings) -> float:
+        return 1 / (2 * settings.model.dim + 1)
+
+
+def _weight_vectors(model: ModelSettings) -> int:
+    """Count the blocks' weights, in vectors of the model's width."""
+    return model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)

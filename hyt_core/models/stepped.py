@@ -1,0 +1,111 @@
+"""The base of the kinds that are torch modules, and that the training loop steps with Adam."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hyt_core.data.corpus import Corpus
+from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length
+from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
+from hyt_core.settings.trial import declared
+from hyt_core.tasks.registry import task_kind
+from hyt_core.tasks.shape import Shape
+from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import largest_vocabulary
+from hyt_core.training.engine import Engine
+from hyt_core.training.result import Result
+
+if TYPE_CHECKING:
+    from hyt_core.training.predictor import Predictor
+    from hyt_core.training.trained import TrainedModel
+
+LOOP_SETTINGS = tuple(declared(TrainSettings, "train."))
+
+
+class SteppedKind(ModelKind):
+    """A subclass needs a `name` and `predictor`. Its `settings` include `model.dim` and `LOOP_SETTINGS`."""
+
+    has_epochs = True
+    engines: tuple[str, ...] = ("reference",)
+
+    @abstractmethod
+    def predictor(self, settings: ModelSettings, curvature: float, shape: Shape, source: str | None) -> "Predictor":
+        """Build the module, with the task's read-out. torch's generator has been seeded."""
+
+    def build_model(self, cell: Cell, task: Task, source: str | None = None) -> "Predictor":
+        """Build a cell's model with its initial weights."""
+        from hyt_core.training.predictor import seeded
+
+        settings = cell.settings
+        shape = task.shape(max_length=settings.data.max_length if task.vocab_size else settings.task.n)
+        with seeded(cell.seed):
+            return self.predictor(settings.model, cell.curvature, shape, source).starting_from(task.prior)
+
+    def build_engine(
+        self, name: str, model: "Predictor", task: Task, settings: Settings, device: str = "cpu"
+    ) -> Engine:
+        from hyt_core.training.reference import ReferenceEngine
+
+        return ReferenceEngine(model, task, settings, device)
+
+    def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
+        from hyt_core.training.isolation import isolated
+        from hyt_core.training.loop import train_in_steps
+
+        name = self.engine(cell.settings, runtime.device)
+        build_model = partial(self.build_model, cell, source=runtime.factory_source)
+        build_engine = partial(self.build_engine, name, settings=cell.settings, device=runtime.device)
+        with isolated(cell.seed, runtime.device, runtime.threads):
+            result = train_in_steps(cell, corpus, build_model, build_engine)
+        result.device, result.engine = runtime.device, name
+        return result
+
+    def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> "TrainedModel":
+        from hyt_core.training.trained import TrainedModel
+
+        build = partial(self.predictor, cell.settings.model, cell.curvature, source=source)
+        return TrainedModel(weights, cell.settings, build, read_corpus)
+
+    def engine(self, settings: Settings, device: str) -> str:
+        asked = settings.train.engine
+        if asked == "auto":
+            fastest = "compiled" if device == "cpu" else "cohort"
+            return "reference" if self._unsupported(fastest, settings) else fastest
+        unsupported = self._unsupported(asked, settings)
+        if unsupported:
+            raise InputError(f"{asked} cannot train {unsupported}; use auto or reference", "train.engine")
+        if asked == "compiled" and device != "cpu":
+            raise InputError("compiled runs on the CPU only; use auto for a GPU", "train.engine")
+        return asked
+
+    def can_use_a_gpu(self, settings: Settings) -> bool:
+        return settings.train.engine != "compiled"
+
+    def steps(self, cell: Cell, corpus: Corpus | None) -> int:
+        train = cell.settings.train
+        return train.steps or train.epochs * math.ceil(cell.tokens / row_length(cell, corpus) / train.batch_size)
+
+    def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
+        settings, steps = cell.settings, self.steps(cell, corpus)
+        per_step, per_token = self.step_seconds(cell, corpus)
+        trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), cell.tokens)
+        evaluations = min(trained_tokens / cell.tokens, 50 if settings.train.steps else math.inf)
+        evaluated_tokens = evaluations * task_kind(settings.task.kind).test_tokens(settings, corpus)
+        return super().seconds(cell, corpus) + steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
+
+    def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
+        """Return the fixed cost of a step in plain torch, and that of each token in it.
+
+        This counts what every model has: an embedding and a read-out. The pace of its first trials corrects the rest.
+        """
+        dim, logits = cell.settings.model.dim, logits_per_token(cell.settings, corpus)
+        weights = dim * (largest_vocabulary(cell.settings.data, corpus) + logits)
+        return 2e-3 + 5e-9 * weights, 1e-9 * (1000 + 20 * dim + logits * (5 + 0.1 * dim))
+
+    def _unsupported(self, engine: str, settings: Settings) -> str | None:
+        """Name the part of the settings that an engine cannot train, if any."""
+        if engine not in task_kind(settings.task.kind).engines:
+            return f"the {settings.task.kind} task"
+        return None if engine in self.engines else self.description or self.name

@@ -1,0 +1,106 @@
+"""See that every setting of a spec is honoured or refused.
+
+- A setting at its default is never refused.
+- One that some of the sweep's trials use is for those. A model that does not read it trains with the default.
+- One that no trial uses is refused.
+- Where a released spec could set it to no effect, it keeps its value, and so its ids, and gets a warning.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hyt_core.analysis.formatting import listed
+from hyt_core.data.corpus import Corpus
+from hyt_core.models.registry import MODELS, model_kind
+from hyt_core.settings import InputError, Settings
+from hyt_core.settings.first_defaults import may_be_ignored
+from hyt_core.settings.sweep import Spec
+from hyt_core.settings.trial import OPTION, with_values
+from hyt_core.tasks.registry import task_kind
+
+_FOR_EVERY_MODEL = ("model.kind", "train.validate", "train.validation_fraction")
+_DEFAULTS = Settings().flat()
+
+
+class Training:
+    """One candidate of one variant, with the settings that the spec asked for."""
+
+    def __init__(self, settings: Settings, corpus: Corpus | None) -> None:
+        self.settings = settings
+        self.changed = _changed(settings)
+        self._unused_by_the_task = task_kind(settings.task.kind).unused_settings(settings, corpus)
+
+    def why_unused(self, name: str) -> str:
+        """Say why a setting would change nothing here. The text is empty if it is used."""
+        if is_unread(name, self.settings):
+            return f"the {self.settings.model.kind} model does not read it"
+        if name == "train.epochs" and self.settings.train.steps:
+            return "train.steps is set"
+        return self._unused_by_the_task.get(name, "")
+
+
+def is_unread(name: str, settings: Settings) -> bool:
+    """Tell whether a setting is one for models, and neither this model nor its task's targets depend on it."""
+    is_for_models = name.startswith(("model.", "train.")) and name not in _FOR_EVERY_MODEL
+    shapes_the_targets = settings.task.kind is not None and name in task_kind(settings.task.kind).target_settings
+    return is_for_models and not (shapes_the_targets or model_kind(settings).reads(name))
+
+
+def without_unread(settings: Settings) -> Settings:
+    """Reset the settings that this model does not read, so that they stay out of its ids."""
+    unread = [name for name in _changed(settings) if is_unread(name, settings)]
+    options = {key: value for key, value in settings.model.options.items() if OPTION + key not in unread}
+    settings = replace(settings, model=replace(settings.model, options=options))
+    reset = [name for name in unread if name in _DEFAULTS and not may_be_ignored(name, settings.model.kind)]
+    return with_values(settings, {name: _DEFAULTS[name] for name in reset})
+
+
+def check_unused(spec: Spec, trainings: Sequence[Training]) -> list[str]:
+    """Raise `InputError` for a setting that would change nothing. Returns warnings for those that may stay."""
+    warnings = []
+    for name in dict.fromkeys(name for training in trainings for name in training.changed):
+        in_vain = [training for training in trainings if name in training.changed and training.why_unused(name)]
+        if not in_vain:
+            continue
+        why = listed(list(dict.fromkeys(training.why_unused(name) for training in in_vain)))
+        is_used = not all(training.why_unused(name) for training in trainings)
+        if not is_used and not all(may_be_ignored(name, training.settings.model.kind) for training in in_vain):
+            raise InputError(f"has no effect, since {why}{_who_reads(name, in_vain[0].settings)}", name)
+        if any(_repeats_trials(name, spec, training.settings) for training in in_vain):
+            warnings.append(f"Some trials differ in {name} alone, and will be the same, since {why}.")
+        elif not is_used:
+            warnings.append(f"{name} has no effect, since {why}.")
+    return warnings + _about_the_sweep(spec, [training.settings for training in trainings])
+
+
+def _repeats_trials(name: str, spec: Spec, settings: Settings) -> bool:
+    """Tell whether a setting that these trials do not use is an axis that still goes into their ids."""
+    if is_unread(name, settings):
+        return len(spec.vary.get(name, ())) > 1 and may_be_ignored(name, settings.model.kind)
+    return len((spec.vary | spec.tune).get(name, ())) > 1
+
+
+def _changed(settings: Settings) -> list[str]:
+    """List the settings that are not at their defaults. Each keyword of `model.options` is one."""
+    changed = [name for name, value in settings.flat().items() if value != _DEFAULTS[name] and name != "model.options"]
+    return changed + [OPTION + keyword for keyword in settings.model.options]
+
+
+def _who_reads(name: str, settings: Settings) -> str:
+    readers = [kind.name for kind in MODELS.all().values() if kind.reads(name)]
+    if not (readers and is_unread(name, settings)):
+        return ""
+    return f". It is used only with model.kind: {listed(readers, joiner='or')}"
+
+
+def _about_the_sweep(spec: Spec, every: Sequence[Settings]) -> list[str]:
+    """Warn of curvatures and GPUs that no trial can use."""
+    warnings = []
+    if spec.curvatures != [0] and not any(model_kind(settings).has_curvature for settings in every):
+        warnings.append("curvatures has no effect, since no model of this sweep has a curvature.")
+    if spec.curvatures == [0] and any(settings.model.learn_curvature for settings in every):
+        warnings.append("model.learn_curvature has no effect, since c = 0 stays 0.")
+    wants_a_gpu = spec.resources.device == "cuda" or spec.resources.gpus
+    if wants_a_gpu and not any(model_kind(settings).can_use_a_gpu(settings) for settings in every):
+        warnings.append("The GPU that resources asks for has no effect, since no trial of this sweep can use one.")
+    return warnings

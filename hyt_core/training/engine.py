@@ -1,0 +1,34 @@
+"""What the training loop asks of an engine."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyt_core.tasks.splits import Rows
+
+if TYPE_CHECKING:
+    from hyt_core.training.predictor import Predictor
+
+
+class Engine(Protocol):
+    def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
+        """Take one step a batch. Returns each batch's summed loss before its step, up to the first non-finite one."""
+
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+        """Return each measure of the objective, summed over the targets of `rows`. `clean` leaves out their noise."""
+
+    def model(self, rows: Rows | None = None) -> "Predictor":
+        """Return the torch model with the current weights. Given `rows`, it need be right only for their tokens."""
+
+
+def steps_until_diverged(losses: Iterable[float]) -> NDArray[np.float64]:
+    """Collect losses up to and including the first that is not finite."""
+    taken = []
+    for loss in losses:
+        taken.append(loss)
+        if not math.isfinite(loss):
+            break
+    return np.array(taken)

@@ -1,1 +1,0 @@
-"""The engines that train a model: `reference`, `compiled` and `cohort`. `interface` says what they share."""
