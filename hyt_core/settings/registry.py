@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from hyt_core.settings.errors import InputError, quoted, suggest
 

@@ -34,7 +34,7 @@ FLOAT32 = {"rel": 1e-4, "abs": 1e-5}
 
 
 def was_wrong(path, recorded):
-    """The first release's results that have been corrected: an end of α's scan, a negative RMSE, and a forecast below the noise."""
+    """The first release got these wrong: an end of α's scan, a negative RMSE, and a forecast below the noise."""
     if type(recorded) is not float:
         return False
     if path.endswith(".alpha"):
