@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hyt_core.results.sweep import Sweep, load_sweep
     from hyt_core.settings import InputError
-    from hyt_core.sweep.results import Sweep, load_sweep
     from hyt_core.sweep.run import run_sweep
 
 __all__ = ["InputError", "Sweep", "load_sweep", "run_sweep"]
 
-_HOMES = {"InputError": "settings", "Sweep": "sweep.results", "load_sweep": "sweep.results", "run_sweep": "sweep.run"}
+_HOMES = {"InputError": "settings", "Sweep": "results.sweep", "load_sweep": "results.sweep", "run_sweep": "sweep.run"}
 
 
 def __getattr__(name: str) -> Any:

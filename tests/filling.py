@@ -3,11 +3,11 @@
 import numpy as np
 
 from hyt_core.models.registry import run_trial
+from hyt_core.results.sweep import Sweep
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.results import Sweep
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.ledger import Ledger
 from hyt_core.tasks.prepare import build_task

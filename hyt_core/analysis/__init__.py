@@ -1,4 +1,4 @@
-"""Curves, fits, joint laws, comparisons, forecasts and figures. Needs neither torch nor Ray."""
+"""Curves, fits, joint laws, comparisons and forecasts, with their summaries. It reads no file and draws nothing."""
 
 from hyt_core.analysis.comparisons import Comparison, compare_curves
 from hyt_core.analysis.laws.law import Allocation, Law, Prediction, fit_law

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hyt_core.analysis.formatting import axis_label, counted
+from hyt_core.analysis.formatting import as_setting, axis_label, counted
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
 from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
@@ -95,6 +95,11 @@ class Series:
     @property
     def label(self) -> str:
         return curve_label(self.curvature, self.vary) or self.metric.name
+
+    @property
+    def place(self) -> dict[str, str]:
+        """Its value on each axis, as text."""
+        return {name: as_setting(value) for name, value in {"curvature": self.curvature, **self.vary}.items()}
 
     @property
     def context(self) -> Context:

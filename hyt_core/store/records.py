@@ -21,7 +21,7 @@ from typing import Any, Literal, Self, TypeVar
 import psutil
 
 from hyt_core.models.registry import MODELS
-from hyt_core.settings import Settings
+from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import Precision, Spec, first_seeds, possible_seeds
 from hyt_core.settings.trial import check_known_keys, from_stored
@@ -287,6 +287,12 @@ class SweepRecord:
             warnings=definition.notices + (current.warnings if current else []),
             results=self.results,
         )
+
+
+def definition_of(record: SweepRecord) -> Definition:
+    if record.definition is None:
+        raise InputError(f"sweep {record.id}: {record.status().error}")
+    return record.definition
 
 
 def parse_part(name: str, stored: Any) -> Any:

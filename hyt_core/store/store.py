@@ -43,7 +43,7 @@ from hyt_core.store.table_files import (
     trial_keys,
     write_pieces,
 )
-from hyt_core.store.tables import TableName, history_schema, merge_rows, with_derived_columns
+from hyt_core.store.tables import TableName, history_schema
 from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
@@ -245,12 +245,6 @@ class Store:
             return {key for piece in pieces for key in trial_keys(piece).unique().to_pylist()}
         return set()
 
-    def add_trials(self, definition: Definition, rows: pa.Table) -> pa.Table:
-        """Merge rows into the table of trials, and return the whole. No trial or column that it held is ever lost."""
-        table = with_derived_columns(merge_rows(self.stored_trials(definition.id), rows), definition.variants)
-        self.write(definition.id, "trials.parquet", parquet_bytes(table))
-        return table
-
     def add_history(
         self, definition: Definition, trials: pa.Table, due: Sequence[str], rows_of: RowsOf, *, afresh: bool = False
     ) -> None:
@@ -262,8 +256,8 @@ class Store:
             write_pieces(pieces, held.schema if held else history_schema(), merged)
             self.write(definition.id, "history.parquet", merged)
 
-    def write_fits(self, sweep_id: str, fits: pa.Table) -> None:
-        self.write(sweep_id, "fits.parquet", parquet_bytes(fits))
+    def write_table(self, sweep_id: str, name: TableName, table: pa.Table) -> None:
+        self.write(sweep_id, f"{name}.parquet", parquet_bytes(table))
 
     def _check_format(self) -> bool:
         """Raise `StoreError` for another release's format. Returns whether the store states its format yet."""

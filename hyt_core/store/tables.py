@@ -9,13 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyt_core.analysis.curves import CurveFit
-from hyt_core.analysis.stats.shape import LocalExponent
-from hyt_core.analysis.tuning import selected_rows
 from hyt_core.settings import Cell
 from hyt_core.settings.first_defaults import first_default
-from hyt_core.settings.trial import OPTION, declared, with_values
-from hyt_core.settings.variant import Variant
+from hyt_core.settings.trial import declared, with_values
 from hyt_core.store.records import Definition
 from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.registry import all_metrics
@@ -54,9 +50,10 @@ def trials_schema() -> pa.Schema:
     first = {"status": pa.string()} | {
         RMSE.column(part): pa.float64() for part in ("test", "train", "baseline", "excess")
     }
-    measured = _columns(Result, leave_out=("scores", "history", "weights", "versions"))
+    measured = columns_of(Result, leave_out=("scores", "history", "weights", "versions"))
     metrics = dict.fromkeys(all_metrics(), pa.float64())
-    return pa.schema(_CELL | first | measured | metrics | _setting_columns() | _PROVENANCE)
+    settings = {column_name(name): _arrow_type(item.type) for name, item in declared().items()}
+    return pa.schema(_CELL | first | measured | metrics | settings | _PROVENANCE)
 
 
 def history_schema() -> pa.Schema:
@@ -103,47 +100,24 @@ def _place(one: Finished) -> dict[str, Any]:
     return {"trial_id": one.id, "curvature": one.cell.curvature, "tokens": one.cell.tokens, "seed": one.cell.seed}
 
 
-def with_derived_columns(trials: pa.Table, variants: Sequence[Variant]) -> pa.Table:
-    """Fill the columns that follow from the whole table: `selected`, and one for each keyword of `model.options`."""
-    if any(variant.candidates for variant in variants):
-        selected = pa.array(selected_rows(trials.to_pandas(), variants), pa.bool_())
-        trials = trials.set_column(trials.column_names.index("selected"), "selected", selected)
-    options = [[settings.model.options for settings in variant.candidate_settings()] for variant in variants]
-    every = [given for of_variant in options for given in of_variant]
-    starts = np.cumsum([0, *map(len, options)])
-    for keyword in sorted({keyword for given in every for keyword in given}):
-        name = column_name(OPTION + keyword)
-        places = starts[trials["variant"].to_numpy()] + trials["candidate"].fill_null(0).to_numpy()
-        column = _free_column([given.get(keyword) for given in every]).take(places)
-        trials = trials.drop_columns([name] if name in trials.column_names else []).append_column(name, column)
-    return trials
-
-
-def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
-    """Build a table with a row for each curve, and a column for each `vary` axis."""
-    first = {"curvature": pa.float64(), "metric": pa.string()}
-    local_exponent = pa.struct(_columns(LocalExponent, ()))
-    last = {
-        "local_exponents": pa.list_(local_exponent),
-        "power_law_range": pa.list_(pa.float64()),
-        "notes": pa.string(),
-    }
-    schema = pa.schema(first | _columns(CurveFit, ("vary", *last)) | last)
-    rows = [dataclasses.asdict(fit) | {"notes": " ".join(fit.notes) or None} for fit in fits]
-    table = pa.Table.from_pylist(rows, schema)
-    types = _setting_columns()
-    for place, axis in enumerate(axes, 1):
-        name, values = column_name(axis), [fit.vary[axis] for fit in fits]
-        column = pa.array(map(_scalar, values), types[name]) if name in types else _free_column(values)
-        table = table.add_column(place, name, column)
-    return table
+def setting_column(name: str, values: Sequence[object]) -> pa.Array:
+    """Return a setting's values as a column. One of no declared type has that of its values, or else holds JSON."""
+    if name in declared():
+        return pa.array(map(_scalar, values), _arrow_type(declared()[name].type))
+    kinds = {type(value) for value in values if value is not None}
+    if kinds in ({bool}, {int}, {str}):
+        return pa.array(values)
+    if kinds <= {int, float}:
+        return pa.array(np.array(values, float), from_pandas=True)
+    return pa.array([None if value is None else json.dumps(value) for value in values])
 
 
 def with_current_columns(name: TableName, table: pa.Table, only: Sequence[str] | None = None) -> pa.Table:
     """Add the columns that an earlier release lacked: a setting gets its first default, and a measurement null."""
     schema = trials_schema() if name == "trials" else history_schema() if name == "history" else pa.schema([])
     held = set(table.column_names)
-    if lacking := [column for column in schema if column.name not in held and (not only or column.name in only)]:
+    lacking = [column for column in schema if column.name not in held and (not only or column.name in only)]
+    if lacking:
         defaults = {column_name(key): _scalar(first_default(key, item)) for key, item in declared().items()}
         defaults["selected"] = True
         for column in lacking:
@@ -163,7 +137,8 @@ def merge_rows(held: pa.Table | None, rows: pa.Table) -> pa.Table:
             finished = held["trial_id"].filter(pc.not_equal(held["status"], "failed"))
             would_undo = pc.and_(pc.equal(rows["status"], "failed"), pc.is_in(rows["trial_id"], finished))
             rows = rows.filter(pc.invert(would_undo))
-        if unknown := [name for name in held.column_names if name not in rows.column_names]:
+        unknown = [name for name in held.column_names if name not in rows.column_names]
+        if unknown:
             stored_row = pc.index_in(_row_keys(rows), _row_keys(held))
             for name in unknown:
                 rows = rows.append_column(held.field(name), held[name].take(stored_row))
@@ -177,11 +152,7 @@ def _row_keys(table: pa.Table) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*parts, " ")
 
 
-def _setting_columns() -> dict[str, pa.DataType]:
-    return {column_name(name): _arrow_type(item.type) for name, item in declared().items()}
-
-
-def _columns(cls: type, leave_out: Sequence[str]) -> dict[str, pa.DataType]:
+def columns_of(cls: type, leave_out: Sequence[str] = ()) -> dict[str, pa.DataType]:
     return {item.name: _arrow_type(item.type) for item in dataclasses.fields(cls) if item.name not in leave_out}
 
 
@@ -189,16 +160,6 @@ def _arrow_type(annotation: Any) -> pa.DataType:
     kinds = {annotation, *get_args(annotation)}
     known = ((bool, pa.bool_()), (float, pa.float64()), (int, pa.int64()))
     return next((arrow for python, arrow in known if python in kinds), pa.string())
-
-
-def _free_column(values: Sequence[object]) -> pa.Array:
-    """Return values of no declared type as a column: of their own type if they share one, and else as JSON."""
-    kinds = {type(value) for value in values if value is not None}
-    if kinds in ({bool}, {int}, {str}):
-        return pa.array(values)
-    if kinds <= {int, float}:
-        return pa.array(np.array(values, float), from_pandas=True)
-    return pa.array([None if value is None else json.dumps(value) for value in values])
 
 
 def _scalar(value: object) -> object:

@@ -23,7 +23,7 @@ from hyt_core.settings.digest import digest
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import MAX_CELLS
 from hyt_core.store import NoSuchSweep, Store, claims
-from hyt_core.store.records import Definition, Status
+from hyt_core.store.records import Definition, Status, definition_of
 from hyt_core.store.store import ID
 from hyt_core.store.table_files import DamagedTable, TableFile
 from hyt_core.store.tables import TableName
@@ -50,7 +50,7 @@ class Imported:
 
 def export_sweep(store: Store, sweep_id: str, path: Path) -> int:
     """Write a sweep's archive, and return the number of trials in it. A running sweep is written as far as it is."""
-    definition, trials = lifecycle.definition_of(store.record(sweep_id)), 0
+    definition, trials = definition_of(store.record(sweep_id)), 0
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hyt-") as folder:
             with zipfile.ZipFile(scratch := Path(folder, "archive"), "w", zipfile.ZIP_DEFLATED) as archive:

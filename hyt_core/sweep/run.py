@@ -11,6 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from hyt_core.results.sweep import Sweep
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, Heartbeat, Status, SweepRecord
@@ -22,7 +23,6 @@ from hyt_core.sweep.planning.placement import Capacity, local_capacity, place
 from hyt_core.sweep.planning.plan import Access, Plan, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec_file import read_spec_file
-from hyt_core.sweep.results import Sweep
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.supervisor import Supervisor
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from hyt_core.analysis.reports.canvas import render
+from hyt_core.results.charts.drawing import render
 from hyt_core.store import Store
 from hyt_service.cli import main
 from tests.filling import SPEC, by_a_known_law, fill
@@ -48,7 +48,7 @@ def test_thirty_curves_are_told_apart_and_all_in_a_legend_that_fits_a_column(wid
 
 
 def test_vector_files_have_a_column_s_width_and_no_bitmap_or_type_3_font(wide):
-    http = client_without_ray(wide._snapshot.store)
+    http = client_without_ray(wide._stored.store)
     pdf, svg = (http.get(f"/sweeps/{wide.id}/plot.{kind}").content for kind in ("pdf", "svg"))
     assert (b"/MediaBox [ 0 0 234 " in pdf, b"/Type3" in pdf, b'width="234pt"' in svg, b"<image" in svg) == (
         True,
@@ -60,7 +60,7 @@ def test_vector_files_have_a_column_s_width_and_no_bitmap_or_type_3_font(wide):
 
 def test_a_report_follows_its_flags_and_warns_of_those_that_do_nothing(wide, tmp_path, capsys):
     def report(name, *flags):
-        assert main(["report", wide.id, "--store", wide._snapshot.store.uri, "-o", str(tmp_path / name), *flags]) == 0
+        assert main(["report", wide.id, "--store", wide._stored.store.uri, "-o", str(tmp_path / name), *flags]) == 0
         return (tmp_path / name).read_text(), capsys.readouterr().err
 
     page, said = report("a.html", "--compare-by", "model.dim", "--band", "sd", "--min-tokens", "8k")

@@ -10,10 +10,11 @@ import pytest
 
 from hyt_core.analysis import fit_decay, forecast
 from hyt_core.analysis.curves import Selection
-from hyt_core.analysis.documents import forecasts_document
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.sample import Context, complete_sample
 from hyt_core.analysis.stats.tokens_needed import tokens_needed
+from hyt_core.results.documents import forecasts_document
+from hyt_core.results.view import View
 from hyt_core.store import Store
 from hyt_core.training.result import Result
 from hyt_service.cli import main
@@ -166,7 +167,7 @@ def test_a_wide_interval_stops_at_zero_and_its_band_is_drawn_whole(tmp_path):
         return replace(by_a_known_law(cell), scores={"test_rmse": (0.1 + cell.seed) * cell.tokens**-0.1})
 
     sweep = fill(Store(tmp_path), SPEC | {"curvatures": [0], "seeds": 2}, train)
-    curves = client_without_ray(sweep._snapshot.store).get(f"/sweeps/{sweep.id}/curves").json()["curves"]
+    curves = client_without_ray(sweep._stored.store).get(f"/sweeps/{sweep.id}/curves").json()["curves"]
     assert {point["low"] for point in curves[0]["points"]} == {0}
     figure = sweep.plot(metric="test_rmse")
     assert figure.axes[0].collections[0].get_paths()[0].vertices[:, 1].min() < figure.axes[0].get_ylim()[0]
@@ -214,5 +215,5 @@ def test_a_score_that_rises_is_pointed_to_its_complement_first(tmp_path, hyt):
 
 
 def test_the_answer_keeps_to_the_metric_and_the_epoch_that_were_asked_for(tmp_path):
-    answer = fill(Store(tmp_path))._snapshot.document(Selection(metric="train_rmse", epoch=1)).answer
+    answer = View((fill(Store(tmp_path))._stored,), Selection(metric="train_rmse", epoch=1)).document.answer
     assert ("ends with epoch 1's training RMSE 2 at" in answer[0], "test" in " ".join(answer)) == (True, False)

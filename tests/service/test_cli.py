@@ -9,8 +9,8 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from hyt_core.results.charts.figures import FigureKind
 from hyt_core.sweep.cluster.node import free_port
-from hyt_core.sweep.snapshot import PlotKind
 from hyt_core.training.result import Result
 from hyt_service.cli import main
 from hyt_service.presets import PRESETS
@@ -78,7 +78,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("kind", [kind for kind in get_args(PlotKind) if kind != "embeddings"])
+@pytest.mark.parametrize("kind", [kind for kind in get_args(FigureKind) if kind not in ("embeddings", "local")])
 def test_every_kind_of_figure_is_written(kind, store, tmp_path):
     def sized(cell, _):
         result = by_a_known_law(cell)

@@ -155,7 +155,7 @@ def test_the_service_is_ready_without_ray_and_not_without_its_store(http, store)
 def test_a_queue_of_figures_holds_up_neither_a_cancel_nor_the_fits(http, store, monkeypatch):
     path, go = f"/sweeps/{fill(store).id}", threading.Event()
     monkeypatch.setattr(results, "render", lambda *_: b"drawn" if go.wait(60) else b"")
-    monkeypatch.setattr("hyt_core.sweep.results.Sweep.plot", lambda *_, **__: None)
+    monkeypatch.setattr(results, "figure", lambda *_: None)
     with http, ThreadPoolExecutor(48) as pool:
         figures = [pool.submit(http.get, f"{path}/plot.png") for _ in range(48)]
         wait_for(lambda: lanes.figures._threads._work_queue.qsize() == 47)

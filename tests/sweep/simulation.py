@@ -12,8 +12,6 @@ from hyt_core.sweep.scheduling.allocator import Allocator
 from hyt_core.training.result import Result
 from tests.filling import plan_of
 
-CORES_A_GPU_IS_WORTH = 50
-
 
 @dataclass
 class Run:
@@ -31,8 +29,9 @@ def succeeds(item):
 
 
 class Simulation:
-    def __init__(self, capacity, outcome=succeeds):
-        self.now, self._outcome = 0.0, outcome
+    def __init__(self, capacity, outcome=succeeds, gpu_speed=40):
+        """`gpu_speed` is in cores, and the scheduler is not told of it."""
+        self.now, self._outcome, self._gpu_speed = 0.0, outcome, gpu_speed
         self.allocator = Allocator(capacity, lambda: self.now)
         self.running, self.trained, self._idle = [], [], Counter()
         self.trials, self.deliveries, self.owner = {}, {}, {}  # by share, by share and by item
@@ -57,7 +56,7 @@ class Simulation:
             self.running = [run for run in self.running if run.item not in unwanted]
             for item in self.allocator.new_items(self._idle.copy(), [run.item for run in self.running]):
                 self._idle -= Counter([item.worker])
-                speed = 1000 * (CORES_A_GPU_IS_WORTH if item.worker.gpus else 1)
+                speed = 1000 * (self._gpu_speed if item.worker.gpus else 1)
                 self.running.append(Run(item, self.now, self.now + sum(cell.tokens for cell in item.cells) / speed))
             first = min(self.running, key=lambda run: run.end, default=None)
             if first is None or first.end > until:

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import psutil
 import pytest
 
 from hyt_core import load_sweep
+from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.sweep.planning.placement import usable_cpus
 from hyt_core.sweep.planning.spec import MAX_CELLS
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
@@ -20,11 +23,13 @@ from tests.support import ROOT, wait_for
 pytestmark = pytest.mark.ray
 
 ONE_AT_A_TIME = {"max_concurrent": 1}
+TUNE_PATIENCE = 1  # seconds without a worker, after which Tune looks for the cause. By default it is a minute
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, puppet_environment):
-    with Service(tmp_path_factory.mktemp("store"), env=puppet_environment) as service:
+    patience = {f"TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S{end}": TUNE_PATIENCE for end in ("", "_AUTOSCALER")}
+    with Service(tmp_path_factory.mktemp("store"), env=puppet_environment | patience) as service:
         yield service
         started = service.descendants()
     wait_for(lambda: all(map(is_gone, started)), 30)
@@ -235,3 +240,50 @@ def test_a_job_s_own_model_trains_beside_the_service_s_sweep_with_what_it_import
     assert (ran.returncode, service.status(posted)["state"]) == (0, "running"), ran.stdout + ran.stderr
     gate.unlink()
     assert service.finish(posted)["state"] == "succeeded"
+
+
+def test_a_model_that_changes_torch_s_state_spoils_no_other_trial(service, strings):
+    plain = {
+        "task": {"kind": "holder", "n": 64},
+        "model": {"dim": 4},
+        "train": {"epochs": 2, "engine": "reference"},
+        "curvatures": [0],
+        "token_counts": [1280],
+        "seeds": 2,
+        "vary": {"train.lr": [0.01, 1e30]},
+    }
+    strings.tell("meddle")
+    beside_hyt = strings.spec(4, vary={"model.kind": ["custom", "hyt"]}, train={"epochs": 1, "engine": "reference"})
+    for spec in (beside_hyt, plain):
+        sweep_id = service.submit(spec)
+        assert service.finish(sweep_id)["state"] == "succeeded"
+        stored = trials(service, sweep_id).set_index("trial_id")
+        for trial in trials_of(Store(service.store).record(sweep_id).definition):
+            if trial.cell.settings.model.kind == "hyt":
+                here = run_trial(trial.cell, None)
+                assert stored.status[trial.id] == here.status
+                assert here.status != "ok" or stored.test_rmse[trial.id] == here.scores["test_rmse"]
+    assert set(stored.status) == {"ok", "diverged"}
+
+
+def test_the_scheduler_outlives_the_loss_of_all_its_workers(service, strings):
+    def scheduler():
+        return [p.pid for p in service.descendants("scheduling.scheduler") if p.cmdline()[1] == "-m"]
+
+    gate = strings.tell("wait")
+    holding_every_worker = service.submit(strings.spec(8))
+    wait_for(lambda: len(strings.starts()) >= min(usable_cpus(), 8))
+    before = scheduler()
+    assert service.http.post(f"/sweeps/{holding_every_worker}/cancel").json()["state"] == "cancelled"
+    time.sleep(3 * TUNE_PATIENCE)
+    assert scheduler() == before
+
+    builds = len(strings.builds())
+    dying = service.submit(strings.spec(1, [1]))
+    for death in range(5):
+        wait_for(lambda death=death: len(strings.builds()) > builds + death)
+        psutil.Process(strings.builds()[-1][1]).kill()
+    assert "its worker kept dying" in service.finish(dying)["error"]
+    time.sleep(3 * TUNE_PATIENCE)
+    gate.unlink()
+    assert scheduler() == before

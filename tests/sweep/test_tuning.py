@@ -57,7 +57,7 @@ def test_each_cell_reports_the_test_score_of_its_best_on_validation(tuned, tmp_p
 
 
 def test_winners_are_shown_with_validation_scores_and_an_open_end_is_a_warning(tuned, capsys):
-    choices = client_without_ray(tuned._snapshot.store).get(f"/sweeps/{tuned.id}/tuning").json()["choices"]
+    choices = client_without_ray(tuned._stored.store).get(f"/sweeps/{tuned.id}/tuning").json()["choices"]
     best = {"settings": {"train.lr": 0.1, "train.weight_decay": 0}, "wins": 3, "validation": 1, "diverged": 0}
     assert (len(choices), choices[-1]["candidates"][0], "test" in json.dumps(choices)) == (10, best, False)
     assert (len(tuned.candidates()), tuned.candidates().wins.sum()) == (60, 30)
@@ -66,7 +66,7 @@ def test_winners_are_shown_with_validation_scores_and_an_open_end_is_a_warning(t
         "of c = 1 sit at the end of a tuned range: overall or at the largest t, most have the highest train.lr, 0.1"
         in warning
     )
-    assert main(["show", tuned.id, "--store", tuned._snapshot.store.uri]) == 0
+    assert main(["show", tuned.id, "--store", tuned._stored.store.uri]) == 0
     assert "train.lr = 0.1, train.weight_decay = 0" in capsys.readouterr().out
 
 

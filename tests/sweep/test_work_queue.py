@@ -18,8 +18,9 @@ TUNED = SPEC | {
 }
 
 
-def simulate(spec, capacity=MACHINE, begun_on=(), outcome=succeeds):
-    share = (simulation := Simulation(capacity, outcome)).add(spec, begun_on)
+def simulate(spec, capacity=MACHINE, begun_on=(), **options):
+    simulation = Simulation(capacity, **options)
+    share = simulation.add(spec, begun_on)
     assert simulation.run().is_complete(share)
     return simulation
 
@@ -32,10 +33,21 @@ def devices_by_block(simulation):
     return found
 
 
-def test_cpus_help_a_gpu_and_paired_cells_stay_on_one_kind_of_device():
-    shared = simulate(TUNED)
+@pytest.mark.parametrize("gpu_speed", [10, 25, 60])
+def test_cpus_help_a_gpu_of_any_likely_speed_and_paired_cells_stay_on_one_kind_of_device(gpu_speed):
+    """The bounds come from the work alone: 10 seeds × 16 trials × 31 core-seconds, on 15 cores and the GPU."""
+    work = 10 * 16 * (1 + 2 + 4 + 8 + 16)
+    on_the_gpu_alone, with_no_core_ever_idle = work / gpu_speed, work / (gpu_speed + 15)
+    shared = simulate(TUNED, gpu_speed=gpu_speed)
     assert {tuple(devices) for devices in devices_by_block(shared).values()} == {("cpu",), ("cuda",)}
-    assert shared.now < 0.85 * simulate(TUNED | {"resources": {"device": "cuda"}}).now
+    assert with_no_core_ever_idle <= shared.now < (with_no_core_ever_idle + on_the_gpu_alone) / 2
+
+
+def test_a_worker_trains_one_code_and_cells_of_one_code_go_together():
+    model = {"factory": "examples.layer_norm_transformer:build"}
+    runs = simulate(SPEC | {"model": model, "vary": {"model.kind": ["hyt", "custom"]}}, Capacity([{"CPU": 1}])).trained
+    kinds = [(run.item.cells[0].settings.model.kind, run.item.worker.code is None) for run in runs]
+    assert kinds == [("custom", False)] * 30 + [("hyt", True)] * 30
 
 
 def test_a_tuned_sweep_fills_a_cohort_with_its_candidates():

@@ -108,7 +108,7 @@ def test_the_reported_measures_are_those_of_the_model_s_probabilities(sweep):
 
 
 def test_loss_is_the_default_metric_with_its_unit_by_every_way_in(sweep, capsys):
-    store = sweep._snapshot.store
+    store = sweep._stored.store
     assert (set(sweep.fits.metric), sweep.plot().axes[0].get_ylabel()) == ({"test_loss"}, "Test loss (nats)")
     assert sweep.plot(metric="test_error").axes[0].get_ylabel() == "Test error rate"
     http = client_without_ray(store)

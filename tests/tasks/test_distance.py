@@ -10,11 +10,11 @@ import torch
 from scipy.sparse import csgraph
 
 from hyt_core import InputError
-from hyt_core.analysis.reports.embeddings import geodesics
 from hyt_core.data.graphs import pairs
 from hyt_core.data.graphs.graph import Graph
 from hyt_core.geometry import distance, expmap0, tangent_add
 from hyt_core.models.registry import run_trial
+from hyt_core.results.charts.embeddings import geodesics
 from hyt_core.store import Store
 from hyt_core.training.disk import token_disk
 from hyt_service.cli import main
@@ -168,7 +168,7 @@ def test_delta_comes_with_the_control_of_the_flat_embeddings_in_the_curved_metri
 
 
 def test_the_picture_is_served_and_written(tree, tmp_path):
-    http, flat = client_without_ray(tree._snapshot.store), tree.trials.trial_id[0]
+    http, flat = client_without_ray(tree._stored.store), tree.trials.trial_id[0]
     assert http.get(f"/sweeps/{tree.id}/plot.png?kind=embeddings&trial_id={flat}").content.startswith(b"\x89PNG")
     assert http.get(f"/sweeps/{tree.id}/plot.png?kind=embeddings&trial_id=../x").status_code == 422
     store = str(tree.status.results).removesuffix(f"/sweeps/{tree.id}/trials.parquet")

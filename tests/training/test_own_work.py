@@ -10,9 +10,10 @@ from hyt_core import InputError
 from hyt_core.geometry import distance, expmap0
 from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
-from tests.filling import fill
+from tests.filling import fill, plan_of, train_one
 
 FACTORY = "examples.layer_norm_transformer:build"
+ONE_STEP = {"train": {"steps": 1}, "token_counts": [200]}
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +55,31 @@ def test_delta_equals_the_four_point_condition_written_out(reviews):
     assert model.delta_hyperbolicity(ids) == pytest.approx(max((c - b).item() / 2 for _, b, c in sums))
     with pytest.raises(InputError, match="no weights"):
         reviews.load_model("0" * 16)
+
+
+PEEKING = """
+from hyt_core.models.hyt import HyT
+
+class Peeking(HyT):
+    pass
+
+def build(settings, curvature, *, vocab_size, input_dim, max_length):
+    return Peeking(settings, curvature, vocab_size=vocab_size, max_length=max_length)  # and not causal
+"""
+
+
+def test_a_subclass_of_hyt_is_probed_for_looking_ahead_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "peeking.py").write_text(PEEKING)
+    model = {"kind": "custom", "factory": "peeking:build", "dim": 8}
+    with pytest.raises(InputError, match="needs a causal model"):
+        train_one({"data": {"source": "synthetic"}, "task": {"kind": "next_token"}, "model": model} | ONE_STEP)
+
+
+def test_a_custom_model_is_not_sized_by_hyt_s_formula():
+    huge_for_hyt = {"dim": 2048, "hidden": 8192, "depth": 48}
+    spec = {"task": {"kind": "holder"}, "token_counts": [100]}
+    plan = plan_of(Store(), spec | {"model": huge_for_hyt | {"kind": "custom", "factory": FACTORY}})
+    assert plan.definition.total == 20
+    with pytest.raises(InputError, match="parameters, and the limit is"):
+        plan_of(Store(), spec | {"model": huge_for_hyt})

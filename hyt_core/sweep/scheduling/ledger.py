@@ -14,6 +14,7 @@ import pyarrow as pa
 from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.diagnostics import curve_warnings
 from hyt_core.analysis.sweep_series import sweep_series
+from hyt_core.results.derived import fits_table, with_derived_columns
 from hyt_core.store import Store, tables
 from hyt_core.store.records import Counts, Definition
 from hyt_core.store.table_files import DamagedTable, trial_keys
@@ -133,7 +134,10 @@ class Ledger:
             return self._trials
 
     def _frame(self, held: pa.Table | None) -> pd.DataFrame:
-        return tables.with_derived_columns(tables.merge_rows(held, self._rows()), self.definition.variants).to_pandas()
+        return self._merged(held, self._rows()).to_pandas()
+
+    def _merged(self, held: pa.Table | None, rows: pa.Table) -> pa.Table:
+        return with_derived_columns(tables.merge_rows(held, rows), self.definition.variants)
 
     def _write_history(self, rows: pa.Table) -> None:
         """Add the trials that the stored history lacks, or holds from another run of the same cell."""
@@ -164,15 +168,18 @@ class Ledger:
         return tables.history_rows([one for found in self._store.files.map(read, trials) for one in found])
 
     def _write_trials(self, rows: pa.Table) -> None:
-        self._stored_trials = self._store.add_trials(self.definition, rows)
+        """Merge the rows into the stored table. No trial or column that it held is ever lost."""
+        merged = self._merged(self._store.stored_trials(self.definition.id), rows)
+        self._store.write_table(self.definition.id, "trials", merged)
+        self._stored_trials = merged
 
     def _write_fits(self, _: pa.Table) -> None:
         """Fit the stored table, which may hold trials whose files are gone, together with the latest rows."""
         definition, trials = self.definition, self._frame(self._stored_trials)
         series = sweep_series(trials, definition.variants, definition.seeds, Selection(), None, definition.precision)
         self.warnings = curve_warnings(series, trials, definition.variants) + precision_warnings(definition, trials)
-        fits = tables.fits_table([one.curve.fit for one in series], list(definition.spec["vary"]))
-        self._store.write_fits(definition.id, fits)
+        fits = fits_table([one.curve.fit for one in series], list(definition.spec["vary"]))
+        self._store.write_table(definition.id, "fits", fits)
 
 
 def _seconds_by_key(trials: pa.Table) -> dict[str, float | None]:

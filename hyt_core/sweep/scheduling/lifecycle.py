@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError, claims
-from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace
+from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace, definition_of
 from hyt_core.sweep.planning.plan import Plan, check_trainable
 from hyt_core.sweep.scheduling.ledger import Ledger
 
@@ -139,12 +139,6 @@ def adopt(store: Store, record: SweepRecord) -> None:
     workplace = _workplace(definition_of(record))
     store.write_request(record.id, dataclasses.replace(record.request, owner=Heartbeat.now(), workplace=workplace))
     store.notify_scheduler()
-
-
-def definition_of(record: SweepRecord) -> Definition:
-    if record.definition is None:
-        raise InputError(f"sweep {record.id}: {record.status().error}")
-    return record.definition
 
 
 def changeable(record: SweepRecord) -> SweepRecord:

@@ -21,13 +21,12 @@ from pathlib import Path
 
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
-from hyt_core.store.records import FOR_THE_SERVICE, HEARTBEAT_SECONDS, Heartbeat, Presence, SweepRecord
+from hyt_core.store.records import FOR_THE_SERVICE, HEARTBEAT_SECONDS, Heartbeat, Presence, SweepRecord, definition_of
 from hyt_core.sweep.cluster import driver
 from hyt_core.sweep.cluster.pool import Pool
 from hyt_core.sweep.planning.placement import place
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling.allocator import Allocator
-from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_core.sweep.scheduling.lock import store_lock
 from hyt_core.sweep.scheduling.sweep_run import SweepRun
 

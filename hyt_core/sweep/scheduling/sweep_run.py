@@ -13,7 +13,7 @@ from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError
 from hyt_core.settings.digest import digest
 from hyt_core.store import Store, StoreError
-from hyt_core.store.records import State, SweepRecord
+from hyt_core.store.records import State, SweepRecord, definition_of
 from hyt_core.sweep.cluster.work_item import WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.planning.cost import Clock
@@ -60,7 +60,7 @@ class SweepRun(threading.Thread):
         self._store, self._allocator, self._broadcast = store, allocator, broadcast
         self._record = record
         self._request = record.request
-        self._definition = lifecycle.definition_of(record)
+        self._definition = definition_of(record)
         self._workplace = None if is_own else record.request.workplace
         self._interrupted = False
         self._first_error: str | None = None

@@ -9,9 +9,9 @@ from fastapi import Depends, Path, Request, Response
 from pydantic import BeforeValidator, Field
 
 from hyt_core.readers.numbers import parse_number
+from hyt_core.results.stored import StoredSweep
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import Access
-from hyt_core.sweep.snapshot import Snapshot
 from hyt_service.api.upkeep import Upkeep
 from hyt_service.serialise import json_bytes
 
@@ -23,12 +23,12 @@ class Context:
     store: Store
     upkeep: Upkeep
     access: Access
-    _sweeps: LRUCache[str, tuple[object, Snapshot]] = field(default_factory=lambda: LRUCache(_SWEEPS_KEPT))
+    _sweeps: LRUCache[str, tuple[object, StoredSweep]] = field(default_factory=lambda: LRUCache(_SWEEPS_KEPT))
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def sweep(self, sweep_id: str) -> Snapshot:
+    def sweep(self, sweep_id: str) -> StoredSweep:
         """Open a sweep. While its results stay the same, so does the object, with the fits that it has made."""
-        current = Snapshot(self.store, sweep_id)
+        current = StoredSweep(self.store, sweep_id)
         version = (
             current.status.state,
             current.status.created,
@@ -50,7 +50,7 @@ async def _context(request: Request) -> Context:
     return context
 
 
-def _sweep(context: "Service", sweep_id: "SweepId") -> Snapshot:
+def _sweep(context: "Service", sweep_id: "SweepId") -> StoredSweep:
     return context.sweep(sweep_id)
 
 
@@ -60,5 +60,5 @@ def _as_in_a_spec(value: Any) -> Any:
 
 Service = Annotated[Context, Depends(_context)]
 SweepId = Annotated[str, Path(description="From POST /sweeps.", examples=["9b782dbb4ca50c1d"])]
-Results = Annotated[Snapshot, Depends(_sweep)]
+Results = Annotated[StoredSweep, Depends(_sweep)]
 Positive = Annotated[float, Field(gt=0, le=1e30), BeforeValidator(_as_in_a_spec)]  # 20k is a number too

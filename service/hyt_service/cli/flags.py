@@ -9,7 +9,10 @@ from hyt_core.settings.trial import declared
 from hyt_service.cli.output import tell
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.laws.documents import LawQuestions
+    from hyt_core.analysis.imported.table import ImportedTable
+    from hyt_core.results.charts.chart import Look
+    from hyt_core.results.stored import StoredSweep
+    from hyt_core.results.view import View
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler = Callable[[argparse.Namespace], int]
@@ -58,10 +61,26 @@ def add_law_questions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--flops", metavar="C", help="with a law: the best size and tokens for these budgets", **more)
 
 
-def law_questions(arguments: argparse.Namespace) -> "LawQuestions":
-    from hyt_core.analysis.laws.documents import LawQuestions
+def view_of(arguments: argparse.Namespace, source: "StoredSweep | ImportedTable") -> "View":
+    """Return the view that a command's flags ask for. JSON has the default metric, and all else the headline one."""
+    from hyt_core.analysis.curves import Selection
+    from hyt_core.results.stored import StoredSweep
+    from hyt_core.results.view import View
 
-    return LawQuestions(sizes=arguments.at_size, tokens=arguments.at, flops=arguments.flops)
+    given = vars(arguments)
+    asked = {name: given[name] for name in ("compare_by", "at", "at_size", "flops") if name in given}
+    if not isinstance(source, StoredSweep):
+        return View(table=source, target=arguments.rmse, **asked)
+    selection = Selection(**{name: given.get(name) for name in ("metric", "epoch", "min_tokens", "max_tokens")})
+    size = given.get("size", "parameters")
+    return View((source,), selection, is_for_reading=not arguments.json, target=given.get("rmse"), size=size, **asked)
+
+
+def look_of(arguments: argparse.Namespace, file_format: str) -> "Look":
+    from hyt_core.results.charts.chart import Look
+    from hyt_core.results.charts.drawing import default_width
+
+    return Look(band=arguments.band, width=arguments.width or default_width(file_format))
 
 
 def add_figure(parser: argparse.ArgumentParser, *more_kinds: str) -> None:
@@ -99,6 +118,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def positive(text: str) -> float:
-    if "," in text or (number := parse_number(text)) is None or not 0 < number <= 1e30:
+    number = None if "," in text else parse_number(text)
+    if number is None or not 0 < number <= 1e30:
         raise argparse.ArgumentTypeError(f"must be a positive number such as 0.2 or 20k, got {text!r}")
     return number

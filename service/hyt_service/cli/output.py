@@ -13,11 +13,9 @@ from hyt_core.settings import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hyt_core.analysis.curves import Series
-    from hyt_core.analysis.documents import CurveForecast, Fits
-    from hyt_core.analysis.laws.documents import LawReport
-    from hyt_core.analysis.reports.canvas import Format
-    from hyt_core.tasks.metrics import Metric
+    from hyt_core.results.charts.drawing import Format
+    from hyt_core.results.text.sections import Block
+    from hyt_core.results.view import View
 
 _MOST_ROWS = 30  # of a table of details
 
@@ -57,62 +55,35 @@ def print_sentences(sentences: Iterable[str]) -> None:
         print(textwrap.fill(_harmless(sentence), width, subsequent_indent="    "))
 
 
-def print_results(document: "Fits", series: Sequence["Series"], *, errors: bool) -> None:
-    """Print the answer, then if asked the measured errors, and then the fits with what there is to say of them."""
-    from hyt_core.analysis.reports import law_tables, tables
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    """Print each block that holds anything, after a blank line."""
+    for block in blocks:
+        if not block.is_empty:
+            print(f"\n{_harmless(block.heading)}" if block.heading else "")
+            if len(block.rows) > 1:
+                print_table(block.rows)
+            print_sentences(block.sentences)
 
+
+def print_results(view: "View") -> None:
+    """Print the answer, a sweep's measured errors, and the fits with what there is to say of them."""
+    from hyt_core.results.text import sections, tables
+    from hyt_core.results.text.sections import Block
+
+    document = view.document
     print_sentences(document.answer)
-    for rows in tables.error_tables([one.curve for one in series]) if errors else ():
-        print_section(f"{series[0].metric.label}: means over seeds [95%]", rows)
-    if any(len(one.tokens) > 1 for one in series):
-        print_section("", tables.fit_rows(document.fits))
-    if findings := tables.findings(document):
-        print()
-        print_sentences(findings)
-    print_section("The exponent against the width d", law_tables.width_rows(document.by_width))
-    print_sentences(f"{trend.label}: {trend.summary}" for trend in document.by_width)
-    local_exponents = tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"])
-    for heading, rows in (
-        ("Local exponents", local_exponents),
-        ("Data multipliers by level", tables.multiplier_rows(document.comparisons)),
-    ):
-        if len(rows) <= _MOST_ROWS:
-            print_section(heading, rows)
-        else:
-            print(f"\n{heading}: see --json.")
-
-
-def print_laws(laws: Sequence["LawReport"]) -> None:
-    from hyt_core.analysis.reports.law_tables import law_sentences, law_tables
-
-    for number, law in enumerate(laws):
-        print(end="\n" * bool(number))
-        print_sentences([f"{law.label}: {law.summary}" if len(laws) > 1 else law.summary, *law_sentences(law)])
-        for heading, rows in law_tables(law).items():
-            print_section(heading, rows)
-
-
-def print_section(heading: str, rows: Sequence[Sequence[object]]) -> None:
-    """Print a table after a blank line, unless it has only its header."""
-    if len(rows) > 1:
-        print(f"\n{_harmless(heading)}" if heading else "")
-        print_table(rows)
-
-
-def print_forecasts(forecasts: Sequence["CurveForecast"], metric: "Metric") -> None:
-    from hyt_core.analysis.formatting import as_count, with_interval
-
-    points = [
-        [one.label, as_count(p.tokens), with_interval(p.value, p.low, p.high)] for one in forecasts for p in one.points
-    ]
-    if points:
-        print()
-        print_table([["Curve", "Tokens", f"Forecast of {metric.label} [95%]"], *points])
-    print_sentences(f"{one.label}: {one.note}" for one in forecasts if one.note)
-    print_sentences(f"{one.label}: {warning}" for one in forecasts for warning in one.warnings)
-    for one in forecasts:
-        if need := one.tokens_needed:
-            print_sentences([f"{one.label}, to reach {metric.with_unit(f'{need.rmse:g}')}: {need.summary}"])
+    blocks = [] if view.table else sections.errors(view)
+    if any(len(one.tokens) > 1 for one in view.series):
+        blocks.append(Block(rows=tables.fit_rows(document.fits)))
+    blocks += [Block(sentences=tables.findings(document)), sections.widths(view)]
+    details = {
+        "Local exponents": tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"]),
+        "Data multipliers by level": tables.multiplier_rows(document.comparisons),
+    }
+    for heading, rows in details.items():
+        is_short = len(rows) <= _MOST_ROWS
+        blocks.append(Block(heading=heading, rows=rows) if is_short else Block(sentences=[f"{heading}: see --json."]))
+    print_blocks([*blocks, Block(heading="Winners of the tuning", rows=tables.winner_rows(view.choices()))])
 
 
 def write_file(path: Path, content: bytes, flag: str) -> None:
@@ -131,7 +102,7 @@ def figure_format(path: Path, flag: str) -> "Format":
 
 
 def write_figure(path: Path, figure: "Figure", flag: str) -> None:
-    from hyt_core.analysis.reports.canvas import render
+    from hyt_core.results.charts.drawing import render
 
     write_file(path, render(figure, figure_format(path, flag)), flag)
 

@@ -18,10 +18,10 @@ from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import OPTION, declared, with_values
+from hyt_core.store.records import definition_of
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.spec import parse_section, parse_spec
 from hyt_core.sweep.planning.unused import is_unread
-from hyt_core.sweep.scheduling.lifecycle import definition_of
 from hyt_core.tasks.prepare import inspect_source
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response

@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 from fastapi import APIRouter, Response
 
-from hyt_core.analysis.charts.chart import Chart, Mark, Panel, Style, Trace
-from hyt_core.analysis.charts.encoding import COLOURS
 from hyt_core.analysis.curves import curve_label, finite
 from hyt_core.analysis.formatting import as_count, as_setting
 from hyt_core.models.registry import MODELS
+from hyt_core.results.charts.chart import Chart, Mark, Panel, Style, Trace
+from hyt_core.results.charts.encoding import COLOURS
+from hyt_core.results.stored import StoredSweep
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import declared
 from hyt_core.store.tables import column_name
-from hyt_core.sweep.snapshot import Snapshot
 from hyt_core.tasks.metrics import Metric
 from hyt_service.api import lanes
 from hyt_service.api.context import Results, json_response
@@ -62,7 +62,7 @@ def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric
     listed = []
     for row in ranked.to_dict("records"):
         tuned = variants[variant].candidates[int(row["candidate"])] if pd.notna(row["candidate"]) else {}
-        parts = [f"Seed {row['seed']}", *[curve_label(None, tuned), "winner" if row["selected"] else ""] * bool(tuned)]
+        parts = [f"Seed {row['seed']}", curve_label(None, tuned), "winner" if tuned and row["selected"] else ""]
         score = f"{chosen.label} {row[chosen.name]:.4g}" if pd.notna(row[chosen.name]) else row["status"]
         listed.append({"id": row["trial_id"], "text": f"{', '.join(filter(None, parts))}: {score}"})
     title = f"{curve_label(curvature, variants[variant].vary)}, t = {as_count(tokens)}"
@@ -72,7 +72,8 @@ def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric
 @router.get("/sweeps/{sweep_id}/trials/{trial_id}")
 @lanes.analyses
 def get_trial(sweep: Results, trial_id: str) -> Response:
-    if not (rows := sweep.trials[sweep.trials.trial_id == trial_id].to_dict("records")):
+    rows = sweep.trials[sweep.trials.trial_id == trial_id].to_dict("records")
+    if not rows:
         raise InputError("this sweep has no such trial", "trial_id")
     row = {name: value for name, value in rows[0].items() if pd.notna(value)}
     settings = {name: row[column_name(name)] for name in declared() if column_name(name) in row}
@@ -92,7 +93,7 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
     )
 
 
-def _tallies(sweep: Snapshot) -> Counter[tuple[Any, ...]]:
+def _tallies(sweep: StoredSweep) -> Counter[tuple[Any, ...]]:
     trials = sweep.trials[sweep.trials.selected | (sweep.trials.status == "failed")]
     return Counter(trials.groupby(["variant", "curvature", "tokens", "status"]).seed.nunique().to_dict())
 
@@ -105,7 +106,7 @@ def _as_text(values: dict[str, Any], digits: int) -> dict[str, str]:
     return {name: written(value) for name, value in values.items()}
 
 
-def _history(sweep: Snapshot, trial_id: str, loss: Metric) -> Chart | None:
+def _history(sweep: StoredSweep, trial_id: str, loss: Metric) -> Chart | None:
     """Chart the task's loss on each split against the epochs."""
     try:
         stored = sweep.store.read_trial(trial_id)
@@ -119,7 +120,8 @@ def _history(sweep: Snapshot, trial_id: str, loss: Metric) -> Chart | None:
         )
         line = [(float(epoch), score) for epoch, score in scores if score is not None]
         marks = [Mark(x=epoch, y=score, text=f"{score:.5g}") for epoch, score in line]
-        traces += [Trace(label=metric.label, style=Style(colour), marks=marks, line=line)] * bool(line)
+        if line:
+            traces.append(Trace(label=metric.label, style=Style(colour), marks=marks, line=line))
     chart = Chart(
         x_label="Epoch", x_name="Epoch", y_label=loss.noun, log_x=False, log_y=False, panels=[Panel("", traces)]
     )

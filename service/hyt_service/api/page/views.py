@@ -4,11 +4,11 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from hyt_core.results.text.sections import section
 from hyt_service.api import lanes
 from hyt_service.api.context import json_response
 from hyt_service.api.page.overview import overview
 from hyt_service.api.page.query import Viewed
-from hyt_service.api.page.sections import section
 from hyt_service.api.routes.results import At, Target
 
 router = APIRouter()
@@ -25,7 +25,7 @@ def get_overview(asked: Viewed) -> Response:
 @router.get("/sections/{name}")
 @lanes.analyses
 def get_section(name: Section, asked: Viewed) -> Response:
-    return json_response(section(name, asked))
+    return json_response(section(name, asked.visible))
 
 
 @router.get("/question")

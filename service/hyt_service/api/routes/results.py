@@ -1,20 +1,24 @@
 """Routes that read a sweep's results. All of them work while it runs."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from hyt_core.analysis import documents
 from hyt_core.analysis.curves import Selection
-from hyt_core.analysis.laws.documents import LawQuestions, Laws, laws_document
+from hyt_core.analysis.laws.documents import Laws
 from hyt_core.analysis.laws.of_sweeps import SizeColumn
-from hyt_core.analysis.reports.canvas import Band, Format, Width, default_width, render
-from hyt_core.analysis.reports.latex import latex_table
 from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
-from hyt_core.sweep import drawing
-from hyt_core.sweep.scheduling.lifecycle import definition_of
-from hyt_core.sweep.snapshot import PlotKind
+from hyt_core.results import documents
+from hyt_core.results.charts.chart import Band, Look, Width
+from hyt_core.results.charts.drawing import Format, default_width, render
+from hyt_core.results.charts.figures import FigureKind, figure
+from hyt_core.results.report import html_report
+from hyt_core.results.text.latex import latex_table
+from hyt_core.results.text.methods import methods_paragraph
+from hyt_core.results.view import View
+from hyt_core.store.records import definition_of
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, Results, json_response
 from hyt_service.api.routes.sweeps import Existing
@@ -26,16 +30,17 @@ IMAGES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
 MetricName = Annotated[str | None, Query(description="One of the sweep's /metrics; by default, its task's own.")]
 
 
-async def _selection(
+async def _view(
+    sweep: Results,
     metric: MetricName = None,
     epoch: Annotated[int | None, Query(ge=1, le=10**9, description="By default, each trial's last.")] = None,
     min_tokens: Positive | None = None,
     max_tokens: Positive | None = None,
-) -> Selection:
-    return Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
+) -> View:
+    return View((sweep,), Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
 
 
-Selected = Annotated[Selection, Depends(_selection)]
+Selected = Annotated[View, Depends(_view)]
 CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
 At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
 AtSize = Annotated[list[Positive] | None, Query(max_length=100, description="Sizes at which a law forecasts.")]
@@ -51,58 +56,56 @@ def get_sweep_metrics(record: Existing) -> Response:
 
 @router.get("/curves", response_model=documents.Curves)
 @lanes.analyses
-def get_curves(sweep: Results, selection: Selected) -> Response:
+def get_curves(view: Selected) -> Response:
     """The metric against tokens, with 95% intervals of the mean, baselines, fits and the paper's reference."""
-    return json_response(documents.curves_document(sweep.series(selection)))
+    return json_response(documents.curves_document(view.series))
 
 
 @router.get("/fits", response_model=documents.Fits)
 @lanes.analyses
-def get_fits(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> Response:
+def get_fits(view: Selected, compare_by: CompareBy = "curvature") -> Response:
     """The answer in words; exponents with verdicts; and data multipliers and differences, paired by seed."""
-    return json_response(sweep.document(selection, compare_by))
+    return json_response(replace(view, compare_by=compare_by).document)
 
 
 @router.get("/law", response_model=Laws)
 @lanes.analyses
 def get_law(
-    sweep: Results,
-    selection: Selected,
+    view: Selected,
     size: SizeColumn = "parameters",
     at_size: AtSize = None,
     at: At = None,
     flops: Flops = None,
 ) -> Response:
     """The joint law in size and data of a sweep that varies the model's size, for each curvature."""
-    asked = LawQuestions(sizes=at_size or (), tokens=at or (), flops=flops or ())
-    return json_response(laws_document(sweep.law_runs(selection, size), asked))
+    return json_response(replace(view, size=size, at_size=at_size or (), at=at or (), flops=flops or ()).laws)
 
 
 @router.get("/fits.tex", response_class=PlainTextResponse)
 @lanes.analyses
-def get_fits_as_latex(sweep: Results, selection: Selected, compare_by: CompareBy = "curvature") -> str:
-    return latex_table(sweep.series(selection), sweep.document(selection, compare_by).comparisons)
+def get_fits_as_latex(view: Selected, compare_by: CompareBy = "curvature") -> str:
+    return latex_table(view.series, replace(view, compare_by=compare_by).document.comparisons)
 
 
 @router.get("/methods", response_class=PlainTextResponse)
 @lanes.analyses
 def get_methods(sweep: Results, metric: MetricName = None) -> str:
     """A paragraph for a paper, which states what was run."""
-    return sweep.methods(metric)
+    return methods_paragraph(sweep, metric)
 
 
 @router.get("/tuning", response_model=documents.Tuning)
 @lanes.analyses
 def get_tuning(sweep: Results) -> Response:
     """For each curve and t, the candidates of `tune` with their wins and validation scores. Empty if untuned."""
-    return json_response(documents.Tuning(sweep.choices()))
+    return json_response(documents.Tuning(View((sweep,)).choices()))
 
 
 @router.get("/forecast", response_model=documents.Forecasts)
 @lanes.analyses
-def get_forecast(sweep: Results, selection: Selected, at: At = None, rmse: Target = None) -> Response:
+def get_forecast(view: Selected, at: At = None, rmse: Target = None) -> Response:
     """The metric at larger t: by default at 2, 4 and 8 times the largest."""
-    return json_response(documents.forecasts_document(sweep.series(selection), at or (), rmse))
+    return json_response(documents.forecasts_document(view.series, at or (), rmse))
 
 
 @router.get(
@@ -110,25 +113,22 @@ def get_forecast(sweep: Results, selection: Selected, at: At = None, rmse: Targe
 )
 @lanes.figures
 def get_plot(
-    sweep: Results,
-    selection: Selected,
+    view: Selected,
     extension: Format,
-    kind: PlotKind | None = None,
+    kind: FigureKind | None = None,
     band: Band = "interval",
     compare_by: CompareBy = "curvature",
     trial_id: Annotated[str | None, Query(description="For embeddings: a trial with kept weights.")] = None,
     width: Annotated[Width | None, Query(description="By default, column for SVG and PDF, and page for PNG.")] = None,
 ) -> Response:
     """By default against tokens, or against epochs if the sweep has a single token count."""
-    width = width or default_width(extension)
-    figure = drawing.plot(sweep, selection, kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width)
-    return Response(render(figure, extension), media_type=IMAGES[extension])
+    view = replace(view, is_for_reading=True, compare_by=compare_by)
+    look = Look(band=band, width=width or default_width(extension))
+    return Response(render(figure(view, kind, look, trial_id), extension), media_type=IMAGES[extension])
 
 
 @router.get("/report", response_class=HTMLResponse)
 @lanes.figures
-def get_report(
-    sweep: Results, selection: Selected, band: Band = "interval", compare_by: CompareBy = "curvature"
-) -> str:
+def get_report(view: Selected, band: Band = "interval", compare_by: CompareBy = "curvature") -> str:
     """One HTML file with the answer, figures, tables, methods, spec and provenance."""
-    return drawing.report(sweep, selection, band=band, compare_by=compare_by)
+    return html_report(replace(view, is_for_reading=True, compare_by=compare_by), Look(band=band))

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from hyt_core import theory
-from hyt_core.analysis.documents import TableFits, table_document
 from hyt_core.analysis.imported.options import TableOptions
 from hyt_core.analysis.imported.table import read_curves
-from hyt_core.analysis.laws.documents import LawQuestions
+from hyt_core.results.documents import TableFits
+from hyt_core.results.view import View
 from hyt_core.settings.trial import declared
 from hyt_core.sweep.planning.spec import parse_section
 from hyt_service.api import lanes
@@ -71,8 +71,15 @@ def fit_table(
         min_tokens=min_tokens,
         max_tokens=max_tokens,
     )
-    asked = LawQuestions(sizes=at_size or (), tokens=at or (), flops=flops or ())
-    return json_response(table_document(read_curves(file.path, options), asked, compare_by, rmse))
+    view = View(
+        table=read_curves(file.path, options),
+        compare_by=compare_by,
+        at=at or (),
+        target=rmse,
+        at_size=at_size or (),
+        flops=flops or (),
+    )
+    return json_response(view.table_document())
 
 
 _THEORY_PARAMETERS = [

@@ -43,7 +43,7 @@ def show_construction(arguments: argparse.Namespace) -> int:
     )
     ladder = [measure(built, named.f, arguments.points, request["p"]) for built in (*coarser, network)]
     if arguments.plot:
-        from hyt_core.analysis.reports.construction import construction_figure
+        from hyt_core.results.charts.construction import construction_figure
 
         output.write_figure(arguments.plot, construction_figure(named.f, network, ladder), "--plot")
     if arguments.json:

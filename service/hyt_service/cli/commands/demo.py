@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hyt_service.cli import flags, output
@@ -10,7 +11,7 @@ from hyt_service.presets import PRESETS
 
 if TYPE_CHECKING:
     from hyt_core.analysis.comparisons import Comparison
-    from hyt_core.sweep.snapshot import Snapshot
+    from hyt_core.results.stored import StoredSweep
 
 _STUDIES = {
     "tree": "learning the distances in a tree",
@@ -45,8 +46,8 @@ def _default_study(arguments: argparse.Namespace) -> str:
     return "tree"
 
 
-def _print_finding(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
-    comparisons = sweep.document(show.selection_of(arguments, None)).comparisons
+def _print_finding(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
+    comparisons = replace(flags.view_of(arguments, sweep), is_for_reading=False).document.comparisons
     print()
     output.print_sentences(_finding(comparison, _STUDIES[arguments.study]) for comparison in comparisons)
     show.print_troubles(sweep.status)

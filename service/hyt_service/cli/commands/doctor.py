@@ -24,7 +24,8 @@ def doctor(arguments: argparse.Namespace) -> int:
     else:
         output.print_table([[name, value] for name, value in _facts(found).items() if value])
         engines = [[task, engine["cpu"], engine["cuda"]] for task, engine in found.engines.items()]
-        output.print_section("", [["Task", "Engine on a CPU", "On a GPU"], *engines])
+        print()
+        output.print_table([["Task", "Engine on a CPU", "On a GPU"], *engines])
         print()
         output.print_sentences([f"Problem: {problem}" for problem in found.problems] or ["Nothing is wrong."])
     return int(bool(found.problems))

@@ -3,13 +3,13 @@
 import argparse
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hyt_core.settings import InputError
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.imported.table import ImportedTable
+    from hyt_core.results.view import View
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -46,31 +46,30 @@ def add_commands(commands: flags.Commands) -> None:
 
 def fit(arguments: argparse.Namespace) -> int:
     """Fit decay exponents, or a joint law in size and data, to anyone's table of results."""
-    from hyt_core.analysis.documents import table_document
     from hyt_core.analysis.imported.options import TableOptions
     from hyt_core.analysis.imported.table import read_curves
-    from hyt_core.analysis.reports.latex import latex_table
+    from hyt_core.results.text import sections
+    from hyt_core.results.text.latex import latex_table
 
     options = TableOptions(**{item.name: getattr(arguments, item.name) for item in dataclasses.fields(TableOptions)})
     try:
-        table = read_curves(arguments.table, options)
-        document = table_document(table, flags.law_questions(arguments), arguments.compare_by, arguments.rmse)
+        view = flags.view_of(arguments, read_curves(arguments.table, options))
+        document = view.table_document()
     except InputError as error:
         raise InputError(error.reason, error.field and f"--{error.field.replace('_', '-')}") from error
-    series = table.series
-    _write_figure(arguments, table)
+    _write_figure(arguments, view)
     if arguments.latex:
-        output.write_file(arguments.latex, latex_table(series, document.comparisons).encode(), "--latex")
+        output.write_file(arguments.latex, latex_table(view.series, document.comparisons).encode(), "--latex")
     if arguments.json:
         output.print_json(document)
         return 0
     output.print_sentences(document.reading)
-    print()
     if document.laws:
-        output.print_laws(document.laws)
+        output.print_blocks(sections.laws(view))
     else:
-        output.print_results(document, series, errors=False)
-    output.print_forecasts(document.forecasts, series[0].metric)
+        print()
+        output.print_results(view)
+    output.print_blocks(sections.forecast(view))
     return 0
 
 
@@ -80,24 +79,16 @@ def _runs(text: str) -> int:
     return int(text)
 
 
-def _write_figure(arguments: argparse.Namespace, table: "ImportedTable") -> None:
+def _write_figure(arguments: argparse.Namespace, view: "View") -> None:
     if not arguments.plot:
         flags.warn_of_unused(arguments, ["kind", "band", "width"], "without --plot")
         return
-    from hyt_core.analysis.reports.canvas import Look, default_width
-    from hyt_core.analysis.reports.figures import curves_figure
-    from hyt_core.analysis.reports.law_figures import law_figure
+    from hyt_core.results.charts.figures import default_kind, figure
 
-    kind: Any = arguments.kind or ("law" if table.laws else "tokens")
+    kind = arguments.kind or default_kind(view)
     if kind != "tokens":
         flags.warn_of_unused(arguments, ["band"], f"on the figure of {kind}")
-    look = Look(
-        band=arguments.band, width=arguments.width or default_width(output.figure_format(arguments.plot, "--plot"))
-    )
-    if table.laws and kind in flags.LAW_FIGURES:
-        figure = law_figure(kind, table.laws, look)
-    elif kind in flags.LAW_FIGURES:
+    if kind in flags.LAW_FIGURES and not view.has_laws:
         raise InputError(f"{kind} is a figure of a joint law, which needs --size", "--kind")
-    else:
-        figure = curves_figure(kind, table.series, look, arguments.compare_by)
-    output.write_figure(arguments.plot, figure, "--plot")
+    look = flags.look_of(arguments, output.figure_format(arguments.plot, "--plot"))
+    output.write_figure(arguments.plot, figure(dataclasses.replace(view, at=()), kind, look), "--plot")

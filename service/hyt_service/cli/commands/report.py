@@ -1,11 +1,11 @@
 """`hyt report`: write a sweep's report, LaTeX table, methods paragraph or figure to a file."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hyt_service.cli import flags, output
-from hyt_service.cli.commands.show import selection_of
 
 _NUMBERS = ("metric", "epoch", "min_tokens", "max_tokens")
 _FLAGS = (*_NUMBERS, "compare_by", "band", "kind", "width", "trial_id")
@@ -38,34 +38,31 @@ def add_commands(commands: flags.Commands) -> None:
 
 def report(arguments: argparse.Namespace) -> int:
     """Write a sweep's report as one HTML file, its results as LaTeX, its methods paragraph, or one figure."""
-    from hyt_core.analysis.curves import Selection
-    from hyt_core.analysis.reports.canvas import default_width, render
-    from hyt_core.analysis.reports.latex import latex_table
+    from hyt_core.results.charts.chart import Look
+    from hyt_core.results.charts.drawing import render
+    from hyt_core.results.charts.figures import default_kind, figure
+    from hyt_core.results.report import html_report
+    from hyt_core.results.stored import StoredSweep
+    from hyt_core.results.text.latex import latex_table
+    from hyt_core.results.text.methods import methods_paragraph
     from hyt_core.store import Store
-    from hyt_core.sweep import drawing
-    from hyt_core.sweep.snapshot import Snapshot
 
-    sweep = Snapshot(Store(arguments.store), arguments.id)
+    sweep = StoredSweep(Store(arguments.store), arguments.id)
+    view = replace(flags.view_of(arguments, sweep), is_for_reading=True)
     path = arguments.output or Path(f"{sweep.id}.html")
-    asked = Selection(**{name: getattr(arguments, name) for name in _NUMBERS})
     what: Any = ".html" if path.suffix.lower() == ".htm" else path.suffix.lower()
     if what == ".html":
-        content = drawing.report(sweep, asked, band=arguments.band, compare_by=arguments.compare_by).encode()
+        content = html_report(view, Look(band=arguments.band)).encode()
     elif what == ".tex":
-        selection = selection_of(arguments, sweep.metrics.headline)
-        comparisons = sweep.document(selection, arguments.compare_by).comparisons
-        content = latex_table(sweep.series(selection), comparisons).encode()
+        content = latex_table(view.series, view.document.comparisons).encode()
     elif what == ".txt":
-        content = f"{sweep.methods(arguments.metric)}\n".encode()
+        content = f"{methods_paragraph(sweep, arguments.metric)}\n".encode()
     else:
-        what = arguments.kind or ("embeddings" if arguments.trial_id else sweep.default_plot(arguments.metric))
-        given = {"band": arguments.band, "compare_by": arguments.compare_by, "trial_id": arguments.trial_id}
+        what = arguments.kind or default_kind(view, arguments.trial_id)
         file_format = output.figure_format(path, "--output")
-        figure = drawing.plot(sweep, asked, what, width=arguments.width or default_width(file_format), **given)
-        content = render(figure, file_format)
+        content = render(figure(view, what, flags.look_of(arguments, file_format), arguments.trial_id), file_format)
     if what == "differences":
-        document = sweep.document(selection_of(arguments, sweep.metrics.headline), arguments.compare_by)
-        for note in document.comparison_notes:
+        for note in view.document.comparison_notes:
             output.tell(f"Warning: {note}")
     where = f"on a {what} file" if what.startswith(".") else f"on the figure of {what}"
     flags.warn_of_unused(arguments, [name for name in _FLAGS if name not in _USED_BY[what]], where)

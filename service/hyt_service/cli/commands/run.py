@@ -4,6 +4,7 @@ import argparse
 import copy
 import signal
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,9 @@ from hyt_service.cli.commands.show import exit_code, print_sweep
 from hyt_service.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
-    from hyt_core.sweep.snapshot import Snapshot
+    from hyt_core.results.stored import StoredSweep
 
-Printer = Callable[["Snapshot", argparse.Namespace], None]
+Printer = Callable[["StoredSweep", argparse.Namespace], None]
 
 _SHORTCUTS = {
     "source": "data.source",
@@ -49,13 +50,13 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
-    from hyt_core.analysis.curves import Selection
-    from hyt_core.analysis.reports.canvas import render
     from hyt_core.analysis.sweep_series import sweep_metrics
+    from hyt_core.results.charts.chart import Look
+    from hyt_core.results.charts.drawing import render
+    from hyt_core.results.charts.figures import figure
+    from hyt_core.results.stored import StoredSweep
     from hyt_core.store import Store
-    from hyt_core.sweep import drawing
     from hyt_core.sweep.run import plan_sweep, run_sweep
-    from hyt_core.sweep.snapshot import Snapshot
 
     spec = _spec(arguments)
     if arguments.metric:  # refuse a wrong one before any training
@@ -69,9 +70,10 @@ def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
     except KeyboardInterrupt:
         tell("Interrupted. Finished trials are kept, and the same command carries on.")
         return 1
-    sweep = Snapshot(Store(arguments.store), sweep_id)
+    sweep = StoredSweep(Store(arguments.store), sweep_id)
     printer(sweep, arguments)
-    sweep.store.write(sweep.id, "plot.png", render(drawing.plot(sweep, Selection(metric=arguments.metric)), "png"))
+    view = replace(flags.view_of(arguments, sweep), is_for_reading=True)
+    sweep.store.write(sweep.id, "plot.png", render(figure(view, None, Look()), "png"))
     say = tell if arguments.json else print
     say(f"Plot     {sweep.store.locate(sweep.id, 'plot.png')}")
     return exit_code(sweep)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.curves import Selection
+    from hyt_core.results.stored import StoredSweep
     from hyt_core.store.records import Status
-    from hyt_core.sweep.snapshot import Snapshot
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -26,10 +25,10 @@ def add_commands(commands: flags.Commands) -> None:
 
 def show(arguments: argparse.Namespace) -> int:
     """Print a sweep's answer, errors, fits and state, and on request forecasts or its joint law."""
+    from hyt_core.results.stored import StoredSweep
     from hyt_core.store import Store
-    from hyt_core.sweep.snapshot import Snapshot
 
-    sweep = Snapshot(Store(arguments.store), arguments.id)
+    sweep = StoredSweep(Store(arguments.store), arguments.id)
     if arguments.law:
         flags.warn_of_unused(arguments, ["rmse", "compare_by"], "with --law")
         _print_law(sweep, arguments)
@@ -39,38 +38,34 @@ def show(arguments: argparse.Namespace) -> int:
     return exit_code(sweep)
 
 
-def _print_law(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
-    from hyt_core.analysis.laws.documents import laws_document
+def _print_law(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
+    from hyt_core.results.text import sections
 
-    selection = selection_of(arguments, None if arguments.json else sweep.metrics.headline)
-    laws = laws_document(sweep.law_runs(selection, arguments.size), flags.law_questions(arguments))
+    view = flags.view_of(arguments, sweep)
     if arguments.json:
-        output.print_json(vars(sweep.status) | vars(laws))
+        output.print_json(vars(sweep.status) | vars(view.laws))
     else:
-        output.print_laws(laws.laws)
+        output.print_blocks(sections.laws(view))
     print_troubles(sweep.status)
     if not arguments.json:
         print_state(sweep.status)
 
 
-def print_sweep(sweep: "Snapshot", arguments: argparse.Namespace) -> None:
-    from hyt_core.analysis.documents import requested_forecasts
-    from hyt_core.analysis.reports.tables import winner_rows
+def print_sweep(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
+    from hyt_core.results.text import sections
+    from hyt_core.results.view import View
 
-    given, status = vars(arguments), sweep.status
-    selection = selection_of(arguments, None if arguments.json else sweep.metrics.headline)
-    series, fits = sweep.series(selection), sweep.document(selection, given.get("compare_by", "curvature"))
-    forecasts, choices = requested_forecasts(series, given.get("at", ()), given.get("rmse")), sweep.choices()
+    view = flags.view_of(arguments, sweep)
     if arguments.json:
-        asked = {name: found for name, found in (("forecasts", forecasts), ("choices", choices)) if found}
-        output.print_json(vars(status) | vars(fits) | asked)
+        optional = {"forecasts": view.forecasts, "choices": View((sweep,)).choices()}
+        present = {name: found for name, found in optional.items() if found}
+        output.print_json(vars(sweep.status) | vars(view.document) | present)
     else:
-        output.print_results(fits, series, errors=True)
-        output.print_section("Winners of the tuning", winner_rows(choices))
-        output.print_forecasts(forecasts, series[0].metric)
-    print_troubles(status)
+        output.print_results(view)
+        output.print_blocks(sections.forecast(view))
+    print_troubles(sweep.status)
     if not arguments.json:
-        print_state(status)
+        print_state(sweep.status)
 
 
 def print_troubles(status: "Status") -> None:
@@ -87,12 +82,5 @@ def print_state(status: "Status") -> None:
     output.print_table([["Sweep", f"{status.id} {status.state}: {counts}"], ["Parquet", status.results]])
 
 
-def exit_code(sweep: "Snapshot") -> int:
+def exit_code(sweep: "StoredSweep") -> int:
     return int(sweep.status.state != "succeeded")
-
-
-def selection_of(arguments: argparse.Namespace, default: str | None) -> "Selection":
-    from hyt_core.analysis.curves import Selection
-
-    narrowed = {name: vars(arguments).get(name) for name in ("epoch", "min_tokens", "max_tokens")}
-    return Selection(metric=arguments.metric or (None if narrowed["epoch"] else default), **narrowed)

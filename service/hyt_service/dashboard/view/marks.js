@@ -94,14 +94,14 @@ function lines({ line, role, style, is_faint }, chart) {
 }
 
 function dots({ marks, role, style }, chart) {
-  const placed = marks.filter((mark) => isPlaced(mark.y, chart) && (marks.length <= MOST_MARKED || mark.is_thinned));
+  const placed = marks.filter((mark) => isPlaced(mark.y, chart) && (marks.length <= MOST_MARKED || mark.is_hollow));
   const dot = { x: "x", y: "y", r: 3.2, stroke: style.colour, symbol: style.marker };
   const layers = [
     [
-      placed.filter((mark) => !mark.is_thinned),
+      placed.filter((mark) => !mark.is_hollow),
       { ...dot, fill: style.colour, fillOpacity: role === "forecast" ? 0.3 : 1, className: "point" },
     ],
-    [placed.filter((mark) => mark.is_thinned), { ...dot, fill: "white", r: 4, className: "thinned" }],
+    [placed.filter((mark) => mark.is_hollow), { ...dot, fill: "white", r: 4, className: "thinned" }],
     [
       marks.filter((mark) => mark.y === null),
       { ...dot, y: () => chart.y_range[1], symbol: "times", r: 5, className: "lost" },

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hyt_core.analysis.formatting import as_amount, with_interval
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend
-from hyt_core.analysis.reports.tables import Rows
+from hyt_core.results.text.tables import Rows
 
 _MOST_BACK_TESTS = 10
 
@@ -55,9 +55,9 @@ def width_rows(trends: Sequence[WidthTrend]) -> Rows:
     rows = [["Curve", "d", "Exponent [95%]", "The paper's 1/(2d)"]]
     for trend in trends:
         for point in trend.points:
-            exponent = with_interval(point.exponent, point.low, point.high) + " on average" * (
-                point.verdict == "poor_fit"
-            )
+            exponent = with_interval(point.exponent, point.low, point.high)
+            if point.verdict == "poor_fit":
+                exponent += " on average"
             rows.append([trend.label, str(point.dim), exponent, f"{point.paper:.3g}"])
     return rows
 

@@ -1,20 +1,19 @@
 """Build the documents that the REST API and `--json` both return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from hyt_core.analysis.answer import answer
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
 from hyt_core.analysis.imported.columns import Parts
-from hyt_core.analysis.imported.table import ImportedTable
-from hyt_core.analysis.laws.documents import LawQuestions, LawReport, law_answer, laws_document
+from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
 from hyt_core.analysis.tuning import Choice
+from hyt_core.results.answer import answer
 from hyt_core.settings import InputError
 
 
@@ -77,38 +76,6 @@ class TableFits(Fits):
     laws: list[LawReport]
 
 
-def table_document(
-    table: ImportedTable, asked: LawQuestions, compare_by: str = "curvature", rmse: float | None = None
-) -> TableFits:
-    for name, given in (("at_size", asked.sizes), ("flops", asked.flops)):
-        if given and not table.laws:
-            raise InputError("is a question for a joint law; name the column of the model's size with --size", name)
-    series = table.series
-    forecasts, fits = (
-        requested_forecasts(series, () if table.laws else asked.tokens, rmse),
-        fits_document(series, compare_by),
-    )
-    if (
-        compare_by != "curvature"
-        and not fits.comparisons
-        and not any(one.diverged_throughout or one.is_blank for one in series)
-    ):
-        reason = " ".join(fits.comparison_notes[:3]) or f"Every curve has the same {compare_by}."
-        raise InputError(
-            f"comparisons are paired, and no two of these curves share a seed and a t. {reason}", "compare_by"
-        )
-    laws = laws_document(table.laws, asked)
-    return TableFits(
-        **vars(replace(fits, answer=law_answer(laws.laws) or fits.answer)),
-        **vars(laws),
-        curves=[one.curve for one in series],
-        forecasts=forecasts,
-        columns=table.columns,
-        skipped=table.skipped,
-        reading=table.reading,
-    )
-
-
 def curves_document(series: Sequence[Series]) -> Curves:
     curves = [one.curve for one in series]
     return Curves(curves, reference_lines(curves))
@@ -119,7 +86,9 @@ def fits_document(
 ) -> Fits:
     """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
     fits, comparisons = [one.curve.fit for one in series], compare(series, compare_by)
-    notes = left_out(series, compare_by) + [UNTUNED] * any(comparison.tuned is False for comparison in comparisons)
+    notes = left_out(series, compare_by)
+    if any(comparison.tuned is False for comparison in comparisons):
+        notes.append(UNTUNED)
     return Fits(
         answer(series, comparisons, with_baseline), fits, comparisons, notes, reference_note(fits), width_trends(series)
     )
@@ -128,11 +97,6 @@ def fits_document(
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
     """Forecast every curve, by default at 2, 4 and 8 times each curve's largest t."""
     return Forecasts([_forecast(one, tuple(at), rmse) for one in series])
-
-
-def requested_forecasts(series: Sequence[Series], at: Sequence[float], rmse: float | None) -> list[CurveForecast]:
-    """Return forecasts only if a t or a target error was named."""
-    return forecasts_document(series, at, rmse).forecasts if at or rmse is not None else []
 
 
 @lru_cache(256)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from hyt_core.analysis.formatting import as_count, counted, listed
 from hyt_core.models.registry import MODELS, model_kind
+from hyt_core.results.stored import StoredSweep
 from hyt_core.settings.variant import Variant
-from hyt_core.tasks.metrics import Metric
 from hyt_core.tasks.registry import task_kind
 
 _OPTIMISERS = {"adam": "Adam with coupled weight decay", "adamw": "AdamW"}
@@ -41,7 +41,9 @@ class _Values:
         return [phrase.format(self(name))] if any(value not in (None, 0, "none", {}) for value in self.of(name)) else []
 
 
-def methods_paragraph(spec: dict[str, Any], variants: Sequence[Variant], trials: pd.DataFrame, metric: Metric) -> str:
+def methods_paragraph(sweep: StoredSweep, metric_name: str | None = None) -> str:
+    spec, variants, trials = sweep.spec, sweep.variants, sweep.trials
+    metric = sweep.metrics.named(metric_name or sweep.metrics.headline)
     values = _Values(variants)
     seeds = len({*spec["seeds"], *trials.seed[trials.selected]})
     stepped = [variant for variant in variants if model_kind(variant.settings).has_epochs]

@@ -11,19 +11,24 @@ from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
-from hyt_core.analysis.charts.encoding import COLOURS
-from hyt_core.analysis.reports.canvas import Look
+from hyt_core.results.charts.chart import Width
+from hyt_core.results.charts.drawing import FONT_SIZES, INCHES
+from hyt_core.results.charts.encoding import COLOURS
 
 if TYPE_CHECKING:
     from hyt_core.training.disk import Disk
 
 
-def embeddings_figure(disk: "Disk", cell: str, look: Look, delta: float, control: float | None) -> Figure:
+def embeddings_figure(
+    disk: "Disk", cell: str, delta: float, control: float | None, name: str | None, width: Width
+) -> Figure:
     """Draw the points and edges. `control` is δ of the same cell's c = 0 embeddings, measured at this curvature."""
-    figure = Figure(figsize=(look.inches, look.inches + 0.9), layout="constrained")
-    letters, title = int(16 * look.inches), f"{look.title}: {cell}" if look.title else cell
+    inches = INCHES[width]
+    figure = Figure(figsize=(inches, inches + 0.9), layout="constrained")
+    letters = int(16 * inches)
+    title = f"{name}: {cell}" if name else cell
     axes, points = figure.add_subplot(), disk.points
-    axes.set_title(textwrap.fill(title, letters * 3 // 4), loc="left", fontsize=look.font_size, parse_math=False)
+    axes.set_title(textwrap.fill(title, letters * 3 // 4), loc="left", fontsize=FONT_SIZES[width], parse_math=False)
     axes.set_axis_off()
     reach = 1.05 * (1 if disk.curvature else float(np.abs(points).max()) or 1)
     axes.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
@@ -32,7 +37,7 @@ def embeddings_figure(disk: "Disk", cell: str, look: Look, delta: float, control
     paths = geodesics(points[disk.edges[:, 0]], points[disk.edges[:, 1]], hyperbolic=disk.curvature > 0)
     axes.add_collection(LineCollection(list(np.stack([paths.real, paths.imag], -1)), colors="#aaaaaa", linewidths=0.5))
     axes.scatter(points.real, points.imag, s=12 if len(points) < 300 else 4, color=COLOURS[0], linewidths=0, zorder=2)
-    _name_points(axes, disk, letter_width=reach / (7 * look.inches))
+    _name_points(axes, disk, letter_width=reach / (7 * inches))
     figure.supxlabel(textwrap.fill(_caption(disk, delta, control), letters), x=0.02, ha="left", fontsize=7.5)
     return figure
 
@@ -42,7 +47,8 @@ def _name_points(axes: Axes, disk: "Disk", letter_width: float) -> None:
     taken: list[Bbox] = []
     for place, name in disk.names.items():
         x, y, label = disk.points[place].real, disk.points[place].imag, name[:24]
-        if not (box := Bbox.from_bounds(x, y, letter_width * (len(label) + 1), 2 * letter_width)).count_overlaps(taken):
+        box = Bbox.from_bounds(x, y, letter_width * (len(label) + 1), 2 * letter_width)
+        if not box.count_overlaps(taken):
             axes.annotate(label, (x, y), (2, 2), textcoords="offset points", fontsize=7, parse_math=False)
             taken.append(box)
 

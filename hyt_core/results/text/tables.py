@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Curve, CurveFit, Point, curve_label
-from hyt_core.analysis.documents import Fits
 from hyt_core.analysis.formatting import as_count, as_factor, with_interval
 from hyt_core.analysis.stats.verdicts import IN_WORDS, local_span
 from hyt_core.analysis.tuning import Choice
+from hyt_core.results.documents import Fits
 
 Rows = list[list[str]]  # the first is the header
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import as_count, as_factor, with_interval
-from hyt_core.analysis.reports.tables import exponent_text, without_empty_columns
 from hyt_core.analysis.stats.verdicts import IN_WORDS
+from hyt_core.results.text.tables import exponent_text, without_empty_columns
 
 _ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -37,10 +37,11 @@ def latex_table(series: Sequence[Series], comparisons: Sequence[Comparison] = ()
     rows = [["Curve", measured, "Baseline", "Exponent", f"Data multiplier{untuned}", "Shape", "Seeds", "Diverged runs"]]
     for one, last in zip(series, lasts, strict=True):
         fit, multiplier = one.curve.fit, multipliers.get((one.curvature, repr(one.vary)))
+        error = with_interval(last.mean, last.low, last.high) if last else "–"
+        if last and last.n < len(one.seeds):
+            error += f", $n = {last.n}$"
         cells = [
-            with_interval(last.mean, last.low, last.high) + f", $n = {last.n}$" * (last.n < len(one.seeds))
-            if last
-            else "–",
+            error,
             with_interval(last.baseline if last else None, None, None),
             exponent_text(fit),
             as_factor(multiplier.estimate, multiplier.low, multiplier.high) if multiplier else "–",

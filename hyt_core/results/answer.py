@@ -25,9 +25,13 @@ def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_bas
     """Return the sentences. `with_baseline` are the same curves on a metric that has a baseline, if there is one."""
     diverged = [one.label for one in series if one.diverged_throughout]
     empty = [one.label for one in series if one.is_blank]
-    lost = [f"Every run of {_named(diverged)} diverged."] * bool(diverged)
-    lost += [f"There is no finite value for {_named(empty)}."] * bool(empty)
-    if not (measured := [one for one in series if one.last_point]):
+    measured = [one for one in series if one.last_point]
+    lost = []
+    if diverged:
+        lost.append(f"Every run of {_named(diverged)} diverged.")
+    if empty:
+        lost.append(f"There is no finite value for {_named(empty)}.")
+    if not measured:
         return lost or ["No cell has a result yet."]
     rates = _rates(measured, whole=len(measured) == len(series))
     return [*_higher_may_be_better(measured), _learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
@@ -50,16 +54,19 @@ def _metric_name(metric: Metric) -> str:
 
 
 def _learned(series: Sequence[Series]) -> str:
-    lasts = [(one, point, point.mean or 0.0) for one in series if (point := one.last_point)]
+    lasts = [(one, one.last_point, one.last_point.mean or 0.0) for one in series if one.last_point]
     ranked = [last for last in lasts if not last[1].diverged] or lasts  # survivors would flatter a curve
     best, point, mean = min(ranked, key=lambda last: last[2] / (last[1].baseline or 1))
     baselines = [last[1].baseline or 1 for last in ranked]
     rank = "the best" if max(baselines) < 1.002 * min(baselines) else "against its own baseline the best"
-    among = f"{len(ranked)} curves" + " that end without divergence" * (len(ranked) < len(lasts))
+    among = f"{len(ranked)} curves"
+    if len(ranked) < len(lasts):
+        among += " that end without divergence"
     who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
     metric, value = best.metric, best.metric.with_unit(f"{mean:.4g}")
     reached = f"{who} ends with {_metric_name(metric)} {value} at t = {as_count(point.tokens)}"
-    reached += f", from {point.n} of {len(best.seeds)} seeds" * (point.n < len(best.seeds))
+    if point.n < len(best.seeds):
+        reached += f", from {point.n} of {len(best.seeds)} seeds"
     if not point.baseline:
         return f"{reached}."
     baseline, gain = f"{metric.baseline} ({point.baseline:.4g})", 1 - mean / point.baseline
@@ -74,7 +81,8 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
     """Give one sentence for each kind of curve. `whole` says that `series` are all the curves."""
     by_kind: dict[str, list[Series]] = defaultdict(list)
     for one in (one for one in series if len(one.tokens) > 1):
-        by_kind["falls" if (verdict := one.curve.fit.verdict) in _FALLING else verdict].append(one)
+        verdict = one.curve.fit.verdict
+        by_kind["falls" if verdict in _FALLING else verdict].append(one)
     sentences = []
     for kind, curves in by_kind.items():
         whose = f" of {_named([one.label for one in curves])}"

@@ -1,4 +1,4 @@
-"""The kept weights of a sweep's trials: load one as a model, measure its δ, and draw its embeddings."""
+"""The kept weights of a sweep's trials: load one as a model, measure its δ, and lay out its embeddings."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,7 @@ from hyt_core.store import Store
 from hyt_core.store.records import Definition
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from hyt_core.analysis.reports.canvas import Look
+    from hyt_core.training.disk import Disk
     from hyt_core.training.trained import TrainedModel
 
 _ADVICE = "run it with train.keep_weights: true"
@@ -55,11 +53,11 @@ class KeptModels:
         place = largest[["trial_id", "variant", "curvature", "tokens", "seed"]].reset_index(drop=True)
         return place.join(pd.DataFrame(found, columns=["delta", "control_delta"], dtype=float))
 
-    def figure(self, trial_id: str | None, look: "Look") -> "Figure":
-        """Draw one trial's embeddings: by default, those of the largest t and curvature, at the first seed."""
-        from hyt_core.analysis.reports.canvas import drawing
-        from hyt_core.analysis.reports.embeddings import embeddings_figure
+    def embeddings(self, trial_id: str | None) -> "tuple[Disk, str, float, float | None]":
+        """Return one trial's embeddings, its cell in words, its δ and its control.
 
+        By default it is that of the largest t and curvature, at the first seed.
+        """
         order = self._drawable().sort_values(
             ["variant", "tokens", "curvature", "seed"], ascending=[True, False, False, True]
         )
@@ -69,9 +67,7 @@ class KeptModels:
             raise InputError(_not_drawn("this trial", row.model_kind), "trial_id")
         model = self.load(row.trial_id)
         cell = f"{curve_label(row.curvature, variant.vary)}, t = {row.tokens:,}, seed {row.seed}"
-        disk, deltas = model.disk(), self._deltas(row, model)
-        with drawing:
-            return embeddings_figure(disk, cell, look, *deltas)
+        return model.disk(), cell, *self._deltas(row, model)
 
     def _row(self, trial_id: str) -> Any:
         rows = self._trials[self._trials.trial_id == trial_id]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from hyt_core.analysis.charts.encoding import COLOURS
+from hyt_core.results.charts.encoding import COLOURS
 
 if TYPE_CHECKING:
     from hyt_core.models.kst.construction import Function

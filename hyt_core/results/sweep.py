@@ -4,24 +4,28 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hyt_core.analysis.comparisons import compare
 from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.laws.law import Law
 from hyt_core.analysis.laws.of_sweeps import SizeColumn
 from hyt_core.analysis.stats.multiplier import Multiplier
+from hyt_core.results.charts.chart import Band, Look, Width
+from hyt_core.results.derived import fits_table
+from hyt_core.results.stored import StoredSweep
+from hyt_core.results.text.methods import methods_paragraph
+from hyt_core.results.view import View
 from hyt_core.settings import InputError
 from hyt_core.store import Store
 from hyt_core.store.records import State
-from hyt_core.store.tables import column_name, fits_table
-from hyt_core.sweep.snapshot import PlotKind, Snapshot
+from hyt_core.store.tables import column_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from hyt_core.results.charts.figures import FigureKind
     from hyt_core.training.trained import TrainedModel
 
 
@@ -29,8 +33,8 @@ class Sweep:
     """A snapshot: each table is read once, when it is first used. Load the sweep again to see later trials."""
 
     def __init__(self, store: Store, sweep_id: str) -> None:
-        self._snapshot = Snapshot(store, sweep_id)
-        self.id, self.status = sweep_id, self._snapshot.status
+        self._stored = StoredSweep(store, sweep_id)
+        self.id, self.status = sweep_id, self._stored.status
 
     def __repr__(self) -> str:
         counts = self.status.trials
@@ -46,15 +50,15 @@ class Sweep:
 
     @property
     def trials(self) -> pd.DataFrame:
-        return self._snapshot.trials
+        return self._stored.trials
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        return self._snapshot.store.read_table(self.id, "history").to_pandas()
+        return self._stored.store.read_table(self.id, "history").to_pandas()
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        return self._snapshot.store.read_table(self.id, "fits").to_pandas()
+        return self._stored.store.read_table(self.id, "fits").to_pandas()
 
     def fit(
         self,
@@ -71,7 +75,7 @@ class Sweep:
     def compare(self, by: str = "curvature", metric: str | None = None) -> pd.DataFrame:
         """Return data multipliers and differences, paired by seed, against the first curve along the axis `by`."""
         rows = []
-        for found in compare(self.series(Selection(metric=metric)), by):
+        for found in View((self._stored,), Selection(metric=metric), compare_by=by).document.comparisons:
             row = dataclasses.asdict(dataclasses.replace(found, data_multiplier=found.data_multiplier or Multiplier()))
             rows.append(
                 {name: value for name, value in row.items() if name not in ("points", "data_multiplier_by_level")}
@@ -90,7 +94,8 @@ class Sweep:
         max_tokens: float | None = None,
     ) -> Law:
         """Fit the joint law in size and data, as `fit_law` does. Where there are several, name the one to fit."""
-        every = self._snapshot.law_runs(Selection(metric=metric, min_tokens=min_tokens, max_tokens=max_tokens), size)
+        selection = Selection(metric=metric, min_tokens=min_tokens, max_tokens=max_tokens)
+        every = View((self._stored,), selection, size=size).law_runs
         given = (vary or {}).items()
         chosen = [
             one
@@ -106,7 +111,7 @@ class Sweep:
     def candidates(self) -> pd.DataFrame:
         """Return each candidate of `tune` at each curve and t, with its wins and its mean validation score."""
         rows = []
-        for choice in self._snapshot.choices():
+        for choice in View((self._stored,)).choices():
             for candidate in choice.candidates:
                 settings = {column_name(name): value for name, value in (choice.vary | candidate.settings).items()}
                 scores = {"wins": candidate.wins, choice.metric: candidate.validation, "diverged": candidate.diverged}
@@ -115,62 +120,65 @@ class Sweep:
 
     def plot(
         self,
-        kind: PlotKind | None = None,
+        kind: "FigureKind | None" = None,
         *,
-        band: Literal["interval", "sd"] = "interval",
+        band: Band = "interval",
         compare_by: str = "curvature",
         metric: str | None = None,
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
         trial_id: str | None = None,
-        width: Literal["column", "page"] = "page",
+        width: Width = "page",
     ) -> "Figure":
         """Draw a figure: by default against tokens, or against epochs if the sweep has just one token count."""
-        from hyt_core.sweep.drawing import plot  # matplotlib is slow to import
+        from hyt_core.results.charts.figures import figure  # matplotlib is slow to import
 
         selection = Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
-        return plot(self._snapshot, selection, kind, band=band, compare_by=compare_by, trial_id=trial_id, width=width)
+        view = View((self._stored,), selection, is_for_reading=True, compare_by=compare_by)
+        return figure(view, kind, Look(band=band, width=width), trial_id)
 
     def report(
         self,
         metric: str | None = None,
         *,
-        band: Literal["interval", "sd"] = "interval",
+        band: Band = "interval",
         compare_by: str = "curvature",
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
     ) -> str:
         """Return one HTML page with the answer, the figures, the tables, the methods, the spec and the provenance."""
-        from hyt_core.sweep.drawing import report
+        from hyt_core.results.report import html_report
 
         selection = Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
-        return report(self._snapshot, selection, band=band, compare_by=compare_by)
+        return html_report(
+            View((self._stored,), selection, is_for_reading=True, compare_by=compare_by), Look(band=band)
+        )
 
     def methods(self, metric: str | None = None) -> str:
         """Return a paragraph for a paper, which states what was run."""
-        return self._snapshot.methods(metric)
+        return methods_paragraph(self._stored, metric)
 
     def load_model(self, trial_id: str) -> "TrainedModel":
         """Load the model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
-        return self._snapshot.models.load(trial_id)
+        return self._stored.models.load(trial_id)
 
     def hyperbolicity(self) -> pd.DataFrame:
         """Return relative δ for the kept weights at the largest t, beside its control.
 
         `control_delta` is δ of the same cell's c = 0 embeddings, measured at this trial's curvature.
         """
-        return self._snapshot.models.hyperbolicity()
+        return self._stored.models.hyperbolicity()
 
     @property
     def headline_metric(self) -> str:
         """The excess error on the tasks that exist to measure it, and otherwise the task's loss on the test set."""
-        return self._snapshot.metrics.headline
+        return self._stored.metrics.headline
 
     def series(self, selection: Selection) -> list[Series]:
         """Return the numbers behind each curve."""
-        return self._snapshot.series(selection)
+        return self._stored.series(selection)
 
 
 def load_sweep(sweep_id: str, store: str | os.PathLike[str] | None = None) -> Sweep:

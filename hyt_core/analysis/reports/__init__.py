@@ -1,1 +1,0 @@
-"""Present results as figures, tables and HTML."""

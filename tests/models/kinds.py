@@ -1,0 +1,74 @@
+"""Every registered kind of model, with a small spec for each task that it serves."""
+
+import os
+import random
+from unittest import mock
+
+from hyt_core.models.kind import Runtime
+from hyt_core.models.registry import MODELS, model_kind
+from hyt_core.settings.trial import OPTION
+from hyt_core.store import Store
+from hyt_core.sweep.planning.grid import trials_of
+from hyt_core.tasks.registry import TASKS
+from tests.filling import plan_of
+
+PLUG_IN = "tests.models.neighbours"
+
+with mock.patch.dict(os.environ, HYT_MODELS=PLUG_IN, HYT_TASKS=""):
+    KINDS = MODELS.all()
+    SERVED = [(name, task) for name, kind in KINDS.items() for task in kind.tasks or TASKS.all()]
+
+_SMALL = {
+    "model.dim": 4,
+    "model.factory": "examples.layer_norm_transformer:build",
+    "train.epochs": 2,
+    "train.batch_size": 32,
+    "train.lr": 0.02,
+}
+
+
+def write_sources(folder, tokenizer):
+    chance, lines = random.Random(0), ["question,passage,answer,score,label"]
+    for _ in range(150):
+        question, passage = (" ".join(chance.choices("abcdefgh", k=chance.randint(3, 9))) for _ in range(2))
+        lines.append(f"{question},{passage},{passage[0]},{passage.count('a') / 8},{'xy'['a' in passage]}")
+    (folder / "rows.csv").write_text("\n".join(lines[:121]))
+    (folder / "other.csv").write_text("\n".join(lines[:1] + lines[121:]))
+    (folder / "edges.csv").write_text("source,target,weight\n" + "".join(f"n{i // 2},n{i},1.5\n" for i in range(2, 40)))
+    text = {"data.source": str(folder / "rows.csv"), "data.tokenizer": tokenizer}
+    parts = {name: text for name in TASKS.all()} | {
+        "regress": text | {"data.columns.target": "score"},
+        "classify": text | {"data.columns.label": "label"},
+        "distance": {"data.source": str(folder / "edges.csv")},
+        "holder": {},
+    }
+    return {name: part | {"task.kind": name} for name, part in parts.items()}
+
+
+def small_spec(kind, task_part, changes=(), **grid):
+    """`changes` are by dotted name."""
+    own = {name: value for name, value in _SMALL.items() if KINDS[kind].reads(name)}
+    spec = {"token_counts": [400], "seeds": 1, "curvatures": [1 if KINDS[kind].has_curvature else 0]}
+    for name, value in ({"model.kind": kind} | own | task_part | dict(changes)).items():
+        *sections, key = name.split(".")
+        place = spec
+        for section in sections:
+            place = place.setdefault(section, {})
+        place[key] = value
+    return spec | grid
+
+
+def planned(spec):
+    """The definition, and its cells with what `train_together` needs for them."""
+    plan = plan_of(Store(), spec)
+    runtime = Runtime(factory_source=next(iter(plan.factory_sources.values()), None))
+    cells = [trial.cell for trial in trials_of(plan.definition)]
+    return plan.definition, cells, next(iter(plan.corpora.values()), None), runtime
+
+
+def trained(cells, corpus, runtime):
+    return model_kind(cells[0].settings).train_together(cells, corpus, runtime)
+
+
+def own_options(kind):
+    return [name for name in KINDS[kind].settings if name.startswith(OPTION)]
