@@ -58,21 +58,24 @@ def compare_curves(tokens: ArrayLike, reference: ArrayLike, other: ArrayLike) ->
 
     `data_multiplier` is how many times more data `reference` needs to reach the error of `other`.
     """
-    metric, series = Metric(name="error", label="Error", noun="error"), []
+    metric = Metric(name="error", label="Error", noun="error")
+    series = []
     for name, given in (("reference", reference), ("other", other)):
         t, values = checked_arrays(tokens, given, name)
         seeds = list(range(len(values)))
         series.append(Series(curvature=None, vary={"curve": name}, metric=metric, tokens=t, seeds=seeds, values=values))
-    if (rows := len(series[0].seeds)) != len(series[1].seeds):
+    rows = len(series[0].seeds)
+    if rows != len(series[1].seeds):
         raise InputError(f"must have a row for each of the reference's {rows} seeds, since rows are pairs", "other")
-    if not (found := compare(series, "curve")):
+    found = compare(series, "curve")
+    if not found:
         raise InputError("no seed has a value in both curves at any t")
     return found[0]
 
 
 def compare(series: Sequence[Series], axis: str = "curvature") -> list[Comparison]:
     """Compare each series with the first value of `axis`, among those that agree on every other axis."""
-    found = [one for pair in _pairs(series, axis) if (one := _compared(*pair, axis))]
+    found = list(filter(None, (_compared(*pair, axis) for pair in _pairs(series, axis))))
     comparisons = [comparison for comparison, _, _ in found]
     adjust([saved.log_ratio for _, saved, _ in found])
     adjust([comparison.rmse for comparison in comparisons])
@@ -147,10 +150,13 @@ def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | N
 
 @np.errstate(all="ignore")
 def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, DataSaved, Pair] | None:
-    if (samples := _paired_samples(one, reference)) is None:
+    samples = _paired_samples(one, reference)
+    if samples is None:
         return None
     ours, theirs = samples
-    gaps, fits, saved = ours.values - theirs.values, (one.curve.fit, reference.curve.fit), data_multiplier(theirs, ours)
+    gaps = ours.values - theirs.values
+    fits = (one.curve.fit, reference.curve.fit)
+    saved = data_multiplier(theirs, ours)
     laws = all(fit.verdict != "poor_fit" for fit in fits)
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
     pair = Pair(ours=_name(one, axis), theirs=_name(reference, axis), metric=one.metric, both_follow_laws=laws)
@@ -174,7 +180,7 @@ def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, Da
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,
         points=[PairedPoint(tokens=float(t), rmse=paired(gap, level)) for t, gap, level in by_tokens],
         tuned=tuned,
-        notes=[*ours.notes, *[f"{left_out_runs(diverged)}."] * bool(diverged)],
+        notes=[*ours.notes, f"{left_out_runs(diverged)}."] if diverged else list(ours.notes),
     )
     return comparison, saved, pair
 

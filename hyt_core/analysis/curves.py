@@ -103,7 +103,8 @@ class Series:
 
     @property
     def context(self) -> Context:
-        metric, held_out = self.metric, self.metric.name in (RMSE.column("test"), RMSE.column("validation"))
+        metric = self.metric
+        held_out = self.metric.name in (RMSE.column("test"), RMSE.column("validation"))
         return Context(
             noun="error" if metric.noun == RMSE.noun else metric.noun,
             unit=metric.unit,
@@ -162,7 +163,8 @@ class Series:
 
     def _with_missing_runs_explained(self, fit: Fit) -> Fit:
         """Say which runs the fit leaves out, and where too few are left, give that as the cause."""
-        if zeros := int((self.values == 0).sum()):
+        zeros = int((self.values == 0).sum())
+        if zeros:
             fit = replace(
                 fit, notes=[*fit.notes, f"{counted(zeros, 'run')} scored exactly 0, which a log scale leaves out."]
             )
@@ -186,7 +188,8 @@ class Series:
         """Return the best law at each t, or a straight line if that serves, and whether it may be drawn as a fit."""
         if fit.exponent is None:
             return np.full(len(self.tokens), np.nan), False
-        sample, x = self.sample, np.log(self.tokens / self.sample.tokens[0])
+        sample = self.sample
+        x = np.log(self.tokens / self.sample.tokens[0])
         log_mean = np.log(sample.values.mean(0))
 
         def describes(curve: Floats) -> bool:
@@ -213,11 +216,17 @@ class Series:
         return model_kind(self.settings).reference_exponent(self.settings)
 
     def _point(self, j: int, best: float, holds: bool) -> Point:
-        values, tokens = self.values[np.isfinite(self.values[:, j]), j], float(self.tokens[j])
+        values = self.values[np.isfinite(self.values[:, j]), j]
+        tokens = float(self.tokens[j])
         mean, low, high = mean_interval(values) if len(values) else (None, None, None)
-        runs, sd = len(values), float(values.std(ddof=1)) if len(values) > 1 else None
-        if self.spread and mean and (half := self.spread.half_width(np.arange(len(self.tokens)) == j)):
-            runs, sd, low, high = int(self.spread.runs[j]), float(self.spread.sd[j]), mean - half, mean + half
+        runs = len(values)
+        sd = float(values.std(ddof=1)) if len(values) > 1 else None
+        half = self.spread.half_width(np.arange(len(self.tokens)) == j) if self.spread and mean else None
+        if self.spread and mean and half:
+            runs = int(self.spread.runs[j])
+            sd = float(self.spread.sd[j])
+            low = mean - half
+            high = mean + half
         diverged = 0 if self.diverged is None else int(self.diverged[j])
         baselines = np.zeros(0) if self.baselines is None else self.baselines[np.isfinite(self.baselines[:, j]), j]
         return Point(
@@ -262,7 +271,8 @@ def reference_lines(curves: Sequence[Curve]) -> list[Reference]:
     """Return the paper's reference line for each variant. Curves come in order of curvature."""
     lines: list[Reference] = []
     for curve in curves:
-        start, exponent = next((point for point in curve.points if point.mean), None), curve.fit.reference_exponent
+        start = next((point for point in curve.points if point.mean), None)
+        exponent = curve.fit.reference_exponent
         if start and start.mean and exponent and not any(line.vary == curve.vary for line in lines[-1:]):
             tokens = [point.tokens for point in curve.points]
             values = [start.mean * (t / start.tokens) ** -exponent for t in tokens]

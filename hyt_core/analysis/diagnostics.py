@@ -27,7 +27,8 @@ def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Seq
 
 
 def _against_baseline(one: Series, largest_tokens: int) -> str | None:
-    metric, last = one.metric, one.curve.points[-1] if one.curve.points else None
+    metric = one.metric
+    last = one.curve.points[-1] if one.curve.points else None
     if last is None or last.tokens != largest_tokens or last.mean is None or not last.baseline:
         return None
     score, baseline = (metric.with_unit(f"{number:.4g}") for number in (last.mean, last.baseline))
@@ -51,7 +52,8 @@ def clearly_beats_baseline(one: Series) -> bool:
     if one.baselines is None:
         return False
     for values, baselines in zip(one.values.T, one.baselines.T, strict=True):
-        if (present := np.isfinite(values + baselines)).any():
+        present = np.isfinite(values + baselines)
+        if present.any():
             gain, low, _ = mean_interval((baselines - values)[present])
             if gain >= CLEAR_GAIN * baselines[present].mean() and (low is None or low > 0):
                 return True

@@ -41,7 +41,9 @@ def difference_sentences(
     by_tokens: dict[float, Difference], averaged: Difference, exponent: Difference | None, pair: Pair
 ) -> list[str]:
     """Say what holds at the largest t; then on average, where the curves cross, and how their slopes differ."""
-    tokens, noun, unit = list(by_tokens), pair.metric.noun, f" {pair.metric.unit}".rstrip()
+    tokens = list(by_tokens)
+    noun = pair.metric.noun
+    unit = f" {pair.metric.unit}".rstrip()
     last = f"{as_count(tokens[-1])}, {_finding(f'the {noun} of {pair.ours}', by_tokens[tokens[-1]], unit)}."
     if exponent is None:
         return [f"At t = {last}"]

@@ -33,7 +33,8 @@ class SweepMetrics:
     def named(self, name: str | None) -> Metric:
         """Return a metric, or without a name the default. Raises `InputError` if the sweep does not have it."""
         found = {metric.name: metric for metric in self.metrics}
-        if (name := name or self.default) in found:
+        name = name or self.default
+        if name in found:
             return found[name]
         if name in all_metrics():
             raise InputError(f"this sweep does not measure {name}; it has {', '.join(found)}", "metric")
@@ -76,11 +77,13 @@ def sweep_series(
         column = trials.trial_id.map(_at_epoch(history, metric, selection.epoch))
         metric = replace(metric, label=f"Epoch {selection.epoch}'s {metric.label[0].lower()}{metric.label[1:]}")
 
-    values, tokens = column.to_numpy(np.float64), trials.tokens.to_numpy(np.float64)
+    values = column.to_numpy(np.float64)
+    tokens = trials.tokens.to_numpy(np.float64)
     seed_index = np.searchsorted(seeds, trials.seed)
     baselines = trials[metric.baseline_column].to_numpy(np.float64) if metric.baseline_column else None
     diverged = (trials.status == "diverged").to_numpy() & np.isnan(values)
-    groups, wanted = trials.groupby(["variant", "curvature"]).indices, selection.in_range(tokens)
+    groups = trials.groupby(["variant", "curvature"]).indices
+    wanted = selection.in_range(tokens)
 
     def one_series(number: int, variant: Variant, curvature: float) -> Series:
         rows = groups.get((number, curvature), np.empty(0, int))

@@ -46,7 +46,8 @@ def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[
     A candidate that diverged loses, and a tie goes to the first. So a cell counts as diverged only if all did.
     With pilot seeds, the rows are the reported ones of the pilots' winners.
     """
-    selected, winners = trials.candidate.isna(), pilot_winners(trials, variants)
+    selected = trials.candidate.isna()
+    winners = pilot_winners(trials, variants)
     for number, rows in trials[~selected & (trials.status != "failed")].groupby("variant"):
         variant = variants[number]
         if variant.pilot_seeds:
@@ -86,7 +87,8 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
     """List the candidates' wins and validation scores, for each tuned curve and token count."""
     found = []
     for number, rows in trials[trials.candidate.notna()].groupby("variant"):
-        variant, column = variants[number], deciding_column(variants[number])
+        variant = variants[number]
+        column = deciding_column(variants[number])
         chose = rows.seed.isin(variant.pilot_seeds) | (not variant.pilot_seeds)
         rows = rows.assign(
             wins=rows.selected & (rows.status == "ok"),

@@ -88,7 +88,8 @@ class SteppedKind(ModelKind):
         return train.steps or train.epochs * math.ceil(cell.tokens / row_length(cell, corpus) / train.batch_size)
 
     def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
-        settings, steps = cell.settings, self.steps(cell, corpus)
+        settings = cell.settings
+        steps = self.steps(cell, corpus)
         per_step, per_token = self.step_seconds(cell, corpus)
         trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), cell.tokens)
         evaluations = min(trained_tokens / cell.tokens, 50 if settings.train.steps else math.inf)
@@ -100,7 +101,8 @@ class SteppedKind(ModelKind):
 
         This counts what every model has: an embedding and a read-out. The pace of its first trials corrects the rest.
         """
-        dim, logits = cell.settings.model.dim, logits_per_token(cell.settings, corpus)
+        dim = cell.settings.model.dim
+        logits = logits_per_token(cell.settings, corpus)
         weights = dim * (largest_vocabulary(cell.settings.data, corpus) + logits)
         return 2e-3 + 5e-9 * weights, 1e-9 * (1000 + 20 * dim + logits * (5 + 0.1 * dim))
 

@@ -63,13 +63,15 @@ def _learned(series: Sequence[Series]) -> str:
     if len(ranked) < len(lasts):
         among += " that end without divergence"
     who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
-    metric, value = best.metric, best.metric.with_unit(f"{mean:.4g}")
+    metric = best.metric
+    value = best.metric.with_unit(f"{mean:.4g}")
     reached = f"{who} ends with {_metric_name(metric)} {value} at t = {as_count(point.tokens)}"
     if point.n < len(best.seeds):
         reached += f", from {point.n} of {len(best.seeds)} seeds"
     if not point.baseline:
         return f"{reached}."
-    baseline, gain = f"{metric.baseline} ({point.baseline:.4g})", 1 - mean / point.baseline
+    baseline = f"{metric.baseline} ({point.baseline:.4g})"
+    gain = 1 - mean / point.baseline
     if gain <= 0:
         return f"{reached}. That is no better than {baseline}, so the task was not learned."
     doubt = ", so the task was barely learned" if gain < CLEAR_GAIN else ", which is within the noise between seeds"
@@ -88,7 +90,8 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
         whose = f" of {_named([one.label for one in curves])}"
         if whole and len(curves) == len(series):
             whose = " of every curve" if len(series) > 1 else ""
-        subject, fits = f"The {_metric_name(curves[0].metric)}{whose}", [one.curve.fit for one in curves]
+        subject = f"The {_metric_name(curves[0].metric)}{whose}"
+        fits = [one.curve.fit for one in curves]
         if kind == "poor_fit":
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
         elif kind != "falls":

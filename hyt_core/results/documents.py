@@ -85,7 +85,8 @@ def fits_document(
     series: Sequence[Series], compare_by: str = "curvature", with_baseline: Sequence[Series] = ()
 ) -> Fits:
     """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
-    fits, comparisons = [one.curve.fit for one in series], compare(series, compare_by)
+    fits = [one.curve.fit for one in series]
+    comparisons = compare(series, compare_by)
     notes = left_out(series, compare_by)
     if any(comparison.tuned is False for comparison in comparisons):
         notes.append(UNTUNED)
@@ -101,7 +102,10 @@ def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse:
 
 @lru_cache(256)
 def _forecast(one: Series, at: tuple[float, ...], rmse: float | None) -> CurveForecast:
-    points, warnings, needed, note = [], [], None, None
+    points = []
+    warnings = []
+    needed = None
+    note = None
     ahead = at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)]
     try:
         band = forecast_sample(one.sample, ahead, one.context)

@@ -89,7 +89,8 @@ class KeptModels:
 
     def _deltas(self, row: Any, model: "TrainedModel") -> tuple[float, float | None]:
         """Return the model's δ, and that of its c = 0 twin in the same metric: δ falls with c by the metric alone."""
-        trials, delta = self._trials, model.delta_hyperbolicity(relative=True)
+        trials = self._trials
+        delta = model.delta_hyperbolicity(relative=True)
         same_cell = (trials.variant == row.variant) & (trials.tokens == row.tokens) & (trials.seed == row.seed)
         twins = trials.trial_id[same_cell & (trials.curvature == 0) & trials.selected]
         if not (row.curvature and len(twins)):

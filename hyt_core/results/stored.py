@@ -22,7 +22,9 @@ class StoredSweep:
 
     def __init__(self, store: Store, sweep_id: str) -> None:
         record = store.record(sweep_id)
-        self.id, self.store, self.status = sweep_id, store, record.status()
+        self.id = sweep_id
+        self.store = store
+        self.status = record.status()
         self.definition = definition_of(record)
         self.variants = self.definition.variants
         self.metrics = sweep_metrics(self.variants)

@@ -27,7 +27,8 @@ class Variant:
 
     def trial_count(self, seeds: int) -> int:
         """Count the trials that it takes to report this many seeds."""
-        points, candidates = len(self.curvatures) * len(self.token_counts), max(len(self.candidates), 1)
+        points = len(self.curvatures) * len(self.token_counts)
+        candidates = max(len(self.candidates), 1)
         if self.pilot_seeds:
             return points * (len(self.pilot_seeds) * candidates + seeds)
         return points * candidates * seeds

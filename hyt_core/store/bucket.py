@@ -30,10 +30,12 @@ class Bucket:
         options = dict(parse_qsl(parts.query))
         if not parts.netloc or "@" in parts.netloc or options.keys() - {"endpoint_override", "region", "scheme"}:
             raise InputError("must be s3://bucket/prefix, with credentials in the AWS_* variables", "store")
-        self._root, self._query = (parts.netloc + parts.path).rstrip("/"), f"?{parts.query}" if parts.query else ""
+        self._root = (parts.netloc + parts.path).rstrip("/")
+        self._query = f"?{parts.query}" if parts.query else ""
         self.uri = f"s3://{self._root}{self._query}"
         endpoint, region = _endpoint_and_region()
-        endpoint, region = options.get("endpoint_override") or endpoint, options.get("region") or region
+        endpoint = options.get("endpoint_override") or endpoint
+        region = options.get("region") or region
         if os.environ.get("AWS_ACCESS_KEY_ID"):  # then the SDK has no reason to look for an instance role
             os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         scheme, _, host = (endpoint or "").rpartition("://")
@@ -52,7 +54,8 @@ class Bucket:
         return f"s3://{self._root}/{name}{self._query}"
 
     def read(self, name: str) -> bytes | None:
-        if (file := self.open(name)) is None:
+        file = self.open(name)
+        if file is None:
             return None
         with file:
             return file.read()
@@ -109,7 +112,8 @@ class Bucket:
 
 def _endpoint_and_region() -> tuple[str | None, str | None]:
     """Look where the AWS tools do: in the variables, and then in the profile. pyarrow reads only a profile's keys."""
-    given, config = os.environ.get, configparser.RawConfigParser()
+    given = os.environ.get
+    config = configparser.RawConfigParser()
     path = Path(given("AWS_CONFIG_FILE") or "~/.aws/config").expanduser()
     try:
         config.read(path, "utf-8")

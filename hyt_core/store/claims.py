@@ -61,7 +61,8 @@ def _is_claimed(store: Store, purpose: _Purpose) -> bool:
 
 @contextmanager
 def _claim(store: Store, purpose: _Purpose) -> Iterator[None]:
-    name, done = f"claims/{purpose}-{uuid.uuid4().hex}.json", threading.Event()
+    name = f"claims/{purpose}-{uuid.uuid4().hex}.json"
+    done = threading.Event()
 
     def write() -> None:
         store.write_file(name, json.dumps(dataclasses.asdict(Heartbeat.now())).encode())
@@ -72,7 +73,8 @@ def _claim(store: Store, purpose: _Purpose) -> Iterator[None]:
                 write()
 
     write()
-    (renewing := threading.Thread(target=renew, daemon=True)).start()
+    renewing = threading.Thread(target=renew, daemon=True)
+    renewing.start()
     try:
         yield
     finally:

@@ -80,7 +80,8 @@ class Folder:
     def __init__(self, root: Path) -> None:
         if root.exists() and not root.is_dir():
             raise InputError(f"{root} is a file, not a folder", "store")
-        self.root, self.uri = root, str(root)
+        self.root = root
+        self.uri = str(root)
 
     def locate(self, name: str) -> str:
         return f"{self.uri}/{name}"

@@ -27,7 +27,8 @@ def inventory(store: Store) -> list[Item]:
     items: dict[tuple[Kind, str], Item] = {}
     for kind in get_args(Kind):
         for path, (written, size) in store.files.stamps(kind).items():
-            if ID.fullmatch(name := path.partition("/")[0].removesuffix(".json")):
+            name = path.partition("/")[0].removesuffix(".json")
+            if ID.fullmatch(name):
                 item = items.setdefault((kind, name), Item(kind, name))
                 item.size, item.written = item.size + size, max(item.written, written)
     return list(items.values())

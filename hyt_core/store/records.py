@@ -273,7 +273,8 @@ class SweepRecord:
             damaged = "sweep.json is damaged. Submit the same spec again to restore it; its trials are kept."
             error = str(self.too_new or self.unreadable or damaged)
             return Status(id=self.id, name=None, state=state, spec={}, trials=Counts(), error=error)
-        latest, running = current or self.request or self.progress, current if state == "running" else None
+        latest = current or self.request or self.progress
+        running = current if state == "running" else None
         return Status(
             id=self.id,
             name=definition.spec["name"],

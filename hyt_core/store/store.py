@@ -250,7 +250,8 @@ class Store:
     ) -> None:
         """Merge the history of the `due` among the sorted `trials` into the stored one. Raises if that is damaged."""
         epochs = max(one.train.epochs for variant in definition.variants for one in variant.candidate_settings())
-        order, trials_a_piece = trial_keys(trials).combine_chunks(), max(PIECE_ROWS // max(epochs, 50), 1)
+        order = trial_keys(trials).combine_chunks()
+        trials_a_piece = max(PIECE_ROWS // max(epochs, 50), 1)
         with nullcontext() if afresh else self.open_table(definition.id, "history") as held, io.BytesIO() as merged:
             pieces = merged_history(held.pieces() if held else (), order, due, rows_of, trials_a_piece)
             write_pieces(pieces, held.schema if held else history_schema(), merged)
@@ -261,7 +262,8 @@ class Store:
 
     def _check_format(self) -> bool:
         """Raise `StoreError` for another release's format. Returns whether the store states its format yet."""
-        if (content := self.files.read("format.json")) is None:
+        content = self.files.read("format.json")
+        if content is None:
             return False
         try:
             version = json.loads(content or b"{}").get("format", FORMAT)
@@ -316,7 +318,8 @@ class Store:
     def _part(self, sweep_id: str, name: str, stamp: Stamp) -> Any:
         """Parse one record file, or return None if it is damaged. A file is parsed again only when it has changed."""
         key = f"{sweep_id}/{name}"
-        if (known := self._parsed.get(key)) and known[0] == stamp:
+        known = self._parsed.get(key)
+        if known and known[0] == stamp:
             return known[1]
         try:
             part = parse_part(name, json.loads(self.read(sweep_id, name) or b""))
@@ -340,9 +343,9 @@ def _open_files(location: str | os.PathLike[str] | None) -> Files:
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
-    pq.write_table(table, sink := pa.BufferOutputStream())
-    content: bytes = sink.getvalue().to_pybytes()
-    return content
+    file = io.BytesIO()
+    pq.write_table(table, file)
+    return file.getvalue()
 
 
 def _is_settled(stamp: Stamp) -> bool:

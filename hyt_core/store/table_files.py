@@ -27,7 +27,8 @@ class TableFile:
     """One version of a stored table. One from an earlier release gets the columns that have been added since."""
 
     def __init__(self, sweep_id: str, name: TableName, file: IO[bytes] | None) -> None:
-        self._name, self._damaged = name, DamagedTable(sweep_id, name)
+        self._name = name
+        self._damaged = DamagedTable(sweep_id, name)
         if file is None:
             raise self._damaged
         self._file = file
@@ -55,7 +56,8 @@ class TableFile:
         self, columns: Sequence[str] | None = None, start: int = 0, stop: int | None = None, size: int = PIECE_ROWS
     ) -> Iterator[pa.Table]:
         """Yield the rows from `start` to `stop`, and decode no row group outside them."""
-        metadata, stop = self._parquet.metadata, self.rows if stop is None else min(stop, self.rows)
+        metadata = self._parquet.metadata
+        stop = self.rows if stop is None else min(stop, self.rows)
         ends = list(itertools.accumulate(metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)))
         groups = [number for number, end in enumerate(ends) if end > start]
         if start >= stop:
@@ -68,7 +70,8 @@ class TableFile:
                 piece = pa.Table.from_batches([batch])[max(start - place, 0) : stop - place]
                 if len(piece):
                     yield with_current_columns(self._name, piece, columns)
-                if (place := place + len(batch)) >= stop:
+                place += len(batch)
+                if place >= stop:
                     return
         except (pa.ArrowException, OSError) as error:
             raise self._explained(error) from error

@@ -84,7 +84,8 @@ def trial_rows(finished: Sequence[Finished]) -> pa.Table:
 
 
 def history_rows(finished: Sequence[Finished]) -> pa.Table:
-    schema, epochs = history_schema(), [epoch for one in finished for epoch in one.result.history]
+    schema = history_schema()
+    epochs = [epoch for one in finished for epoch in one.result.history]
     of_trials = [_place(one) | one.shared for one in finished]
     trial_of_row = np.repeat(np.arange(len(finished)), [len(one.result.history) for one in finished])
     columns = {

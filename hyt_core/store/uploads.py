@@ -56,11 +56,13 @@ def with_uploads(store: Store) -> Callable[[str], Path]:
 
     def fetch(upload_id: str) -> Path:
         missing = InputError(f"the store has no upload {quoted(upload_id)}")
-        if not ID.fullmatch(upload_id) or not (name := next(iter(store.files.stamps(f"uploads/{upload_id}")), None)):
+        name = next(iter(store.files.stamps(f"uploads/{upload_id}")), None) if ID.fullmatch(upload_id) else None
+        if not name:
             raise missing
         path = cache_dir() / "uploads" / upload_id / name
         if not path.exists():
-            if (stored := store.files.open(f"uploads/{upload_id}/{name}")) is None:
+            stored = store.files.open(f"uploads/{upload_id}/{name}")
+            if stored is None:
                 raise missing
             path.parent.mkdir(parents=True, exist_ok=True)
             with stored, tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as scratch:

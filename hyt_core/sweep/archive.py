@@ -50,10 +50,12 @@ class Imported:
 
 def export_sweep(store: Store, sweep_id: str, path: Path) -> int:
     """Write a sweep's archive, and return the number of trials in it. A running sweep is written as far as it is."""
-    definition, trials = definition_of(store.record(sweep_id)), 0
+    definition = definition_of(store.record(sweep_id))
+    trials = 0
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hyt-") as folder:
-            with zipfile.ZipFile(scratch := Path(folder, "archive"), "w", zipfile.ZIP_DEFLATED) as archive:
+            scratch = Path(folder, "archive")
+            with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
                 for name, content in _members(store, definition):
                     if content is not None:
                         archive.writestr(name, content)
@@ -88,7 +90,8 @@ def _members(store: Store, definition: Definition) -> Iterator[tuple[str, bytes 
     yield "driver.log", store.read(definition.id, "driver.log")
     for table in _TABLES:
         with suppress(DamagedTable):  # the import rebuilds it
-            _check_table(definition, table, content := store.read(definition.id, f"{table}.parquet") or b"")
+            content = store.read(definition.id, f"{table}.parquet") or b""
+            _check_table(definition, table, content)
             yield f"{table}.parquet", content
     for name in definition.inputs:
         content = store.read_input(name) or b""
@@ -183,7 +186,8 @@ def _add_trials(store: Store, archive: zipfile.ZipFile, definition: Definition) 
     """Add the trials that the store lacks, or has without their weights. Returns the counts of added and present."""
 
     def add(trial_id: str) -> bool:
-        has_weights = (weights := f"weights/{trial_id}.safetensors") in archive.NameToInfo
+        weights = f"weights/{trial_id}.safetensors"
+        has_weights = weights in archive.NameToInfo
         if _has_trial(store, trial_id) and (not has_weights or store.has_weights(trial_id)):
             return False
         if has_weights:

@@ -80,7 +80,8 @@ def _at_kernels(found: Diagnosis) -> None:
 
 
 def _at_folders(found: Diagnosis) -> None:
-    found.cache, found.data_dir = str(cache_dir()), str(data_dir() or "") or None
+    found.cache = str(cache_dir())
+    found.data_dir = str(data_dir() or "") or None
     if not os.access(found.cache, os.W_OK):
         found.problems.append(f"The cache {found.cache} cannot be written; set HYT_CACHE.")
     if found.data_dir and not Path(found.data_dir).is_dir():

@@ -41,9 +41,11 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
     workers, device = 1, "cpu"
     if capacity:
         placement = place(definition, capacity)
-        workers, device = max(placement.slots(capacity), 1), placement.device
+        workers = max(placement.slots(capacity), 1)
+        device = placement.device
     ledger = Ledger(store, definition)
-    counts, missing = ledger.counts(), ledger.foreseen()
+    counts = ledger.counts()
+    missing = ledger.foreseen()
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
     seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
     return DryRun(

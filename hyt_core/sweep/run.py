@@ -40,7 +40,8 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
     address = given_address()
 
     def admit() -> None:
-        if not opened.read_presence("scheduler") and (capacity := _capacity(plan, address)):
+        capacity = None if opened.read_presence("scheduler") else _capacity(plan, address)
+        if capacity:
             place(plan.definition, capacity)
 
     sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
@@ -91,15 +92,18 @@ def _start_scheduler(store: Store, sweep_id: str, address: str | None) -> ChildP
 
 def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> None:
     """Show progress until the sweep ends, starting a scheduler whenever the store has none."""
-    supervisor, last_beat = Supervisor(store, lambda: _start_scheduler(store, sweep_id, address)), time.monotonic()
+    supervisor = Supervisor(store, lambda: _start_scheduler(store, sweep_id, address))
+    last_beat = time.monotonic()
     try:
-        while (record := store.record(sweep_id)).state not in lifecycle.ENDED:
+        record = store.record(sweep_id)
+        while record.state not in lifecycle.ENDED:
             bar.show(record.status())
             if record.state != "running" and time.monotonic() - last_beat > HEARTBEAT_SECONDS:
                 last_beat = time.monotonic()
                 _stay_attended(store, record)
             supervisor.step([record])
             time.sleep(0.2)
+            record = store.record(sweep_id)
         bar.show(record.status())
         _raise_if_refused(record)
     finally:
@@ -121,22 +125,26 @@ def _stay_attended(store: Store, record: SweepRecord) -> None:
 
 def _stop_if_ours(store: Store, sweep_id: str) -> None:
     """Leave an unfinished sweep of this process `interrupted`, and wait until its tables are written."""
-    if (record := store.record(sweep_id)).state not in lifecycle.ENDED:
+    record = store.record(sweep_id)
+    if record.state not in lifecycle.ENDED:
         lifecycle.renew_request(store, record, leaving=True)
         lifecycle.wait_until_stopped(store, sweep_id)
 
 
 def _raise_if_refused(record: SweepRecord) -> None:
     """Raise the scheduler's own `InputError` if the cluster could not give the resources that the spec asks for."""
-    if (progress := record.current) and progress.error and (field := progress.error_field):
-        raise InputError(progress.error.removeprefix(f"{field}: "), field)
+    progress = record.current
+    if progress and progress.error and progress.error_field:
+        raise InputError(progress.error.removeprefix(f"{progress.error_field}: "), progress.error_field)
 
 
 class _Bar:
     """A progress bar on a terminal; in a log, a line now and then."""
 
     def __init__(self, plan: Plan, *, disable: bool) -> None:
-        self._live, self._disabled, self._last = sys.stderr.isatty() or "ipykernel" in sys.modules, disable, (0.0, "")
+        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._disabled = disable
+        self._last = (0.0, "")
         layout = "{desc} {bar} {n}/{total} trials, {elapsed}{postfix}"
         definition = plan.definition
         self._bar = tqdm(
@@ -150,7 +158,8 @@ class _Bar:
         self._bar.close()
 
     def show(self, status: Status) -> None:
-        done, note = status.trials.total - status.trials.pending, str(status.state)
+        done = status.trials.total - status.trials.pending
+        note = str(status.state)
         if status.waiting_for:
             note = f"waiting for {status.waiting_for}"
         elif status.seconds_left is not None:

@@ -115,7 +115,8 @@ class TaskKind(ABC):
         inputs, vocab_size, kept_ids = corpus.ids, corpus.vocab_size, None
         if settings.data.vocabulary:
             kept_ids = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
-            inputs, vocab_size = renumbering(kept_ids, vocab_size)[inputs], len(kept_ids) + 1
+            inputs = renumbering(kept_ids, vocab_size)[inputs]
+            vocab_size = len(kept_ids) + 1
         return Task(
             inputs=inputs,
             offsets=corpus.offsets,

@@ -83,7 +83,8 @@ class CrossEntropy(Objective):
         return -outputs.log_softmax(-1).gather(-1, targets.long()).sum()
 
     def sums(self, outputs: "Tensor", targets: "Tensor") -> dict[str, "Tensor"]:
-        classes, log_p = targets.long(), outputs.log_softmax(-1)
+        classes = targets.long()
+        log_p = outputs.log_softmax(-1)
         loss = -log_p.gather(-1, classes).sum()
         misses = (outputs.argmax(-1, keepdim=True) != classes).sum()
         p = log_p.exp_()
@@ -102,7 +103,8 @@ class CrossEntropy(Objective):
     def baseline_means(self, task: Task) -> dict[str, float]:
         assert task.prior is not None
         counts = class_counts(task, task.test)
-        tested, prior = counts / counts.sum(), task.prior
+        tested = counts / counts.sum()
+        prior = task.prior
         return {
             LOSS.name: float(-tested @ np.log(prior)),
             ERROR.name: float(1 - tested[prior.argmax()]),

@@ -73,12 +73,16 @@ def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspecti
         if error.field != "data.source":
             raise
         no_rows = corpus.offsets[:0]
-        split, warnings = Split(no_rows, no_rows, no_rows, 0), corpus.report.notices(settings.data)
-    lengths, vocabulary, unknown_share = lengths_of(split.pool, corpus.offsets), corpus.vocab_size, 0.0
+        split = Split(no_rows, no_rows, no_rows, 0)
+        warnings = corpus.report.notices(settings.data)
+    lengths = lengths_of(split.pool, corpus.offsets)
+    vocabulary = corpus.vocab_size
+    unknown_share = 0.0
     if settings.data.vocabulary and len(split.pool):
         kept = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
         known = np.isin(corpus.ids[tokens_of(split.test, corpus.offsets)], kept)
-        vocabulary, unknown_share = len(kept) + 1, float(1 - known.mean())
+        vocabulary = len(kept) + 1
+        unknown_share = float(1 - known.mean())
     return Inspection(
         **vars(corpus.report),
         fingerprint=corpus.fingerprint,

@@ -26,13 +26,19 @@ def uniform_samples(settings: Settings, tokens: int, seed: int, *, width: int, p
 
     Its targets have their noise but no table yet. Without `data.resplit`, only the training rows depend on `seed`.
     """
-    n, task_seed, held_out = settings.task.n, settings.task.seed, held_out_samples(settings)
+    n = settings.task.n
+    task_seed = settings.task.seed
+    held_out = held_out_samples(settings)
     own_keys = (2 + seed) << 30
     held_out_seeds = (task_seed, seed) if settings.data.resplit else (task_seed,)
     test_keys, validation_keys = (own_keys + 2**28, own_keys + 2**29) if settings.data.resplit else (0, 1 << 30)
     parts = (  # rows, the stream of their inputs, and the first key of their noise
         (held_out, stream("test inputs", *held_out_seeds), test_keys),
-        (held_out * settings.train.has_validation, stream("validation inputs", *held_out_seeds), validation_keys),
+        (
+            held_out if settings.train.has_validation else 0,
+            stream("validation inputs", *held_out_seeds),
+            validation_keys,
+        ),
         (tokens // n, stream("inputs", task_seed, seed), own_keys),
     )
     draws = np.concatenate([random.randint(0, 2**24, (rows, n * width), np.int32) for rows, random, _ in parts])

@@ -34,7 +34,8 @@ def split_corpus(corpus: Corpus, settings: Settings, usable: NDArray[np.bool_]) 
     else:
         test = np.flatnonzero(usable & corpus.held_out)
         seen = np.isin(corpus.passages, corpus.passages[corpus.held_out])
-        pool, leaked = np.flatnonzero(usable & ~seen), int((usable & seen & ~corpus.held_out).sum())
+        pool = np.flatnonzero(usable & ~seen)
+        leaked = int((usable & seen & ~corpus.held_out).sum())
         if not len(test):
             raise InputError(f"has no row that the {kind} task can score", "data.test_source")
     validation = test[:0]

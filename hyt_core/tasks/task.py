@@ -65,7 +65,8 @@ class Task:
 
     def batch(self, rows: Rows, step: int = 0, *, clean: bool = False) -> Batch:
         """Return the inputs and targets of `rows`. `clean` leaves out the targets' noise."""
-        scored, (inputs, mask) = self.scored(rows, step), self.padded(rows)
+        scored = self.scored(rows, step)
+        (inputs, mask) = self.padded(rows)
         inputs[mask] = self.seen_as(inputs[mask], scored)
         return Batch(inputs, mask, scored, self.targets.values(self._indices(rows, scored), clean=clean))
 

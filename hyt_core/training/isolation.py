@@ -11,7 +11,8 @@ import torch
 @contextmanager
 def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
     """Set the global state that a trial depends on (seed, threads, dtype), and restore it afterwards."""
-    previous_threads, previous_dtype = torch.get_num_threads(), torch.get_default_dtype()
+    previous_threads = torch.get_num_threads()
+    previous_dtype = torch.get_default_dtype()
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
     blas: AbstractContextManager[Any] = _thread_pools().limit(limits=threads) if device == "cpu" else nullcontext()
     with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas:

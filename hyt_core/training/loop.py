@@ -75,7 +75,8 @@ class TrainingLoop:
         """Return the next epoch's batches, or none if the trial has ended."""
         if self._stopped:
             return []
-        rows, size = self._order.permutation(self._task.train), self._train.batch_size
+        rows = self._order.permutation(self._task.train)
+        size = self._train.batch_size
         self._batches = [rows[i : i + size] for i in range(0, len(rows), size)[: self._last_step - self._step]]
         self._epoch += 1
         return self._batches
@@ -138,7 +139,8 @@ class TrainingLoop:
             device = next(model.parameters()).device
             inputs, mask = (torch.from_numpy(array).to(device) for array in task.padded(sample))
             if task.pairwise:  # each node is encoded alone
-                inputs, mask = inputs.reshape(-1, 1), mask.reshape(-1, 1)
+                inputs = inputs.reshape(-1, 1)
+                mask = mask.reshape(-1, 1)
             curvature = model.body.current_curvature()
             result.radius = math.sqrt(curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
             result.learned_curvature = None if model.body.log_curvature_ratio is None else curvature
@@ -148,7 +150,8 @@ class TrainingLoop:
 
     def _excess(self, engine: Engine) -> float:
         """Score the test set against its targets without their noise."""
-        task, column = self._task, self._loss.column("test")
+        task = self._task
+        column = self._loss.column("test")
         if not task.targets.noise:
             return self._history[-1].scores[column]
         return self._scores("test", engine.evaluate(task.test, clean=True), task.test)[column]

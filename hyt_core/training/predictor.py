@@ -122,9 +122,11 @@ class Predictor(nn.Module):
         """Raise `InputError` if changing the end of the sequence `ids` [L] changes an earlier output."""
         cuts = torch.linspace(1, len(ids), _CAUSAL_PROBES, device=ids.device).long()
         later = torch.arange(len(ids), device=ids.device) >= cuts[:, None]  # [probes, L]
-        original, mask = ids.expand_as(later).contiguous(), torch.ones_like(later)
+        original = ids.expand_as(later).contiguous()
+        mask = torch.ones_like(later)
         changed = torch.where(later, (original + 1) % self.shape.vocab_size, original)
-        before, after = self._encode(original, mask)[~later], self._encode(changed, mask)[~later]
+        before = self._encode(original, mask)[~later]
+        after = self._encode(changed, mask)[~later]
         if (before - after).abs().max() > 1e-5 * before.abs().max():
             raise InputError(
                 "next_token needs a causal model, and this one's output at a position depends on later tokens. "

@@ -23,9 +23,13 @@ _OUTPUTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**26}  # so a large vocabulary's logi
 
 class ReferenceEngine:
     def __init__(self, model: Predictor, task: Task, settings: Settings, device: str = "cpu") -> None:
-        self._model, self._task, self._device, self._train = model.to(device), task, device, settings.train
+        self._model = model.to(device)
+        self._task = task
+        self._device = device
+        self._train = settings.train
         self._objective = task_kind(settings.task.kind).objective
-        self._steps_taken, self._steps = 0, total_steps(settings.train, len(task.train))
+        self._steps_taken = 0
+        self._steps = total_steps(settings.train, len(task.train))
         self._chunk_rows = max(_OUTPUTS_AT_ONCE[device] // task.outputs, 1) if task.outputs else 2**62
         train = settings.train
         optimizer = torch.optim.Adam if train.optimizer == "adam" else torch.optim.AdamW
@@ -64,7 +68,8 @@ class ReferenceEngine:
 
     def _backward(self, features: Tensor, targets: Tensor) -> float:
         """Compute the gradient of the mean loss: through the read-out a chunk at a time, then through the body."""
-        detached, total = features.detach().requires_grad_(), 0.0
+        detached = features.detach().requires_grad_()
+        total = 0.0
         for outputs, some_targets in self._read_out(detached, targets):
             loss = self._objective.loss(outputs, some_targets)
             (loss / len(targets)).backward()

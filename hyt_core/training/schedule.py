@@ -18,7 +18,8 @@ def total_steps(train: TrainSettings, rows: int) -> int:
 
 def learning_rate(train: TrainSettings, step: ArrayLike, steps: int) -> NDArray[np.float64]:
     """Return the rate at each `step`, from 1 to `steps`. No step has a rate of 0, so none is wasted."""
-    step, warmup_steps = np.asarray(step), round(train.warmup * steps)
+    step = np.asarray(step)
+    warmup_steps = round(train.warmup * steps)
     progress = np.clip((step - 1 - warmup_steps) / max(steps - warmup_steps, 1), 0, 1)
     decayed = {"constant": np.ones(step.shape), "linear": 1 - progress, "cosine": (1 + np.cos(np.pi * progress)) / 2}
     return np.asarray(train.lr * np.where(step <= warmup_steps, step / max(warmup_steps, 1), decayed[train.schedule]))
@@ -29,9 +30,12 @@ def adam_table(train: TrainSettings, steps: int, count: int) -> NDArray[np.float
 
     The first two are lr·m̂/(√v̂ + ε), rearranged for moments that are kept divided by 1 − β₁ and 1 − β₂.
     """
-    (beta1, beta2), step = BETAS, np.arange(1, count + 1)
-    lr, root = learning_rate(train, step, steps), np.sqrt((1 - beta2 ** step.clip(max=_SETTLED)) / (1 - beta2))
-    rates, shrink = lr * root * (1 - beta1) / (1 - beta1**step), 1 - lr * (train.weight_decay - coupled_decay(train))
+    (beta1, beta2) = BETAS
+    step = np.arange(1, count + 1)
+    lr = learning_rate(train, step, steps)
+    root = np.sqrt((1 - beta2 ** step.clip(max=_SETTLED)) / (1 - beta2))
+    rates = lr * root * (1 - beta1) / (1 - beta1**step)
+    shrink = 1 - lr * (train.weight_decay - coupled_decay(train))
     with np.errstate(over="ignore"):
         return np.stack([rates, EPSILON * root, shrink], axis=1).astype(np.float32)
 

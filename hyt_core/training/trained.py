@@ -47,7 +47,8 @@ class TrainedModel:
     ) -> None:
         state = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` leaves the metadata out
-        self._shape, self._settings = Shape(**json.loads(header["__metadata__"]["shape"])), settings
+        self._shape = Shape(**json.loads(header["__metadata__"]["shape"]))
+        self._settings = settings
         self._trained_ids: NDArray[np.int64] = state.pop("trained_ids").numpy()
         self._kept_ids = state.pop("kept_ids").numpy() if "kept_ids" in state else None
         self._read_corpus = read_corpus
@@ -142,7 +143,8 @@ class TrainedModel:
         return names if self._kept_ids is None else [*names, UNKNOWN]
 
     def _predict_row(self, row: Tensor) -> Tensor:
-        shape, mask = self._shape, torch.ones(1, len(row), dtype=torch.bool)
+        shape = self._shape
+        mask = torch.ones(1, len(row), dtype=torch.bool)
         if shape.predicts_tokens and not shape.causal:
             each_hidden = row.repeat(len(row), 1).fill_diagonal_(shape.vocab_size - 1)
             features = torch.stack([self.module.features(ids[None], mask)[i] for i, ids in enumerate(each_hidden)])
@@ -166,7 +168,8 @@ class TrainedModel:
         return self._ids(item, "inputs", self._shape.max_length)
 
     def _vectors(self, item: Any) -> NDArray[np.float32]:
-        vectors, shape = np.array(item, np.float32), self._shape
+        vectors = np.array(item, np.float32)
+        shape = self._shape
         if vectors.shape[1:] != (shape.input_dim,) or not 0 < len(vectors) <= shape.max_length:
             reason = f"each must be [1 to {shape.max_length}, {shape.input_dim}], got {vectors.shape}"
             raise InputError(reason, "inputs")
@@ -182,7 +185,8 @@ class TrainedModel:
 
     def _ids(self, given: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
         """Check ids of the tokenizer, and return the model's own for them."""
-        ids, size = np.asarray(given), self._tokenizer_size
+        ids = np.asarray(given)
+        size = self._tokenizer_size
         if (
             ids.ndim != 1
             or ids.dtype.kind not in "iu"

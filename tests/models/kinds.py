@@ -36,7 +36,7 @@ def write_sources(folder, tokenizer):
     (folder / "other.csv").write_text("\n".join(lines[:1] + lines[121:]))
     (folder / "edges.csv").write_text("source,target,weight\n" + "".join(f"n{i // 2},n{i},1.5\n" for i in range(2, 40)))
     text = {"data.source": str(folder / "rows.csv"), "data.tokenizer": tokenizer}
-    parts = {name: text for name in TASKS.all()} | {
+    parts = dict.fromkeys(TASKS.all(), text) | {
         "regress": text | {"data.columns.target": "score"},
         "classify": text | {"data.columns.label": "label"},
         "distance": {"data.source": str(folder / "edges.csv")},

@@ -101,5 +101,6 @@ def test_a_kind_that_is_not_registered_trains_nothing(tasks):
 
 
 def test_finding_the_kinds_imports_neither_torch_nor_ray():
-    script = "import sys; from hyt_core.models.registry import MODELS; print(*MODELS.all(), {'torch', 'ray'} & {*sys.modules})"
+    script = "import sys; from hyt_core.models.registry import MODELS; "
+    script += "print(*MODELS.all(), {'torch', 'ray'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{' '.join(KINDS)} set()\n"

@@ -63,15 +63,17 @@ def design_of(parameters: ArrayLike, tokens: ArrayLike, loss: ArrayLike, seeds: 
         runs["seed"] = pd.factorize(np.asarray(seeds), use_na_sentinel=False)[0]
     finished = runs[np.isfinite(runs.loss) & (runs.loss > 0)]
     lost = len(runs) - len(finished)
-    notes = [
+    flattered = (
         f"{counted(lost, 'run')} had no finite, positive value. If that is from divergence, the law is flattered."
-    ] * bool(lost)
+    )
+    notes = [flattered] if lost else []
     points = finished.groupby(["parameters", "tokens"])
     if points.ngroups > MAX_POINTS:
         raise InputError(
             f"a law may have {MAX_POINTS:,} distinct pairs of size and tokens, and this has {points.ngroups:,}"
         )
-    means, by_seed = points.loss.mean().reset_index(), None
+    means = points.loss.mean().reset_index()
+    by_seed = None
     if seeds is not None and FEWEST_SEEDS <= finished.seed.nunique() <= len(finished) / max(points.ngroups, 1):
         grid = finished.pivot_table("loss", "seed", ["parameters", "tokens"]).to_numpy()
         by_seed = grid if np.isfinite(grid).all() and np.ptp(grid, axis=0).any() else None

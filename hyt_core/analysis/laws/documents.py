@@ -43,8 +43,12 @@ class LawRuns:
     @cached_property
     def law(self) -> Law:
         law = fit_design(self.design, self.metric.noun)
-        no_budget = f"{self.amount!r} is not named as tokens, so C = 6ND does not apply and no budget is allocated."
-        return replace(law, notes=[*self.notes, *law.notes, *[no_budget] * (self.amount != "tokens")])
+        notes = [*self.notes, *law.notes]
+        if self.amount != "tokens":
+            notes.append(
+                f"{self.amount!r} is not named as tokens, so C = 6ND does not apply and no budget is allocated."
+            )
+        return replace(law, notes=notes)
 
 
 @dataclass(frozen=True, kw_only=True)

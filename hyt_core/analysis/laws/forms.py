@@ -45,7 +45,8 @@ def fit_form(form: Form, x: Floats, y: Floats, loss: Floats, tail: float = 0) ->
     """Fit a form with weights (ND)^tail. E, A and B are at least 0. `loss` should be near 1."""
     weights = np.exp(tail * (x + y)) + 1e-12
     root = np.sqrt(weights / weights.sum())
-    start, free = _scan(x, y, loss, root, tied=form == "tied"), slice(4 if form == "tied" else 5)
+    start = _scan(x, y, loss, root, tied=form == "tied")
+    free = slice(4 if form == "tied" else 5)
     if form == "coupled":
         start[4] = max(start[4], 0.1)
         start[1:3] = (np.maximum(start[1:3], 1e-3) / 2) ** (1 / start[4])
@@ -70,7 +71,11 @@ def _log_loss(form: Form, parameters: Floats, x: Floats, y: Floats) -> Floats:
 def _scan(x: Floats, y: Floats, loss: Floats, root: Floats, *, tied: bool) -> Floats:
     """Find starting values. For fixed exponents the additive form is linear in E, A and B."""
     some = np.unique(np.linspace(0, len(x) - 1, _MOST_SCANNED).round().astype(int))
-    x, y, loss, root, found = x[some], y[some], loss[some], root[some], []
+    x = x[some]
+    y = y[some]
+    loss = loss[some]
+    root = root[some]
+    found = []
     for a, b in zip(_SCAN, _SCAN, strict=True) if tied else itertools.product(_SCAN, _SCAN):
         design = np.stack([np.ones(len(x)), np.exp(-a * x), np.exp(-b * y)], axis=1) * (root / loss)[:, None]
         lengths = np.linalg.norm(design, axis=0)

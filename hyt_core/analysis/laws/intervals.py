@@ -37,12 +37,14 @@ class Uncertainty:
 
     def pattern_in_residuals(self, x: Floats, y: Floats) -> float:
         """Return the p-value of an F test for a smooth pattern that the law has missed, such as an interaction."""
-        x, y = x - x.mean(), y - y.mean()
+        x = x - x.mean()
+        y = y - y.mean()
         extra = np.stack([x * y, x**2 * y, x * y**2, x**3, y**3], axis=1)
         extra /= np.linalg.norm(extra, axis=0)
         span, values, _ = np.linalg.svd(extra - self._span @ (self._span.T @ extra), full_matrices=False)
         span = span[:, values > 1e-6][:, : max((len(x) - self._span.shape[1]) // 2, 0)]
-        added, left = span.shape[1], len(x) - self._span.shape[1] - span.shape[1]
+        added = span.shape[1]
+        left = len(x) - self._span.shape[1] - span.shape[1]
         explained = float(np.square(span.T @ self._residuals).sum())
         rest = max(float(self._residuals @ self._residuals) - explained, 1e-30)
         return float(special.fdtrc(added, left, explained / added / (rest / left))) if added else 1.0

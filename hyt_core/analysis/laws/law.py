@@ -117,10 +117,8 @@ class Law(LawFit):
             raise InputError(f"the best size for a budget needs both exponents. {self.summary}")
         logs = np.reshape([self._model.best_log_size(budget) for budget in budgets.ravel()], (-1, 3))
         sizes = np.exp(logs.T)  # [3, budgets]
-        tokens, loss = (
-            budgets.ravel() / 6 / sizes[[0, 2, 1]],
-            self._model.forecast(sizes[0], budgets.ravel() / 6 / sizes[0]),
-        )
+        tokens = budgets.ravel() / 6 / sizes[[0, 2, 1]]
+        loss = self._model.forecast(sizes[0], budgets.ravel() / 6 / sizes[0])
         parts = (
             {"flops": budgets.ravel()} | _named("parameters", sizes) | _named("tokens", tokens) | _named("loss", loss)
         )
@@ -133,7 +131,8 @@ class Law(LawFit):
         if self._model is None:
             return []
         design = self._model.design
-        order, count = np.argsort(design.sizes * design.tokens, kind="stable"), max(round(_HELD_OUT * self.n_points), 1)
+        order = np.argsort(design.sizes * design.tokens, kind="stable")
+        count = max(round(_HELD_OUT * self.n_points), 1)
         smaller, largest = design.take(order[:-count]), design.take(order[-count:][-_MOST_BACK_TESTED:])
         if not smaller.is_enough:
             return []
@@ -166,7 +165,9 @@ def fit_design(design: Design, noun: str = "loss") -> Law:
     if is_one_line:
         power = np.polyfit(*design.xy, 1)[0]
         summary = f"Size and data move together here (D ∝ N^{power:.2g}), so their exponents cannot be separated."
-        advice = "Train some sizes on several amounts of data." + " Forecasts hold only along that line." * bool(model)
+        advice = "Train some sizes on several amounts of data."
+        if model:
+            advice += " Forecasts hold only along that line."
         return replace(law, verdict="not_separable", summary=summary, advice=advice)
     if model is None:
         has = f"{levels(design.sizes)}, {levels(design.tokens)} and {law.n_points}"

@@ -21,7 +21,8 @@ Estimate = tuple[float, float, float]  # with its 95% interval
 
 class LawModel:
     def __init__(self, design: Design) -> None:
-        self.design, self.unit = design, float(design.loss.min())
+        self.design = design
+        self.unit = float(design.loss.min())
         x, y = design.xy
         self.best = fit_form("tied" if design.is_one_line else "additive", x, y, design.loss / self.unit)
         self.residuals = np.log(design.loss / self.unit) - self.best.log_loss(x, y)
@@ -32,7 +33,8 @@ class LawModel:
         parameters = self.best.parameters
         steps = np.diag(1e-6 * np.maximum(parameters, 1e-6))
         gradient = np.array([(function(parameters + step) - function(parameters)) / step.sum() for step in steps])
-        value, half = float(function(parameters)), self.uncertainty.half_width(gradient)
+        value = float(function(parameters))
+        half = self.uncertainty.half_width(gradient)
         return value, value - half, value + half
 
     def falls_with(self, axis: int) -> bool:
@@ -57,7 +59,8 @@ class LawModel:
         shares = np.array([share for _, share in self._members])
         members = np.array([member.log_loss(x, y) for member, _ in self._members])
         centre = shares @ members
-        (own_x, own_y), disagreement = self.design.xy, shares @ (members - centre) ** 2
+        (own_x, own_y) = self.design.xy
+        disagreement = shares @ (members - centre) ** 2
         at_the_edge = self.best.log_loss(x.clip(own_x.min(), 0), y.clip(own_y.min(), 0))
         change = self.best.log_loss(x, y) - np.maximum(at_the_edge, 0)
         misfit = shares @ np.square([member.misfit for member, _ in self._members])
@@ -81,7 +84,8 @@ class LawModel:
 
     def _uncertainty(self, fit: FittedForm, tail: float) -> Uncertainty:
         design, (x, y) = self.design, self.design.xy
-        root, residuals = np.exp(tail * (x + y) / 2), np.log(design.loss / self.unit) - fit.log_loss(x, y)
+        root = np.exp(tail * (x + y) / 2)
+        residuals = np.log(design.loss / self.unit) - fit.log_loss(x, y)
         by_seed = None if design.by_seed is None else root * (design.by_seed / design.loss - 1)
         return Uncertainty(root[:, None] * fit.jacobian(x, y), root * residuals, by_seed)
 
@@ -94,7 +98,8 @@ class LawModel:
     @cached_property
     def _members(self) -> list[tuple[FittedForm, float]]:
         """Each weighting has an equal share, within which the forms that fit better count for more."""
-        members, loss = [], self.design.loss / self.unit
+        members = []
+        loss = self.design.loss / self.unit
         for tail in TAILS:
             fits = [fit_form(form, *self.design.xy, loss, tail) for form in FORMS]
             closeness = np.array([1 / (fit.misfit + 1e-9) for fit in fits])

@@ -24,7 +24,8 @@ def sweep_laws(
         raise InputError(f"{quoted(size)} is not known; {suggest(size, get_args(SizeColumn))}", "size")
     if selection.epoch is not None:
         raise InputError("a joint law is fitted to each trial's final result", "epoch")
-    metric, axes = sweep_metrics(variants).named(selection.metric), size_axes(trials, variants)
+    metric = sweep_metrics(variants).named(selection.metric)
+    axes = size_axes(trials, variants)
     if not axes:
         raise InputError("a joint law needs several sizes of model, as from `vary: {model.dim: [16, 32, 64]}`")
     if (trials[size].isna() & (trials.status == "ok")).any():
@@ -44,7 +45,8 @@ def sweep_laws(
 
 def size_axes(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
     """List the axes that set the size: the built-in ones, and a custom model's numeric options that change it."""
-    counts, axes = trials.groupby("variant").parameters.max().dropna(), []
+    counts = trials.groupby("variant").parameters.max().dropna()
+    axes = []
     for name in variants[0].vary:
         values = [variant.vary[name] for variant in variants]
         rest = [repr([value for other, value in variant.vary.items() if other != name]) for variant in variants]

@@ -53,10 +53,10 @@ def _trend(label: str, curves: list[Series]) -> WidthTrend:
     points = [
         WidthPoint(
             dim=_dim(one),
-            exponent=(fit := one.curve.fit).exponent,
-            low=fit.exponent_low,
-            high=fit.exponent_high,
-            verdict=fit.verdict,
+            exponent=one.curve.fit.exponent,
+            low=one.curve.fit.exponent_low,
+            high=one.curve.fit.exponent_high,
+            verdict=one.curve.fit.verdict,
             paper=1 / (2 * _dim(one)),
         )
         for one in curves

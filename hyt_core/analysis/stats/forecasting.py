@@ -57,19 +57,21 @@ def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT
     centre, spread, misfit = ensemble(x, mean, target)
 
     # The models' disagreement and misfit, and a quarter of the change that they predict, which all of them may share.
-    change = (centre - ensemble(x, mean, np.zeros(1))[0]) * (target > 0)
+    change = np.where(target > 0, centre - ensemble(x, mean, np.zeros(1))[0], 0)
     of_models = 1.96**2 * (spread**2 + misfit**2 * (1 + np.abs(target)) ** 2 + (change / 4) ** 2)
     half_width = np.sqrt(of_models + _noise_half_width(sample, x, target) ** 2)
     low, high = centre - half_width, centre + half_width
 
     if np.isnan(half_width).all():
         warnings.append(f"There is no band: it takes two seeds that differ, or {_FEWEST_ALONE} token counts.")
-    if (parabola := steepening(sample)) is not None:
+    parabola = steepening(sample)
+    if parabola is not None:
         low = np.where(target > 0, np.minimum(low, np.polyval(parabola, target) - half_width), low)
         warnings.append(
             "The curve is still steepening, and the forecast assumes that it levels off: it may be too high."
         )
-    if clearly_higher(sample, points - 1, lowest := int(mean.argmin())):
+    lowest = int(mean.argmin())
+    if clearly_higher(sample, points - 1, lowest):
         warnings.append(
             f"The {context.noun} rises after t = {as_count(sample.tokens[lowest])}, so do not rely on this."
         )
@@ -80,8 +82,9 @@ def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT
 
 def without_blow_ups(sample: Sample) -> tuple[Sample, list[str]]:
     """Put the other seeds' median in place of a run that blew up, or with one seed drop it. Also returns a warning."""
-    if not sample.values.size or not (blown := blown_up(sample)).any():
+    if not sample.values.size or not blown_up(sample).any():
         return sample, []
+    blown = blown_up(sample)
     kept = np.asarray(~blown.all(0))
     rest = np.where(blown, np.nan, sample.values)[:, kept]
     values = np.where(np.isnan(rest), np.nanmedian(rest, axis=0), rest)

@@ -91,7 +91,8 @@ class PowerLaw:
         mean, spread, n = residuals.mean(0), residuals - residuals.mean(0), seeds - 1
         gram = spread.T @ spread if points < seeds else spread @ spread.T
         size = math.sqrt(np.mean((self.predict(self._x) / self._mean - 1) ** 2))
-        if not (trace := float(np.trace(gram))) > 1e-28:
+        trace = float(np.trace(gram))
+        if not trace > 1e-28:
             return 0.0, size
         rank = trace**2 / (gram**2).sum()
         freedom = np.clip((seeds * rank - 2) / max(n - rank, 1e-9), 1, points - 3)

@@ -33,7 +33,8 @@ def with_spread(fit: Fit, sample: Sample, spread: Spread, context: Context) -> F
     if fit.exponent is None:
         return fit
     centred = sample.x - sample.x.mean()
-    if (half := spread.half_width(centred / (centred @ centred) / sample.values[0])) is None:
+    half = spread.half_width(centred / (centred @ centred) / sample.values[0])
+    if half is None:
         return replace(fit, advice="For an interval, every mean needs a spread and at least 2 runs.")
     low, high = fit.exponent - half, fit.exponent + half
     verdict: Verdict = "rising" if high < 0 else "no_decay_detected" if low <= 0 else "exponent_only"

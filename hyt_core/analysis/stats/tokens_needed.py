@@ -64,7 +64,8 @@ def _reached(sample: Sample, target: float, context: Context) -> TokensNeeded:
     mean = sample.values.mean(0)
     first = int((mean <= target).argmax())
     summary = f"Already reached at t = {as_count(sample.tokens[first])}."
-    if (above_again := sample.tokens[first:][mean[first:] > target]).size:
+    above_again = sample.tokens[first:][mean[first:] > target]
+    if above_again.size:
         summary = (
             f"Reached at t = {as_count(sample.tokens[first])}, but the {context.noun} rises above it again at "
             f"t = {as_count(above_again[0])}. At the largest t it is {context.with_unit(mean[-1])}."

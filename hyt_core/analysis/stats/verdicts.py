@@ -64,14 +64,16 @@ class Fit:
 def explained(fit: Fit, sample: Sample, context: Context) -> Fit:
     """Add the summary and the advice."""
     fit = replace(fit, summary=_summary(fit, sample, context), advice=_advice(fit, sample, context))
-    if blow_up := describe_blow_up(sample):
+    blow_up = describe_blow_up(sample)
+    if blow_up:
         note = f"{blow_up} It is part of this fit and of the means."
         return replace(fit, notes=[*fit.notes, note], advice="Find out why a run blew up before using this fit.")
     return fit
 
 
 def describe_blow_up(sample: Sample) -> str | None:
-    if not len(places := np.argwhere(blown_up(sample))):
+    places = np.argwhere(blown_up(sample))
+    if not len(places):
         return None
     seed, column = places[0]
     which = "One run blew up" if len(places) == 1 else f"{len(places)} runs blew up, such as this one"
@@ -107,7 +109,8 @@ def _summary(fit: Fit, sample: Sample, context: Context) -> str:
 
 
 def _shape(sample: Sample, noun: str) -> str:
-    if (turn := turning_point(sample)) is None:
+    turn = turning_point(sample)
+    if turn is None:
         return f"The {noun} falls, but not as a power law plus a floor"
     mean = np.log(sample.values).mean(0)
     first, then = ("falls", "rises") if mean[turn] < mean[0] else ("rises", "falls")

@@ -30,7 +30,8 @@ def normalisation(settings: ModelSettings) -> nn.Module:
 class Block(nn.Module):
     def __init__(self, settings: ModelSettings, causal: bool) -> None:
         super().__init__()
-        dim, inner = settings.dim, settings.heads * settings.head_dim
+        dim = settings.dim
+        inner = settings.heads * settings.head_dim
         self.heads, self.causal = settings.heads, causal
         self.attention_norm, self.hidden_norm = normalisation(settings), normalisation(settings)
         self.qkv = nn.Linear(dim, 3 * inner, bias=False)  # U_q, U_k, U_v

@@ -70,7 +70,8 @@ def network_for(values: NDArray[np.float64], request: ConstructionSettings, prec
 
     pointwise = request.holder_constant * 2 ** (-request.beta * (sizes.digits + 1)) + span * 2.0**-sizes.label_bits
     delta, trifling, bound = Fraction(1, 2**sizes.digits), 0.0, pointwise
-    if not sizes.uniform and (worst := span + pointwise):
+    worst = span + pointwise
+    if not sizes.uniform and worst:
         halvings = math.log2(sizes.cell_bits) + request.p * math.log2(2 * worst / request.eps)
         delta = Fraction(1, 2 ** max(sizes.digits, math.ceil(halvings)))
         if delta < Fraction(1, 2**900):
@@ -124,13 +125,15 @@ def _at_cell_centres(f: Function, request: ConstructionSettings, digits: int) ->
     values = np.empty((side,) * (d * n) + (d, n))
     for cell in np.ndindex(values.shape[:-2]):
         x = ((np.array(cell) + 0.5) / side).reshape(n, d).T
-        if (y := np.asarray(f(x.copy()), np.float64)).shape != (d, n):
+        y = np.asarray(f(x.copy()), np.float64)
+        if y.shape != (d, n):
             raise InputError(f"must return an array of shape {(d, n)}, got {y.shape}", "f")
         if not (np.abs(y) < 1e300).all():
             raise InputError(f"must be finite, and is not at {x.tolist()}", "f")
         values[cell] = y
     steepest = max(np.abs(np.diff(values, axis=axis)).max() for axis in range(d * n)) - 1e-12 * np.abs(values).max()
-    if (least := steepest * side**request.beta) > request.holder_constant * (1 + 1e-6):
+    least = steepest * side**request.beta
+    if least > request.holder_constant * (1 + 1e-6):
         reason = f"f changes so fast between cells that with beta = {request.beta:g} it must be at least {least:.4g}"
         raise InputError(reason, "holder_constant")
     return values

@@ -76,6 +76,7 @@ class Network:
             raise InputError(f"must be an array of numbers of shape {shape}", "x") from error
         if array.shape != shape:
             raise InputError(f"must have shape {shape}, got {array.shape}", "x")
-        if not (inside := (array >= 0) & (array <= 1)).all():
+        inside = (array >= 0) & (array <= 1)
+        if not inside.all():
             raise InputError(f"must lie in [0, 1], but holds {array[~inside][0]}", "x")
         return array

@@ -98,7 +98,8 @@ class Chart:
 
 
 def _padded(values: list[float], is_log: bool) -> tuple[float, float]:
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     if is_log:
         factor = (high / low) ** 0.04 if high > low else 1.2
         return low / factor, high * factor

@@ -102,7 +102,8 @@ def _label_log_axis(axis: Any, formatter: FuncFormatter, most_ticks: int) -> Non
 def _draw_trace(axes: Axes, trace: Trace, bottom: float, top: float, marker_size: float) -> None:
     x, y, low, high = np.array([(mark.x, mark.y, mark.low, mark.high) for mark in trace.marks], float).reshape(-1, 4).T
     is_hollow = np.array([mark.is_hollow for mark in trace.marks], bool)
-    colour, is_log = trace.style.colour, axes.get_yscale() == "log"
+    colour = trace.style.colour
+    is_log = axes.get_yscale() == "log"
     drawn_low = np.maximum(low, bottom / 2) if is_log else low
     if np.isfinite(low).any() and trace.role == "curve" and len(x) > 1:
         axes.fill_between(x, drawn_low, high, color=colour, alpha=0.18, linewidth=0)

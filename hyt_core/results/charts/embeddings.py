@@ -27,7 +27,8 @@ def embeddings_figure(
     figure = Figure(figsize=(inches, inches + 0.9), layout="constrained")
     letters = int(16 * inches)
     title = f"{name}: {cell}" if name else cell
-    axes, points = figure.add_subplot(), disk.points
+    axes = figure.add_subplot()
+    points = disk.points
     axes.set_title(textwrap.fill(title, letters * 3 // 4), loc="left", fontsize=FONT_SIZES[width], parse_math=False)
     axes.set_axis_off()
     reach = 1.05 * (1 if disk.curvature else float(np.abs(points).max()) or 1)
@@ -57,7 +58,9 @@ def geodesics(
     starts: NDArray[np.complex128], ends: NDArray[np.complex128], *, hyperbolic: bool
 ) -> NDArray[np.complex128]:
     """Return points [edges, 17] along each shortest path: a straight line from 0, moved by a Möbius map."""
-    along, a, b = np.linspace(0, 1, 17), starts[:, None], ends[:, None]
+    along = np.linspace(0, 1, 17)
+    a = starts[:, None]
+    b = ends[:, None]
     if not hyperbolic:
         return np.asarray(a + along * (b - a))
     a, b = a * (1 - 1e-9), b * (1 - 1e-9)  # far points round to the boundary

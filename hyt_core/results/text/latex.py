@@ -36,7 +36,8 @@ def latex_table(series: Sequence[Series], comparisons: Sequence[Comparison] = ()
     measured = f"{_text(series[0].metric.label)} at {where}"
     rows = [["Curve", measured, "Baseline", "Exponent", f"Data multiplier{untuned}", "Shape", "Seeds", "Diverged runs"]]
     for one, last in zip(series, lasts, strict=True):
-        fit, multiplier = one.curve.fit, multipliers.get((one.curvature, repr(one.vary)))
+        fit = one.curve.fit
+        multiplier = multipliers.get((one.curvature, repr(one.vary)))
         error = with_interval(last.mean, last.low, last.high) if last else "–"
         if last and last.n < len(one.seeds):
             error += f", $n = {last.n}$"

@@ -37,7 +37,8 @@ def law_tables(law: LawReport) -> dict[str, Rows]:
     """Return the tables by their headings."""
     back_test = [["Size", "Tokens", "Measured", "Forecast [95%]", "Error"]]
     for run in law.back_test[-_MOST_BACK_TESTS:]:
-        place, error = map(as_amount, (run.parameters, run.tokens)), f"{run.value / run.measured - 1:+z.1%}"
+        place = map(as_amount, (run.parameters, run.tokens))
+        error = f"{run.value / run.measured - 1:+z.1%}"
         back_test.append([*place, f"{run.measured:.4g}", with_interval(run.value, run.low, run.high), error])
     forecasts = [["Size", "Tokens", f"Forecast of {law.metric} [95%]"]]
     for one in law.predictions:

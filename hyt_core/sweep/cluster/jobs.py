@@ -24,7 +24,7 @@ class ClusterError(RuntimeError):
 
 
 def given_address() -> str | None:
-    return next((value for name in ADDRESS_VARIABLES if (value := os.environ.get(name)) and value != "local"), None)
+    return next((value for value in map(os.environ.get, ADDRESS_VARIABLES) if value and value != "local"), None)
 
 
 class Jobs:
@@ -49,7 +49,8 @@ class Jobs:
     def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         """Call the API. Returns the answer's JSON, or None if there is no such job."""
         try:
-            headers = {"Authorization": f"Bearer {token}"} if (token := read_token()) else {}
+            token = read_token()
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
             with requests.Session() as session:
                 session.trust_env = False  # no proxy between a service and its cluster
                 answer = session.request(method, self._find() + path, json=body, headers=headers, timeout=(2, 15))
@@ -96,7 +97,8 @@ class SchedulerJob:
     """The scheduler, as a Ray job. Its command holds the store and a sweep's id, and never text from a request."""
 
     def __init__(self, jobs: Jobs, store_uri: str, started_for: str) -> None:
-        self._jobs, self._path = jobs, f"/api/jobs/hyt-{started_for}-{uuid.uuid4().hex[:8]}"
+        self._jobs = jobs
+        self._path = f"/api/jobs/hyt-{started_for}-{uuid.uuid4().hex[:8]}"
         python = f'"$(command -v {shlex.quote(sys.executable)} || echo python)"'  # ours, if the head has it
         entrypoint = f"exec {python} {shlex.join(scheduler_arguments(store_uri, started_for))}"
         jobs.call("POST", "/api/jobs/", {"entrypoint": entrypoint, "submission_id": self._path.rpartition("/")[2]})

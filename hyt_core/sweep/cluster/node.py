@@ -47,18 +47,22 @@ class Node:
         except (OSError, UnicodeError) as error:
             raise ClusterError(f"{host or join} cannot be found: {error}") from error
         listen(self._host, 0, "--host").close()  # Ray would spend minutes on it
-        self._name, self._reservations = f"hyt-{uuid.uuid4().hex}", list[socket.socket]()
+        self._name = f"hyt-{uuid.uuid4().hex}"
+        self._reservations = list[socket.socket]()
         if not join:
             port, jobs_port = self._reserve(port, 6379, "--port"), self._reserve(jobs_port, 8265, "--jobs-port")
-        self.address, self.jobs_url = join or f"{self._host}:{port}", f"http://{self._host}:{jobs_port}"
+        self.address = join or f"{self._host}:{port}"
+        self.jobs_url = f"http://{self._host}:{jobs_port}"
         head = ["--head", f"--port={port}", f"--dashboard-host={self._host}", f"--dashboard-port={jobs_port}"]
         if not any(option.startswith("--num-cpus") for option in options):
             options = [*options, f"--num-cpus={usable_cpus()}"]  # Ray would ignore this process' affinity
-        self._is_head, self._options = join is None, [*([f"--address={join}"] if join else head), *options]
+        self._is_head = join is None
+        self._options = [*([f"--address={join}"] if join else head), *options]
         self.process = ChildProcess(self._prepare)
 
     def wait_until_ready(self) -> None:
-        jobs, deadline = Jobs(self.jobs_url), time.monotonic() + _START_SECONDS
+        jobs = Jobs(self.jobs_url)
+        deadline = time.monotonic() + _START_SECONDS
         while self.process.exit_code() is None and time.monotonic() < deadline:
             with suppress(ClusterError):
                 if any(node["node_name"] == self._name for node in jobs.nodes()):  # and not another head's API
@@ -93,7 +97,8 @@ class Node:
         for preferred in (usual, *[0] * 20):
             port = wanted or free_port(preferred, self._host)
             listen(self._host, port, flag).close()
-            self._reservations.append(reservation := socket.socket(type=socket.SOCK_DGRAM))
+            reservation = socket.socket(type=socket.SOCK_DGRAM)
+            self._reservations.append(reservation)
             with suppress(OSError):
                 reservation.bind((self._host, port))
                 return port

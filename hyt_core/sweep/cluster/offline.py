@@ -61,7 +61,8 @@ def token_variables(*, create: bool = False) -> dict[str, str]:
             return {name: os.environ[name]}
     if os.environ.get("RAY_AUTH_MODE") == "disabled":
         return {}
-    users, ours = Path.home() / ".ray" / "auth_token", cache_dir() / "ray-token"
+    users = Path.home() / ".ray" / "auth_token"
+    ours = cache_dir() / "ray-token"
     if create and not users.is_file():
         with FileLock(f"{ours}.lock"):
             if not ours.is_file() or not ours.read_text():

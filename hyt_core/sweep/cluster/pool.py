@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -161,7 +162,7 @@ class _Controller(TuneController):  # type: ignore[misc]
 
     def release(self, types: set[WorkerType]) -> None:
         for worker_type in types:
-            while worker := self._actor_cache.pop_cached_object(_Resources(worker_type)):
+            for worker in iter(partial(self._actor_cache.pop_cached_object, _Resources(worker_type)), None):
                 worker.set_on_error(None)
                 self._actor_manager.remove_actor(worker, kill=True)
                 self._started_actors.discard(worker)

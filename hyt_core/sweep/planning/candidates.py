@@ -23,7 +23,8 @@ def list_candidates(spec: Spec, settings: Settings) -> list[dict[str, Any]]:
 
 
 def _check_tunable(name: str, spec: Spec, settings: Settings) -> None:
-    kind, field = task_kind(settings.task.kind), f"tune.{name}"
+    kind = task_kind(settings.task.kind)
+    field = f"tune.{name}"
     if name.startswith(("data.", "task.")) or name in kind.target_settings:
         reason = f"changes the {kind.name} task or its targets, so its candidates' scores are not comparable"
         raise InputError(f"{reason}; put it under vary", field)

@@ -57,7 +57,8 @@ def _without_later_defaults(values: dict[str, Any], section: type = Spec, prefix
     """Drop the keys that were added after the first release and are at their first default."""
     kept: dict[str, Any] = {}
     for item in dataclasses.fields(section):
-        name, value = prefix + item.name, values.get(item.name)
+        name = prefix + item.name
+        value = values.get(item.name)
         if is_section(item.type):
             inner = _without_later_defaults(values[item.name], item.type, f"{name}.")
             if inner:

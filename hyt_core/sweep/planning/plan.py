@@ -175,7 +175,8 @@ class _Corpora:
         self._loaded: dict[object, Corpus | None] = {}
 
     def load(self, settings: Settings) -> Corpus | None:
-        load, data = corpus_loader(settings), reading_settings(settings.data)
+        load = corpus_loader(settings)
+        data = reading_settings(settings.data)
         if (load, data) not in self._loaded:
             if len(self._loaded) == MAX_CORPORA:
                 raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
@@ -223,7 +224,8 @@ def _token_range(settings: Settings, corpus: Corpus, seeds: list[int]) -> tuple[
     """Return the smallest and the largest t that every seed's pool allows: its longest row, and all of it."""
     if settings.data.resplit and len(seeds) > MAX_RESPLIT_SEEDS:
         raise InputError(f"allows at most {MAX_RESPLIT_SEEDS} seeds", "data.resplit")
-    longest, pools = 0, []
+    longest = 0
+    pools = []
     for seed in seeds if settings.data.resplit else seeds[:1]:
         lengths = lengths_of(_split(with_split_of(settings, seed), corpus).pool, corpus.offsets)
         longest = max(longest, int(lengths.max()))

@@ -22,14 +22,17 @@ from hyt_core.sweep.planning.grid import Trial, pilot_trials, reported_trials
 def rounds(definition: Definition, results: Callable[[], pd.DataFrame]) -> Iterator[list[Trial]]:
     """Yield each round's trials. Ask for the next only when `results` has a finished row for each of the last."""
     winners = {}
-    if pilots := pilot_trials(definition):
+    pilots = pilot_trials(definition)
+    if pilots:
         yield pilots
         winners = pilot_winners(results(), definition.variants)
     seeds = definition.seeds
     yield reported_trials(definition, seeds, winners)
-    while definition.precision and (unused := definition.possible_seeds[len(seeds) :]):
+    while definition.precision and len(seeds) < len(definition.possible_seeds):
+        unused = definition.possible_seeds[len(seeds) :]
         curves = [one.sample for one in _watched_series(definition, results())]
-        if not (added := unused[: seeds_to_add(curves, seeds[-1], definition.precision.half_width)]):
+        added = unused[: seeds_to_add(curves, seeds[-1], definition.precision.half_width)]
+        if not added:
             return
         seeds = seeds + added
         yield reported_trials(definition, added, winners)

@@ -123,7 +123,8 @@ def _mapping(cls: Any, raw: object, path: str) -> Mapping[str, Any]:
 
 def parse_section(cls: Any, raw: object, path: str = "") -> Any:
     """Build a settings dataclass from a mapping. `path` is its place in the spec, for messages."""
-    given, values = _mapping(cls, {} if raw is None else raw, path), {}
+    given = _mapping(cls, {} if raw is None else raw, path)
+    values = {}
     for item in dataclasses.fields(cls):
         if item.name in given:
             read = parse_section if dataclasses.is_dataclass(item.type) else _value

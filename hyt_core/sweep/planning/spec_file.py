@@ -69,9 +69,11 @@ def parse_spec_text(text: str, name: str) -> object:
 
 def _count_nodes(root: yaml.Node | None, name: str) -> None:
     """Refuse a document with too many values: aliases let a small file stand for an enormous value."""
-    waiting, seen = [root], 0
+    waiting = [root]
+    seen = 0
     while waiting:
-        node, seen = waiting.pop(), seen + 1
+        node = waiting.pop()
+        seen = seen + 1
         if seen + len(waiting) > _MAX_NODES:
             raise InputError(f"{name} expands to more than {_MAX_NODES:,} values")
         if isinstance(node, yaml.SequenceNode):

@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple
 
@@ -266,7 +267,7 @@ class Allocator:
     def _next_item(self, share: SweepShare, device: str) -> WorkItem | None:
         """Make a work item of the sweep's next group that has cells which nobody has trained or is training."""
         assert share.work
-        while group := share.work.take(device):
+        for group in iter(partial(share.work.take, device), None):
             indices = []
             for index in group.indices:
                 trial_id = share.work.trials[index].id

@@ -34,10 +34,14 @@ class Ledger:
     """
 
     def __init__(self, store: Store, definition: Definition, log: logging.Logger | None = None) -> None:
-        self._store, self.definition, self._log = store, definition, log or logging.getLogger(__name__)
+        self._store = store
+        self.definition = definition
+        self._log = log or logging.getLogger(__name__)
         self._origin = f"{definition.id} {definition.created}"
         self._shared = cache(partial(tables.variant_columns, definition))
-        self._lock, self._tally, self._opened = threading.RLock(), Counter[str](), 0
+        self._lock = threading.RLock()
+        self._tally = Counter[str]()
+        self._opened = 0
         self._fresh: list[tables.Finished] = []  # not yet in `_trials`
         self._trials = tables.trial_rows([])
         self._with_history: dict[str, list[Trial]] = {}  # by their key in the tables
@@ -53,10 +57,12 @@ class Ledger:
     def next_round(self) -> None:
         """Go on to the next round that has missing cells, if there is one. Every cell so far must have finished."""
         self.missing = []
-        while not self.missing and (trials := next(self._rounds, None)) is not None:
+        for trials in self._rounds:
             self._opened += len(trials)
             for start in range(0, len(trials), _AT_A_TIME):
                 self.missing += self.collect(trials[start : start + _AT_A_TIME])
+            if self.missing:
+                return
 
     def foreseen(self) -> list[Trial]:
         """List the missing cells, with stand-ins for those that will follow the pilots. This is for estimates."""
@@ -81,13 +87,15 @@ class Ledger:
 
     def counts(self) -> Counts:
         with self._lock:
-            total, tally = max(self.definition.total, self._opened), self._tally
+            total = max(self.definition.total, self._opened)
+            tally = self._tally
             return Counts(total=total, pending=total - tally["ok"] - tally["diverged"] - tally["failed"], **tally)
 
     def publish(self, *, final: bool = True) -> Counts:
         """Rewrite the tables that have changed, unless it is too soon and this is not `final`."""
         with self._lock:
-            counts, rows = self.counts(), self._rows()
+            counts = self.counts()
+            rows = self._rows()
         for name, write in (
             ("history", self._write_history),
             ("trials", self._write_trials),
@@ -129,7 +137,8 @@ class Ledger:
     def _rows(self) -> pa.Table:
         with self._lock:
             if self._fresh:
-                joined, self._fresh = pa.concat_tables([self._trials, tables.trial_rows(self._fresh)]), []
+                joined = pa.concat_tables([self._trials, tables.trial_rows(self._fresh)])
+                self._fresh = []
                 self._trials = joined.combine_chunks() if joined.column(0).num_chunks > 32 else joined
             return self._trials
 
@@ -175,7 +184,8 @@ class Ledger:
 
     def _write_fits(self, _: pa.Table) -> None:
         """Fit the stored table, which may hold trials whose files are gone, together with the latest rows."""
-        definition, trials = self.definition, self._frame(self._stored_trials)
+        definition = self.definition
+        trials = self._frame(self._stored_trials)
         series = sweep_series(trials, definition.variants, definition.seeds, Selection(), None, definition.precision)
         self.warnings = curve_warnings(series, trials, definition.variants) + precision_warnings(definition, trials)
         fits = fits_table([one.curve.fit for one in series], list(definition.spec["vary"]))

@@ -99,11 +99,12 @@ def cancel(store: Store, sweep_id: str) -> SweepRecord:
 def wait_until_stopped(store: Store, sweep_id: str) -> SweepRecord:
     """Wait until the scheduler has let go of a sweep that was cancelled, or that its owner left."""
     deadline = time.monotonic() + _STOP_SECONDS
-    while (record := store.record(sweep_id)).is_being_run and time.monotonic() < deadline:
-        if record.state != "cancelled" and not (record.request and record.request.owner_has_left):
-            break
+    while True:
+        record = store.record(sweep_id)
+        is_withdrawn = record.state == "cancelled" or (record.request and record.request.owner_has_left)
+        if not (is_withdrawn and record.is_being_run and time.monotonic() < deadline):
+            return record
         time.sleep(0.05)
-    return record
 
 
 def delete(store: Store, sweep_id: str) -> None:
@@ -117,7 +118,8 @@ def delete(store: Store, sweep_id: str) -> None:
 def fail(store: Store, record: SweepRecord, error: str) -> None:
     """Record why no scheduler could serve the sweep's request."""
     if record.request:
-        counts, token = record.status().trials, record.request.token
+        counts = record.status().trials
+        token = record.request.token
         store.write_progress(
             record.id, Progress(token=token, state="failed", counts=counts, writer=Heartbeat.now(), error=error)
         )
@@ -125,7 +127,8 @@ def fail(store: Store, record: SweepRecord, error: str) -> None:
 
 def renew_request(store: Store, record: SweepRecord, *, leaving: bool = False) -> None:
     """Renew the heartbeat of a request that this process owns, or with `leaving` stop its sweep."""
-    me, request = Heartbeat.now(), record.request
+    me = Heartbeat.now()
+    request = record.request
     if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
         owner = dataclasses.replace(me, seen=0) if leaving else me
         store.write_request(record.id, dataclasses.replace(request, owner=owner))

@@ -28,8 +28,10 @@ def store_lock(store: Store, connect: Callable[[], None], wait: Callable[[], Non
     try:
         if store.lock_path is None:
             connect()
-            while (_held := claim_name(name)) is None:
+            holder = claim_name(name)
+            while holder is None:
                 wait()
+                holder = claim_name(name)
         yield
     finally:
         lock.release()

@@ -28,8 +28,10 @@ class Reporter(logging.Handler):
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         self._store, self._id, self._token = store, sweep_id, token
         earlier = (store.read(sweep_id, "driver.log") or b"").decode(errors="replace").splitlines()
-        self._lines, self._log_changed = deque(earlier, _LOG_LINES), False
-        self._done, self._deleted = threading.Event(), False
+        self._lines = deque(earlier, _LOG_LINES)
+        self._log_changed = False
+        self._done = threading.Event()
+        self._deleted = False
         self._threads = [threading.Thread(target=target, daemon=True) for target in (self._beat, self._publish)]
         self.log = logging.Logger(sweep_id, logging.INFO)  # not from getLogger, which would keep it for ever
         self.log.addHandler(self)
@@ -43,7 +45,8 @@ class Reporter(logging.Handler):
         self._log_changed = True
 
     def start(self, ledger: Ledger) -> None:
-        self._ledger, self._counts = ledger, ledger.publish()
+        self._ledger = ledger
+        self._counts = ledger.publish()
         self._store.write(self._id, _RESERVE, bytes(2**16))
         self._write("running")
         for thread in self._threads:
@@ -60,7 +63,8 @@ class Reporter(logging.Handler):
         try:
             self._ledger.publish()
         except StoreError as trouble:
-            state, error = "failed", error or str(trouble)
+            state = "failed"
+            error = error or str(trouble)
         self._counts = self._ledger.counts()
         self._store.delete_file(self._id, _RESERVE)
         self.log.info("%s%s", state, f": {error}" if error else "")
@@ -70,7 +74,9 @@ class Reporter(logging.Handler):
 
     def _beat(self) -> None:
         """Write heartbeats, in a thread of their own so that a slow table never makes the scheduler look dead."""
-        last, shown, refused_since = time.monotonic(), (self._counts, self.waiting_for), math.inf
+        last = time.monotonic()
+        shown = (self._counts, self.waiting_for)
+        refused_since = math.inf
         while not self._done.wait(_POLL_SECONDS):
             try:
                 self._check_request()
@@ -79,7 +85,8 @@ class Reporter(logging.Handler):
             news = self._counts, self.waiting_for
             if self._deleted or (shown == news and time.monotonic() - last < HEARTBEAT_SECONDS):
                 continue
-            last, shown = time.monotonic(), news
+            last = time.monotonic()
+            shown = news
             try:
                 self._write("running")
                 refused_since = math.inf

@@ -20,7 +20,8 @@ class Supervisor:
 
     def step(self, unfinished: Sequence[SweepRecord]) -> None:
         """Start a scheduler if one of these sweeps waits and none is alive. Fail those on which it keeps dying."""
-        if self.scheduler and (code := self.scheduler.exit_code()) is not None:
+        code = self.scheduler.exit_code() if self.scheduler else None
+        if self.scheduler and code is not None:
             output = self.scheduler.last_output()
             self.stop()
             for record in unfinished if code else ():
@@ -47,7 +48,8 @@ class Supervisor:
         self.stop()
 
     def _is_exhausted(self, record: SweepRecord, exit_code: int) -> bool:
-        counts, token = record.status().trials, record.request.token if record.request else ""
+        counts = record.status().trials
+        token = record.request.token if record.request else ""
         finished = counts.ok + counts.diverged
         finished_before, strikes = self._strikes.pop(token, (-1, 0))
         exited_by_itself = 0 < exit_code < 128

@@ -30,11 +30,13 @@ class Denoise(TaskKind):
         return replace(task, targets=replace(task.targets, table=codes, index=task.inputs))
 
     def notices(self, settings: Settings, corpus: Corpus) -> list[str]:
-        if not corpus.report.labelled and (label := corpus.report.columns.get("label")):
-            return [f"The denoise task ignores the column {label!r}. The classify task predicts it."]
-        if corpus.report.labelled or not (target := corpus.report.columns.get("target")):
-            return []
-        return [f"The denoise task ignores the column {target!r}. If it holds numbers, regress predicts them."]
+        columns = {} if corpus.report.labelled else corpus.report.columns
+        if columns.get("label"):
+            return [f"The denoise task ignores the column {columns['label']!r}. The classify task predicts it."]
+        if columns.get("target"):
+            target = columns["target"]
+            return [f"The denoise task ignores the column {target!r}. If it holds numbers, regress predicts them."]
+        return []
 
 
 @lru_cache(maxsize=1)

@@ -49,7 +49,8 @@ class Distance(TaskKind):
         return min(super().test_tokens(settings, corpus), 2 * MAX_HELD_OUT_PAIRS)
 
     def split(self, settings: Settings, corpus: Corpus) -> Split:
-        split, random = super().split(settings, corpus), stream("held-out pairs", settings.data.split_seed)
+        split = super().split(settings, corpus)
+        random = stream("held-out pairs", settings.data.split_seed)
 
         def capped(rows: Rows) -> Rows:
             return np.sort(random.permutation(rows)[:MAX_HELD_OUT_PAIRS])

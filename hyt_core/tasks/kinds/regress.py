@@ -31,7 +31,8 @@ class Regress(TaskKind):
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if corpus is not None and not corpus.report.with_target:
-            setting, problem = corpus.report.target_setting, corpus.report.target_problem or "the column is empty"
+            setting = corpus.report.target_setting
+            problem = corpus.report.target_problem or "the column is empty"
             raise InputError(problem.removeprefix(f"{setting}: "), setting)
 
     def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:

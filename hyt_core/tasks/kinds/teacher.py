@@ -58,7 +58,8 @@ def _teacher_outputs(task: Task, settings: Settings) -> Targets:
         teacher = hyt_predictor(ModelSettings(dim=settings.model.dim), settings.task.curvature, shape)
     rows = np.concatenate([task.test, task.validation, task.train])
     table = np.empty((task.count_tokens(rows), settings.model.dim), np.float32)
-    index, filled = np.zeros(len(task.inputs), np.int32), 0
+    index = np.zeros(len(task.inputs), np.int32)
+    filled = 0
     for chunk in task.in_chunks(rows, 4096):
         with torch.no_grad():
             outputs = teacher(*map(torch.from_numpy, task.padded(chunk))).numpy()

@@ -36,14 +36,17 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, path = Headers(scope=scope), scope["path"]
-        limit, received = BODY_LIMITS.get(path, MAX_SPEC_BYTES), 0
+        headers = Headers(scope=scope)
+        path = scope["path"]
+        limit = BODY_LIMITS.get(path, MAX_SPEC_BYTES)
+        received = 0
         too_large = f"the body is over this route's limit of {limit:,} bytes"
 
         async def counted() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > limit:
+            received += len(message.get("body", b""))
+            if received > limit:
                 raise HTTPException(413, too_large)
             return message
 
@@ -60,7 +63,8 @@ class Guard:
         if not trusted and path not in _PUBLIC and not path.startswith("/static"):
             detail = "send the service's token as Authorization: Bearer <token>"
             refusal = problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
-        if not refusal and (length := headers.get("content-length", "")).isdecimal() and float(length) > limit:
+        length = headers.get("content-length", "")
+        if not refusal and length.isdecimal() and float(length) > limit:
             refusal = problem(413, too_large)
         return await (refusal or self._app)(scope, counted, hardened)
 

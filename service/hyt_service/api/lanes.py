@@ -29,8 +29,11 @@ class Lane:
 
     async def stream(self, chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
         """Make each chunk of a response in this lane. A slow client holds no thread in between."""
-        while (chunk := await self(lambda: next(chunks, None))()) is not None:
+        next_chunk = self(lambda: next(chunks, None))
+        chunk = await next_chunk()
+        while chunk is not None:
             yield chunk
+            chunk = await next_chunk()
 
 
 submissions = Lane("submissions", 3)  # reading a spec's data, and its stored trials

@@ -36,7 +36,8 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
-    detail, field = _printable(detail), field and _printable(field)
+    detail = _printable(detail)
+    field = field and _printable(field)
     document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, field=field)
     return Response(json_bytes(document), status, headers, MEDIA_TYPE)
 

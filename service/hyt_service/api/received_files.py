@@ -46,13 +46,16 @@ async def _received_file(
         else:
             await _save(request.stream(), path)
         by_media = ".json" if "json" in media else ".txt" if media.startswith("text/plain") else ".csv"
-        kind = given if (given := suffix(Path(filename))) in SUFFIXES else by_media
+        given = suffix(Path(filename))
+        kind = given if given in SUFFIXES else by_media
         yield ReceivedFile(path.rename(path.with_suffix(kind)), filename[:255])
 
 
 async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
-    while chunk := await file.read(2**20):
+    chunk = await file.read(2**20)
+    while chunk:
         yield chunk
+        chunk = await file.read(2**20)
 
 
 async def _save(chunks: AsyncIterator[bytes], path: Path) -> None:

@@ -26,7 +26,8 @@ class Upkeep:
         self._trouble: str | None = None
         self._has_work, self._next_beat = False, 0.0
         self.refusal: str | None = None  # why the cluster did not take the last scheduler
-        self._woken, self._stopping = threading.Event(), False
+        self._woken = threading.Event()
+        self._stopping = False
         self._thread = threading.Thread(target=self._loop, name="upkeep", daemon=True)
 
     def start(self) -> None:
@@ -57,7 +58,8 @@ class Upkeep:
             trouble = f"{'the cluster' if isinstance(error, ClusterError) else 'the store'}: {error}"
             if trouble != self._trouble:
                 log.warning("sweeps wait for %s", trouble)
-        is_news, self._trouble = trouble != self._trouble, trouble
+        is_news = trouble != self._trouble
+        self._trouble = trouble
         if self._has_work:
             self._beat(at_once=is_news)
 
@@ -82,7 +84,8 @@ class Upkeep:
         self._supervisor.step(unfinished)
         scheduler = self._store.read_presence("scheduler")
         for record in unfinished if scheduler and scheduler.started_for == FOR_THE_SERVICE else ():
-            if scheduler and record.is_waiting and (cause := scheduler.declined.get(record.id)):
+            if scheduler and record.is_waiting and record.id in scheduler.declined:
+                cause = scheduler.declined[record.id]
                 lifecycle.fail(self._store, record, f"The scheduler on the cluster cannot train it: {cause}")
 
     def _start_scheduler(self) -> SchedulerJob:

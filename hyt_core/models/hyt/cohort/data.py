@@ -86,7 +86,9 @@ class DeviceData:
     """
 
     def __init__(self, tasks: Sequence[Task], device: str, *, every_id: bool) -> None:
-        self._first, self._device, self._numbers = tasks[0], device, {}
+        self._first = tasks[0]
+        self._device = device
+        self._numbers = {}
         lengths, inputs, entries, windows = [np.zeros(1, np.int64)], [], [], []
         tables: list[np.ndarray] = []
         for task in dict.fromkeys(tasks):
@@ -101,7 +103,9 @@ class DeviceData:
             entries.append(entry + sum(map(len, tables)))
             tables.append(task.targets.table[used])
             windows.append(window)
-        self._host_lengths, flat, first = np.concatenate(lengths), np.concatenate(inputs), self._first
+        self._host_lengths = np.concatenate(lengths)
+        flat = np.concatenate(inputs)
+        first = self._first
         hidden = np.array([] if first.hidden_id is None else [first.hidden_id], np.int64)
         self.vocabulary = np.arange(first.vocab_size) if every_id or not first.vocab_size else np.union1d(flat, hidden)
         self._hidden = int(np.searchsorted(self.vocabulary, hidden[0])) if len(hidden) else None
@@ -144,10 +148,12 @@ class DeviceData:
         """Mark the slots [steps, members, N] that have a target, or return None if all real ones do."""
         if self._first.scored(self._first.train[:1], 0) is None:
             return None
-        scored, found = np.zeros((len(steps), len(tasks), slots), bool), {}
+        scored = np.zeros((len(steps), len(tasks), slots), bool)
+        found = {}
         for member, (task, own) in enumerate(zip(tasks, batches, strict=True)):
             for step, rows in enumerate(own):
-                if (key := (task, step, rows.tobytes())) not in found:
+                key = (task, step, rows.tobytes())
+                if key not in found:
                     found[key] = np.asarray(task.scored(rows, steps[step]))
                 scored[step, member, : len(found[key])] = found[key]
         return scored
@@ -157,8 +163,10 @@ class DeviceData:
         task, lengths = self._first, self._lengths[numbers]
         ends = lengths.cumsum(-1)
         slot = torch.arange(slots, device=numbers.device).repeat(*numbers.shape[:2], 1)
-        real, sequence = slot < ends[..., -1:], torch.searchsorted(ends, slot, right=True).clamp_max(ends.shape[-1] - 1)
-        first, stop = (ends - lengths).gather(-1, sequence), ends.gather(-1, sequence)
+        real = slot < ends[..., -1:]
+        sequence = torch.searchsorted(ends, slot, right=True).clamp_max(ends.shape[-1] - 1)
+        first = (ends - lengths).gather(-1, sequence)
+        stop = ends.gather(-1, sequence)
         token = torch.where(real, self._starts[numbers].gather(-1, sequence) + slot - first, 0)
         alone = ~real | task.pairwise
         first, stop = torch.where(alone, slot, first), torch.where(alone, slot + 1, stop)
@@ -168,10 +176,13 @@ class DeviceData:
         by_slot = [*_lookup(inputs, real, slot), *_lookup(slot - first, real, slot), slot, sequence, first, stop]
 
         if task.pooled:
-            has_target, at, place = numbers != _EMPTY, (numbers - 1).clamp_min(0), ends - lengths
+            has_target = numbers != _EMPTY
+            at = (numbers - 1).clamp_min(0)
+            place = ends - lengths
         else:
             has_target, place = (real if scored is None else scored).long().sort(dim=-1, descending=True, stable=True)
-            at, lengths = token.gather(-1, place), has_target
+            at = token.gather(-1, place)
+            lengths = has_target
         by_target = [has_target.long(), self._entries[at], self._windows[at], place, lengths]
         return Batch(torch.stack(by_slot, 1), torch.stack(by_target, 1))
 

@@ -47,11 +47,13 @@ class Cohort:
         operations: Operations,
     ) -> None:
         self._models, self._tasks, self._settings, self._operations = models, tasks, settings[0], operations
-        self._shape, self._objective = models[0].shape, task_kind(settings[0].task.kind).objective
+        self._shape = models[0].shape
+        self._objective = task_kind(settings[0].task.kind).objective
         self._every_token = tasks[0].scored(tasks[0].train[:1], 0) is None
         self._data = DeviceData(tasks, device, every_id=settings[0].train.keep_weights)  # other ids affect nothing
         self._held_out: dict[tuple[Task, bytes], list[Batch]] = {}
-        self._steps_taken, self._step_count = 0, torch.zeros((), dtype=torch.int64, device=device)
+        self._steps_taken = 0
+        self._step_count = torch.zeros((), dtype=torch.int64, device=device)
         self._log_c = torch.tensor([model.curvature for model in models], dtype=torch.float64).log().float().to(device)
 
         parameters = dict(models[0].named_parameters())
@@ -82,9 +84,11 @@ class Cohort:
 
     def train(self, batches: Sequence[Sequence[Rows]]) -> NDArray[np.float64]:
         """Return losses [members, steps] for each member's batches; one that has ended gives none."""
-        task, count = self._tasks[0], max(map(len, batches))
+        task = self._tasks[0]
+        count = max(map(len, batches))
         tokens = len(batches) * self._settings.train.batch_size * task.count_tokens(task.train) / len(task.train)
-        losses, at_once = self._losses.new_empty(count, len(batches)), max(int(_SLOTS_AT_ONCE / tokens), 1)
+        losses = self._losses.new_empty(count, len(batches))
+        at_once = max(int(_SLOTS_AT_ONCE / tokens), 1)
         for start in range(0, count, at_once):
             numbers = range(self._steps_taken + 1, self._steps_taken + 1 + min(at_once, count - start))
             steps = self._data.pack(self._tasks, [own[start : start + at_once] for own in batches], numbers)
@@ -96,7 +100,9 @@ class Cohort:
 
     @torch.no_grad()
     def evaluate(self, member: int, rows: Rows, clean: bool) -> dict[str, float]:
-        task, own, sums = self._tasks[member], slice(member, member + 1), defaultdict(list)
+        task = self._tasks[member]
+        own = slice(member, member + 1)
+        sums = defaultdict(list)
         budget = _NUMBERS_AT_ONCE[self._losses.device.type]
         for batch in self._held_out_batches(task, rows, budget):
             predictor, features = self._forward(self._inputs(batch, own), batch, own)
@@ -110,7 +116,9 @@ class Cohort:
 
     @torch.no_grad()
     def model(self, member: int) -> Predictor:
-        model, own, current = self._models[member], slice(member, member + 1), {}
+        model = self._models[member]
+        own = slice(member, member + 1)
+        current = {}
         for name, table in self.tables.items():
             self._operations.advance(table.part(own), self._every_row[name][own], None)
             current[name] = table.weights[own].cpu()
@@ -122,7 +130,8 @@ class Cohort:
 
     def _held_out_batches(self, task: Task, rows: Rows, budget: int) -> Iterable[Batch]:
         """Pack a held-out set in chunks. One of moderate size is packed once, for all epochs and members."""
-        if (key := (task, rows.tobytes())) not in self._held_out:
+        key = (task, rows.tobytes())
+        if key not in self._held_out:
             model = self._settings.model
             chunks = task.in_chunks(rows, budget // max(model.dim, model.hidden, 3 * model.heads * model.head_dim, 64))
             batches = (self._data.pack([task], [[chunk]], [0])[0].compact() for chunk in chunks)
@@ -137,7 +146,8 @@ class Cohort:
             name: value.requires_grad_(name in self.tables) for name, value in self._inputs(batch, everyone).items()
         }
         predictor, features = self._forward(inputs, batch, everyone)
-        targets, real = self._data.target_values(batch.targets, self._data.noise_scales), batch.targets.real
+        targets = self._data.target_values(batch.targets, self._data.noise_scales)
+        real = batch.targets.real
         losses = torch.where(real.bool(), self._each_loss(predictor.read_out(features), targets), 0).sum(1)
         found = torch.autograd.grad((losses / real.sum(1).clamp_min(1)).sum(), [inputs[name] for name in self.tables])
         self._losses.copy_(losses.detach())
@@ -149,7 +159,8 @@ class Cohort:
                 gradients[name] = self._operations.sum_runs(
                     gradients[name], lookup.order, batch.slots.number, lookup.runs
                 )
-        if clip := self._settings.train.clip:
+        clip = self._settings.train.clip
+        if clip:
             norms = torch.stack([gradient.norm(dim=(1, 2)) for gradient in gradients.values()]).norm(dim=0)
             scales = (clip / (norms + CLIP_EPSILON)).clamp_max(1)[:, None, None]
             gradients = {name: gradient * scales for name, gradient in gradients.items()}
@@ -187,7 +198,8 @@ class Cohort:
         )
 
     def _split(self, dense: Tensor) -> dict[str, Tensor]:
-        flat, sizes = dense.flatten(1), [shape.numel() for shape in self._dense_shapes.values()]
+        flat = dense.flatten(1)
+        sizes = [shape.numel() for shape in self._dense_shapes.values()]
         parts = flat.split([*sizes, flat.shape[1] - sum(sizes)], dim=1)
         return {
             name: part.view(len(flat), *shape)

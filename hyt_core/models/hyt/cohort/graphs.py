@@ -22,7 +22,8 @@ class GraphedStep:
         self.note: str | None = None
 
     def __call__(self, step: Callable[[Batch], None], batch: Batch) -> None:
-        if (shape := (batch.by_slot.shape, batch.by_target.shape)) in self._graphs:
+        shape = (batch.by_slot.shape, batch.by_target.shape)
+        if shape in self._graphs:
             graph, inputs = self._graphs[shape]
             for fixed, given in zip(inputs, batch, strict=True):
                 fixed.copy_(given)
@@ -36,12 +37,15 @@ class GraphedStep:
             except Exception as error:
                 if is_out_of_memory(error):
                     raise
-                self._enabled, self._graphs = False, {}
+                self._enabled = False
+                self._graphs = {}
                 self.note = f"CUDA graph capture failed ({describe(error)}), so the cohort ran more slowly."
 
     def _capture(self, step: Callable[[Batch], None], inputs: Batch) -> Any:
         """Record a step, which runs nothing. The graphs share their memory, since no tensor outlives its step."""
-        graph, stream, collecting = torch.cuda.CUDAGraph(), torch.cuda.current_stream(), gc.isenabled()
+        graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.current_stream()
+        collecting = gc.isenabled()
         pool = next((other.pool() for other, _ in self._graphs.values()), None)
         if not self._graphs:
             gc.collect()  # an earlier cohort's graphs

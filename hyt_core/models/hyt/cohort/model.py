@@ -32,7 +32,8 @@ class BatchedPredictor:
             hidden = self._linear(f"{block}.hidden", self._normalised(f"{block}.hidden_norm", x)).relu()
             x = self._add(x, self._linear(f"{block}.hidden_out", hidden))
             x = self._add(x, self.weights[f"{block}.shift"][:, None])
-        if (limit := self.settings.truncate) is not None:
+        limit = self.settings.truncate
+        if limit is not None:
             x = x.clamp(-limit, limit)
         if self.shape.pairwise:
             first, second = x.unflatten(1, (-1, 2)).unbind(2)
@@ -53,7 +54,8 @@ class BatchedPredictor:
         return u + v if self.settings.dim == 1 else self.operations.add(u, v, self.log_c)  # on a line, T is +
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
-        weight, bias = self.weights[f"{name}.weight"].mT, self.weights.get(f"{name}.bias")
+        weight = self.weights[f"{name}.weight"].mT
+        bias = self.weights.get(f"{name}.bias")
         if bias is None:
             return torch.bmm(x, weight)
         offset = self.weights.get(f"{name}.log_prior")

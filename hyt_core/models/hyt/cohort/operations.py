@@ -33,7 +33,8 @@ def add(u: Tensor, v: Tensor, log_c: Tensor) -> Tensor:
 
 def attend(qkv: Tensor, first: Tensor, stop: Tensor, heads: int, causal: bool) -> Tensor:
     """Attend within each sequence of qkv [members, N, 3·heads·size]. `first` and `stop` bound each token's."""
-    lengths, position = stop - first, torch.arange(qkv.shape[1], device=qkv.device) - first
+    lengths = stop - first
+    position = torch.arange(qkv.shape[1], device=qkv.device) - first
     out, together = qkv.chunk(3, dim=-1)[2].clone(), lengths > 1  # a lone token's output is its value
     if not together.any():
         return out
@@ -60,7 +61,8 @@ def advance(table: Table, rows: Tensor, gradient: Tensor | None) -> None:
     """
     if gradient is None:
         return
-    whole, (member, slot) = table.coupled_decay[:, None, None] * table.weights, (rows >= 0).nonzero(as_tuple=True)
+    whole = table.coupled_decay[:, None, None] * table.weights
+    (member, slot) = (rows >= 0).nonzero(as_tuple=True)
     whole[member, rows[member, slot]] += gradient[member, slot]
     rate, epsilon, shrink = table.schedule[:, int(table.step), :, None, None].unbind(1)
     table.means.mul_(BETAS[0]).add_(whole)

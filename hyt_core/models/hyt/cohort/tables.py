@@ -26,7 +26,8 @@ class Table(NamedTuple):
     def of(cls, weights: Tensor, trains: Sequence[TrainSettings], steps: Sequence[int], step: Tensor) -> Self:
         """Put the initial weights on `step`'s device. `trains` and `steps` are each member's settings and length."""
         tables = [adam_table(train, own, max(steps)) for train, own in zip(trains, steps, strict=True)]
-        schedule, decays = torch.from_numpy(np.stack(tables)), torch.tensor([*map(coupled_decay, trains)])
+        schedule = torch.from_numpy(np.stack(tables))
+        decays = torch.tensor([*map(coupled_decay, trains)])
         weights, schedule, decays = (tensor.to(step.device) for tensor in (weights, schedule, decays))
         done = step.new_zeros(weights.shape[:2])
         return cls(weights, torch.zeros_like(weights), torch.zeros_like(weights), done, schedule, decays, step)

@@ -36,7 +36,8 @@ class CompiledEngine:
         body, dim, train = model.body, settings.model.dim, settings.train
         assert isinstance(body, HyT)
         self._model, self._task, self._settings, self._clip = model, task, settings.model, train.clip
-        self._c, self._steps_taken = float(body.curvature), 0
+        self._c = float(body.curvature)
+        self._steps_taken = 0
         self._packer = Packer(task)
         self._positions = np.pad(body.positions.detach().numpy(), ((0, 0), (0, padded(dim) - dim)))
 
@@ -98,7 +99,8 @@ class CompiledEngine:
 
     def _run(self, packed: Packed, weights: Weights, *, learn: bool, clean: bool = False) -> Scored:
         """Score a batch. With `learn`, the result has the gradient of every trained matrix."""
-        task, embedded = self._task, len(packed.slots) if packed.ids is None else len(packed.ids)
+        task = self._task
+        embedded = len(packed.slots) if packed.ids is None else len(packed.ids)
         c = self._c * float(np.exp(np.float64(weights["curvature"][0, 0]))) if "curvature" in weights else self._c
         body = Body(c, weights["basis"], weights["biases"], weights.get("norms", NOTHING))
         y = NOTHING if task.outputs or self._head else packed.padded_target_vectors(clean)
@@ -122,7 +124,8 @@ class CompiledEngine:
 
     def _vectors(self, packed: Packed, embedded: int) -> Matrix:
         """Return the batch's embeddings, and then its positions."""
-        weights, positions = self._weights, np.arange(packed.longest)
+        weights = self._weights
+        positions = np.arange(packed.longest)
         vectors = np.empty((embedded + packed.longest, self._positions.shape[1]), np.float32)
         if packed.ids is None:
             np.matmul(packed.inputs, weights["embedding"].read(), out=vectors[:embedded])
@@ -137,17 +140,23 @@ class CompiledEngine:
     def _squared_error(
         self, forward: Pass, packed: Packed, body: Body, learn: bool, clean: bool
     ) -> tuple[Scored, tuple[Matrix, Body] | None]:
-        task, count, targets = self._task, len(packed.slots), len(packed.at)
+        task = self._task
+        count = len(packed.slots)
+        targets = len(packed.at)
         norm, product, target_norm = (row[:count] for row in forward.dot_products())
         if task.outputs:
             lengths = packed.starts[1:] - packed.starts[:-1]
             pooled = np.add.reduceat(product, packed.starts[:-1]) / lengths if task.pooled else product
             miss = pooled + body.biases[-1, 0] - packed.target_values(clean)[:, 0]
-            error, d_miss, d_norm = float(miss @ miss), miss * (2 / targets), 0.0
+            error = float(miss @ miss)
+            d_miss = miss * (2 / targets)
+            d_norm = 0.0
             d_product = np.repeat(d_miss / lengths, lengths) if task.pooled else d_miss
         else:  # |x − y|² = |x|² − 2⟨x,y⟩ + |y|²
             error = abs(float((norm - 2 * product + target_norm).sum()))
-            d_miss, d_product, d_norm = np.zeros(1), np.full(count, -2 / targets, np.float32), 1 / targets
+            d_miss = np.zeros(1)
+            d_product = np.full(count, -2 / targets, np.float32)
+            d_norm = 1 / targets
         if not learn:
             return Scored({RMSE.name: error}), None
         d_vectors, d_body = forward.backward_from_dot_products(d_norm, d_product)
@@ -170,9 +179,11 @@ class CompiledEngine:
 
 
 def _body_views(body: HyT, readout: nn.Linear | None) -> Views:
-    blocks, embedding = [block for block in body.blocks if isinstance(block, Block)], body.embedding
+    blocks = [block for block in body.blocks if isinstance(block, Block)]
+    embedding = body.embedding
     norms = [norm for block in blocks for norm in (block.attention_norm, block.hidden_norm)]
-    ratio, no_readout = body.log_curvature_ratio, torch.zeros(1, body.positions.shape[1])
+    ratio = body.log_curvature_ratio
+    no_readout = torch.zeros(1, body.positions.shape[1])
     views: Views = {
         "basis": [*(rows for block in blocks for rows in _basis(block)), readout.weight if readout else no_readout],
         "biases": [

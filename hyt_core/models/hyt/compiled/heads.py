@@ -98,7 +98,8 @@ class _ReadOutHead(Head):
             features = np.add.reduceat(features, starts[:-1], 1)
             features /= lengths
         scored = self._read_out(features, weights, targets.values, learn)
-        if (d_features := scored.d_input) is None:
+        d_features = scored.d_input
+        if d_features is None:
             return scored
         scored.d_input = np.zeros_like(x)
         scored.d_input[chosen] = np.repeat(d_features / lengths, lengths, 1) if self._pooled else d_features

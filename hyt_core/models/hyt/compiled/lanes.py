@@ -275,7 +275,8 @@ def total(typing: Any, x: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rest, count = values[0], WIDTH
-        while count := count // 2:
+        while count > 1:
+            count //= 2
             halves = (ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(i, i + count))) for i in (0, count))
             rest = builder.fadd(*[builder.shuffle_vector(rest, rest, half) for half in halves])
         return builder.extract_element(rest, ir.IntType(32)(0))

@@ -104,7 +104,8 @@ def preview_data(service: Service, draft: Draft) -> Response:
 
 def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
     """Say how each list is read. Each is parsed by itself, so that a fault elsewhere hides none."""
-    said, axes = {}, [(key, None) for key in ("curvatures", "token_counts", "seeds") if key in draft]
+    said = {}
+    axes = [(key, None) for key in ("curvatures", "token_counts", "seeds") if key in draft]
     axes += [(key, name) for key in ("vary", "tune") if isinstance(draft.get(key), Mapping) for name in draft[key]]
     for key, name in axes:
         try:
@@ -137,7 +138,8 @@ def _of_its_models(draft: Mapping[str, Any]) -> dict[str, Any]:
 def _without_defaults(values: dict[str, Any], section: type, always: set[str], prefix: str = "") -> dict[str, Any]:
     kept = {}
     for item in dataclasses.fields(section):
-        name, value = prefix + item.name, values.get(item.name)
+        name = prefix + item.name
+        value = values.get(item.name)
         if is_section(item.type) and value:
             value = _without_defaults(value, item.type, always, f"{name}.")
         if item.name in values and (name in always or value not in (item.default, {})):

@@ -29,13 +29,15 @@ _WORST_FIRST = {"failed": 0, "diverged": 1, "ok": 2}
 @lanes.analyses
 def get_grid(asked: Viewed) -> Response:
     """For each curve and t, how many seeds have each status. A tuned cell counts by its winner."""
-    view, rows = asked.view, []
+    view = asked.view
+    rows = []
     tallies = {sweep: _tallies(sweep) for sweep in view.sweeps}
     counts = sorted(
         {tokens for member in view.shown for tokens in member.token_counts if view.selection.in_range(tokens)}
     )
     for member in view.shown:
-        one, cells = member.series, []
+        one = member.series
+        cells = []
         for tokens in counts:
             found = {
                 status: tallies[member.sweep][member.variant, one.curvature, tokens, status] for status in _WORST_FIRST
@@ -51,7 +53,9 @@ def get_grid(asked: Viewed) -> Response:
 @lanes.analyses
 def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric: str) -> Response:
     """Every trial of one curve at one t, with those that failed or diverged first."""
-    trials, variants, chosen = sweep.trials, sweep.variants, sweep.metrics.named(metric)
+    trials = sweep.trials
+    variants = sweep.variants
+    chosen = sweep.metrics.named(metric)
     if not 0 <= variant < len(variants):
         raise InputError("this sweep has no such variant", "variant")
     trials = trials[(trials.variant == variant) & (trials.curvature == curvature) & (trials.tokens == tokens)]
@@ -112,7 +116,8 @@ def _history(sweep: StoredSweep, trial_id: str, loss: Metric) -> Chart | None:
         stored = sweep.store.read_trial(trial_id)
     except ValueError:  # its file is damaged
         return None
-    traces, alike = [], [metric for metric in sweep.metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
+    traces = []
+    alike = [metric for metric in sweep.metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
     for metric, colour in zip(alike, COLOURS, strict=False):
         scores = (
             (one.epoch, finite(one.scores.get(metric.name, float("nan"))))

@@ -73,7 +73,8 @@ class Metrics(Collector):
     """The gauges are read from the store at each scrape, so they survive a restart."""
 
     def __init__(self, service: Context) -> None:
-        self._service, self.registry = service, CollectorRegistry()
+        self._service = service
+        self.registry = CollectorRegistry()
         labels = ["method", "route", "status"]
         self.requests = Histogram("hyt_request_seconds", "Time to answer.", labels, registry=self.registry)
         self.registry.register(self)

@@ -72,7 +72,8 @@ def submit_sweep(
     dry_run: Annotated[bool, Query(description="Only check the spec and estimate its cost.")] = False,
 ) -> Response:
     """Queues a sweep, given as JSON or YAML. The same spec again gives the same sweep, and resumes it."""
-    plan, capacity = make_plan(parse_spec(spec), service.store, service.access), _capacity(service)
+    plan = make_plan(parse_spec(spec), service.store, service.access)
+    capacity = _capacity(service)
     if dry_run:
         return json_response(estimate(service.store, plan, capacity))
     _check_queue(service, plan.definition.id)
@@ -129,8 +130,10 @@ async def stream_events(service: Service, record: Existing) -> AsyncIterable[Ser
     last = None
     with suppress(NoSuchSweep, StoreError):
         while True:
-            if (status := record.status()) != last:
-                yield ServerSentEvent(raw_data=json_bytes(last := status).decode())
+            status = record.status()
+            if status != last:
+                last = status
+                yield ServerSentEvent(raw_data=json_bytes(status).decode())
             if status.state in lifecycle.ENDED:
                 return
             await asyncio.sleep(0.5)
@@ -148,7 +151,8 @@ def _announced(service: Context, record: SweepRecord) -> Status:
 def _capacity(service: Context) -> Capacity | None:
     """None while the cluster is away: the queue is durable, and the scheduler checks the resources again."""
     with suppress(ClusterError):
-        return capacity if (capacity := service.upkeep.jobs.capacity()).nodes else None
+        capacity = service.upkeep.jobs.capacity()
+        return capacity if capacity.nodes else None
     return None
 
 

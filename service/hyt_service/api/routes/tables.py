@@ -73,7 +73,8 @@ def get_history(request: Request, service: Service, record: Existing, query: Tab
 def _table(name: TableName, request: Request, service: Service, sweep_id: str, query: _TableQuery) -> Response:
     file = service.store.open_table(sweep_id, name)
     columns = list(dict.fromkeys(query.columns.split(","))) if query.columns and query.format != "parquet" else None
-    if unknown := [column for column in columns or () if column not in file.schema.names]:
+    unknown = [column for column in columns or () if column not in file.schema.names]
+    if unknown:
         with file:
             raise InputError(f"there is no {quoted(unknown[0])}; {suggest(unknown[0], file.schema.names)}", "columns")
     size = max(_CELLS_A_PIECE // len(columns or file.schema.names), 1)
@@ -82,7 +83,8 @@ def _table(name: TableName, request: Request, service: Service, sweep_id: str, q
         url = request.url.include_query_params(offset=end)
         page = Page(total=file.rows, offset=query.offset, next=f"{url.path}?{url.query}" if end < file.rows else None)
         return StreamingResponse(lanes.tables.stream(_json(file, name, page, end, columns, size)), media_type=_JSON)
-    pieces, schema = _closing(file, columns, size if query.format == "csv" else PIECE_ROWS), file.empty(columns).schema
+    pieces = _closing(file, columns, size if query.format == "csv" else PIECE_ROWS)
+    schema = file.empty(columns).schema
     chunks = (csv_chunks if query.format == "csv" else parquet_chunks)(pieces, schema)
     attachment = {"Content-Disposition": f'attachment; filename="{sweep_id}-{name}.{query.format}"'}
     return StreamingResponse(lanes.tables.stream(chunks), 200, attachment, FILES[query.format])

@@ -27,7 +27,8 @@ def show_construction(arguments: argparse.Namespace) -> int:
     from hyt_core.models.kst.functions import FUNCTIONS, measure
     from hyt_core.sweep.planning.spec import parse_section
 
-    if (named := FUNCTIONS.get(arguments.function)) is None:
+    named = FUNCTIONS.get(arguments.function)
+    if named is None:
         raise InputError(
             f"{quoted(arguments.function)} is not known; {suggest(arguments.function, FUNCTIONS)}", "function"
         )

@@ -98,7 +98,8 @@ def _common_rows(found: "Inspection", rows: str) -> dict[str, str]:
 
 
 def _print_classes(found: "Inspection") -> None:
-    classes, total = Counter(found.classes).most_common(), sum(found.classes.values())
+    classes = Counter(found.classes).most_common()
+    total = sum(found.classes.values())
     print(f"\n{len(classes):,} classes:")
     output.print_table([[name[:80], f"{count:,}", f"{count / total:.1%}"] for name, count in classes[:_MOST_CLASSES]])
     if len(classes) > _MOST_CLASSES:

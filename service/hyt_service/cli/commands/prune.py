@@ -23,7 +23,8 @@ def prune_store(arguments: argparse.Namespace) -> int:
     from hyt_core.store import Store
     from hyt_core.sweep.prune import prune
 
-    pruned = prune(store := Store(arguments.store), dry_run=arguments.dry_run)
+    store = Store(arguments.store)
+    pruned = prune(store, dry_run=arguments.dry_run)
     rows = [
         [_NOUNS[kind], f"{one.count:,}", output.size(one.bytes)] for kind, one in pruned.removed.items() if one.count
     ]

@@ -92,7 +92,8 @@ def _print_estimate(spec: Any, arguments: argparse.Namespace) -> None:
     time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
     tuned = f" trials ({plan.candidates} candidates a cell)" if plan.candidates > 1 else ""
     cells = f"{plan.cells:,}{tuned}, of which {plan.reused:,} are in the store"
-    task, steps = plan.spec["task"]["kind"] or "varies", f"about {plan.steps:,}"
+    task = plan.spec["task"]["kind"] or "varies"
+    steps = f"about {plan.steps:,}"
     print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
 
 
