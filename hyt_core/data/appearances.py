@@ -1,26 +1,14 @@
-"""Judge a file of examples by how its rows look: whether the first is data, and whether they are examples at all."""
+"""Judge a file of examples by how its rows look: which column has the text, and whether they are examples at all."""
 
 import re
 from collections.abc import Sequence
 
-from hyt_core.readers.numbers import is_number
-from hyt_core.readers.records import Record, plain_name
+from hyt_core.readers.columns import plain_name
+from hyt_core.readers.records import Record
 from hyt_core.settings.errors import quoted
 
 _TOTAL = re.compile(r"(grand_|sub_?)?totals?|sum|mean|average|overall")
 _TAGGED_WORD = re.compile(r"\S+(\s+\S+){0,9}?\s+(O|[BIES]-\S+|_|[A-Z$.,:]{1,6})")
-
-
-def starts_with_data(rows: Sequence[Sequence[str]]) -> bool:
-    """Tell whether a table's first row is like those below it: a number over numbers, or a label that recurs."""
-    first, below = rows[0], [row for row in rows[1:] if row != rows[0]]
-    if len(first) < 2 or not below or all(cell.isdecimal() for cell in first if cell):
-        return False
-    for place, cell in enumerate(first):
-        column = [row[place] for row in below if place < len(row)]
-        if cell and (cell in column or (is_number(cell) and all(map(is_number, filter(None, column))))):
-            return True
-    return False
 
 
 def sentence_column(records: Sequence[Record]) -> str | None:

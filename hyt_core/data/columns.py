@@ -1,91 +1,92 @@
-"""Decide which column of a table plays which part."""
+"""Decide which column of a table of examples plays which part."""
 
-import dataclasses
-from collections.abc import Iterable
+from collections.abc import Collection
+from functools import partial
 
-from hyt_core.readers.records import plain_name
+from hyt_core.readers.columns import KnownNames, Rule, match_columns, named, plain_name, require_column, says
 from hyt_core.settings import Columns, InputError
-from hyt_core.settings.errors import suggest
 
-# For each part, names in falling order of confidence. Two columns of one rank are ambiguous.
-_TEXT = ("text", "sentence", "content", "body", "review", "comment", "message")
-_PASSAGE = ("passage", "context", "tweet", "paragraph", "story", "document", "article")
-_USUAL: dict[str, tuple[tuple[str, ...], ...]] = {
-    "question": (("question", "questions"), ("query",)),
-    "passage": (_PASSAGE, _TEXT),
-    "text": (_TEXT[:1], _TEXT + _PASSAGE, ("messages", "conversation", "conversations")),
-    "answer": (("answer", "answers"), ("label", "labels")),
-    "target": (("target", "y"), ("score", "rating", "stars", "value"), ("label", "labels")),
-    "label": (
-        ("label", "labels"),
-        ("category", "class", "intent", "sentiment"),
-        ("target", "y"),
-        ("answer", "answers"),
-    ),
+_named = partial(named, stem=lambda name: plain_name(name).removesuffix("_text"))  # `question_text` is a question
+
+_TEXT = "text|sentence|content|body|review|comment|message"
+_PASSAGE = "passage|context|tweet|paragraph|story|document|article"
+_ANSWER = _named("answers?")
+_LABEL = _named("labels?")
+_TARGET = _named("target|y")
+
+# For each part, the rules in the order in which they are tried. Two columns that meet one rule are ambiguous.
+_RULES: dict[str, list[Rule]] = {
+    "question": [_named("questions?"), _named("query")],
+    "passage": [_named(_PASSAGE), _named(_TEXT)],
+    "text": [_named("text"), _named(f"{_TEXT}|{_PASSAGE}"), _named("messages|conversations?")],
+    "answer": [_ANSWER, _LABEL],
+    "target": [_TARGET, _named("score|rating|stars|value"), _LABEL],
+    "label": [_LABEL, _named("category|class|intent|sentiment"), _TARGET, _ANSWER],
 }
-_ALL_USUAL = frozenset(name for ranks in _USUAL.values() for names in ranks for name in names)
 _NOT_CONTENT = frozenset({"id", "ids", "idx", "index", "type", "start", "end", "length", "len", "tokens", "count"})
 
 
-def is_column_name(cell: str, chosen: Columns) -> bool:
-    name = plain_name(cell[:200])
-    return _stem(name) in _ALL_USUAL or any(name == plain_name(c) for c in vars(chosen).values() if c)
+def example_names(chosen: Columns) -> KnownNames:
+    return KnownNames("examples", _is_usual, [name for name in vars(chosen).values() if name])
 
 
-def assign_columns(names: Iterable[str], chosen: Columns, where: str, *, answers: bool = True) -> dict[str, list[str]]:
+def assign_columns(names: Collection[str], chosen: Columns, where: str, *, answers: bool) -> dict[str, list[str]]:
     """Return the candidates for each part. Only `target` and `label`, which few tasks read, may have several.
 
     Without `answers`, no column is looked for as an answer or a numeric target.
     """
-    available = {plain_name(name): name for name in names}
     found: dict[str, list[str]] = {}
-    for part, name in dataclasses.asdict(chosen).items():
+    for part, name in vars(chosen).items():
         if name is not None:
-            if plain_name(name) not in available:
-                hint = ". If those are data and no header, set data.header to false" if name.isdecimal() else ""
-                reason = f"{where} has no column {name!r}; {suggest(name, available.values())}{hint}"
-                raise InputError(reason, f"data.columns.{part}")
-            found[part] = [available[plain_name(name)]]
-    free = {plain: name for plain, name in available.items() if [name] not in found.values()}
+            hint = ". If those are data and no header, set data.header to false" if name.isdecimal() else ""
+            found[part] = [require_column(name, names, where, f"data.columns.{part}", hint)]
+    free = [name for name in names if [name] not in found.values()]
 
-    doubts = {}
-    texts = () if "text" in found else ("question", "passage")
-    for part in (*texts, "answer", "target") if answers else texts:
-        if part == "passage" and "question" not in found and "question" not in doubts:
-            part, found = "text", {"text" if key == "passage" else key: value for key, value in found.items()}
-        if part in found:
-            continue
-        candidates = _usual(part, free)
-        if len(candidates) == 1 or (candidates and part == "target"):
-            found[part] = candidates
-        elif candidates or part in ("passage", "text"):
-            doubts[part] = candidates or list(free.values())
-        elif part == "question" or (part == "answer" and {"question"} & {*found, *doubts}):
-            words = {name: set(plain.split("_")) for plain, name in free.items()}
-            if near := [name for name in words if part in words[name] and not words[name] & _NOT_CONTENT]:
-                doubts[part] = near
+    if "text" in found:
+        wanted = []
+    elif "question" in found or match_columns(free, *_RULES["question"], _mentions("question")):
+        wanted = ["question", "passage"]
+    else:
+        wanted = ["text"]
+        found = {"text" if part == "passage" else part: columns for part, columns in found.items()}
+    wanted += ["answer", "target", "label"] if answers else ["label"]
+
+    has_questions = "question" in wanted or "question" in found
+    doubts: dict[str, list[str]] = {}
+    for part in [part for part in wanted if part not in found]:
+        usual = match_columns(free, *_RULES[part])
+        near = match_columns(free, _mentions(part)) if part in ("question", "answer") and has_questions else []
+        if len(usual) == 1 or (usual and part in ("target", "label")):
+            found[part] = usual
+        elif usual or near or part in ("passage", "text"):
+            doubts[part] = usual or near or free
     if doubts:
-        asks = (f"data.columns.{part} (one of {', '.join(map(repr, near[:12]))})" for part, near in doubts.items())
-        hint = ", or data.columns.text to read it as plain text" if "text" not in doubts else ""
-        if not any(_stem(plain) in _ALL_USUAL for plain in available) and not all(map(str.isdigit, available)):
-            hint += ". If that is a row of data, set data.header to false: the columns are then named 1, 2 and so on"
-        if "text" in doubts and len(available) <= 4:
-            hint += ". For a file of edges, set task.kind to distance"
-        raise InputError(
-            f"cannot tell which columns of {where} to use. Set {' and '.join(asks)}{hint}",
-            f"data.columns.{next(iter(doubts))}",
-        )
-    if "label" not in found and (candidates := _usual("label", free)):
-        found["label"] = candidates
+        raise _question(doubts, names, where)
     return found
 
 
-def _usual(part: str, free: dict[str, str]) -> list[str]:
-    """List the columns that have a usual name for the part, from the best rank that has any."""
-    ranks = ([name for plain, name in free.items() if _stem(plain) in rank] for rank in _USUAL[part])
-    return next(filter(None, ranks), [])
+def _is_usual(name: str) -> bool:
+    return any(says(name, *rules) for rules in _RULES.values())
 
 
-def _stem(plain: str) -> str:
-    """Drop a trailing `_text`: `question_text` is a question."""
-    return plain.removesuffix("_text")
+def _mentions(part: str) -> Rule:
+    """Return the rule that accepts a name such as `original_question`, but not `question_id`."""
+
+    def accepts(name: str) -> bool:
+        words = plain_name(name).split("_")
+        return part in words and _NOT_CONTENT.isdisjoint(words)
+
+    return accepts
+
+
+def _question(doubts: dict[str, list[str]], names: Collection[str], where: str) -> InputError:
+    """Ask for the settings that would settle the parts in doubt."""
+    asks = (f"data.columns.{part} (one of {', '.join(map(repr, near[:12]))})" for part, near in doubts.items())
+    reason = f"cannot tell which columns of {where} to use. Set {' and '.join(asks)}"
+    if "text" not in doubts:
+        reason += ", or data.columns.text to read it as plain text"
+    if not any(map(_is_usual, names)) and not all(plain_name(name).isdigit() for name in names):
+        reason += ". If that is a row of data, set data.header to false: the columns are then named 1, 2 and so on"
+    if "text" in doubts and len(names) <= 4:
+        reason += ". For a file of edges, set task.kind to distance"
+    return InputError(reason, f"data.columns.{next(iter(doubts))}")

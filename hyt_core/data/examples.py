@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from hyt_core.data import appearances
-from hyt_core.data.columns import assign_columns, is_column_name
+from hyt_core.data.columns import assign_columns, example_names
 from hyt_core.data.reading import Reading
+from hyt_core.readers.columns import plain_name
 from hyt_core.readers.files import MAX_ROW_CHARACTERS
 from hyt_core.readers.json_records import parse_json
 from hyt_core.readers.numbers import is_number
-from hyt_core.readers.records import plain_name, read_table
 from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
@@ -39,10 +39,8 @@ class Example:
 
 def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: bool = True) -> Iterator[Example]:
     """Yield the examples of one file, and note in `reading` how it was read. `answers` is as in `assign_columns`."""
-    header = has_header(path, data)
-    table = reading.open(path, data, lambda cell: is_column_name(cell, data.columns), header=header)
-    records = table.records
-    head = list(itertools.islice(records, 1000))
+    table = reading.open(path, data, example_names(data.columns))
+    head = list(itertools.islice(table.records, 1000))
     if not head:
         raise InputError(f"{path.name} has no rows")
     known = {plain_name(name): name for _, record in head for name in record}
@@ -50,7 +48,7 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         data = replace(data, columns=_by_content([record for _, record in head], path, reading))
     parts: dict[str, str] = {}
     first_texts: list[str] = []
-    for where, record in itertools.chain(head, records):
+    for where, record in itertools.chain(head, table.records):
         if not record:
             reading.repeated_headers += 1
             continue
@@ -89,26 +87,6 @@ def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Col
     other = next(name for name in head[0] if name != text) if len(head[0]) == 2 else None
     reading.notes.append(f"{path.name} has no header, so its columns are named 1, 2 and so on. The text is {text}.")
     return Columns(text=text, label=other, target=other if other and is_number(head[0][other]) else None)
-
-
-def has_header(path: Path, data: DataSettings) -> bool:
-    """Unless `data.header` says, a table has none if its first row is like the rest, or its columns are numbered."""
-    chosen = [name for name in vars(data.columns).values() if name]
-    if data.header is not None or not all(name.isdecimal() for name in chosen):
-        return data.header is not False
-    how: dict[str, Any] = {"encoding": data.encoding, "separator": data.separator}
-    if not chosen:
-        named = read_table(path, lambda cell: is_column_name(cell, Columns()), **how).records
-        if any(is_column_name(name, Columns()) for _, record in itertools.islice(named, 1) for name in record):
-            return True
-    if (table := read_table(path, lambda _: False, header=False, **how)).has_names:
-        return True
-    head = [[str(cell).strip() for cell in record.values()] for _, record in itertools.islice(table.records, 50)]
-    first = head[0] if head else []
-    if not chosen:
-        return not head or not appearances.starts_with_data(head)
-    numbered = all(cell.isdecimal() for cell in first if cell)  # as pandas names the columns of an array
-    return numbered or max(map(int, chosen)) > len(first) or any(is_column_name(cell, Columns()) for cell in first)
 
 
 def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading, answers: bool) -> dict[str, str]:

@@ -1,13 +1,14 @@
 """Keep track of how a source's files were read, for the corpus' report."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hyt_core.data.corpus import Report
-from hyt_core.readers.records import Table, read_table
+from hyt_core.readers.columns import KnownNames
+from hyt_core.readers.records import Table
+from hyt_core.readers.tables import read_table
 from hyt_core.settings import DataSettings
 
 
@@ -23,22 +24,17 @@ class Reading:
     encodings: dict[str, None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def open(
-        self,
-        path: Path,
-        data: DataSettings,
-        recognised: Callable[[str], bool],
-        *,
-        header: bool,
-        edge_list: bool = False,
-    ) -> Table:
+    def open(self, path: Path, data: DataSettings, names: KnownNames, sample: int = 50) -> Table:
+        """Read a file's table, and note what was guessed about it. `sample` is as in `read_table`."""
         table = read_table(
-            path, recognised, encoding=data.encoding, separator=data.separator, header=header, edge_list=edge_list
+            path, names, header=data.header, encoding=data.encoding, separator=data.separator, sample=sample
         )
         if table.encoding:
             self.encodings[table.encoding] = None
         if table.encoding_notice:
             self.notes.append(f"{table.encoding_notice} If that is garbled, set data.encoding.")
+        if table.header_notice:
+            self.notes.append(table.header_notice)
         return table
 
     def skip(self, reason: str, where: str) -> None:

@@ -16,8 +16,8 @@ from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
 from hyt_core.data.examples import YES_NO, Example, read_examples
 from hyt_core.data.reading import Reading
 from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
+from hyt_core.readers.columns import plain_name
 from hyt_core.readers.numbers import parse_column
-from hyt_core.readers.records import plain_name
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.errors import quoted
 

@@ -6,17 +6,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.readers.records import Records, check_names
 from hyt_core.settings import InputError
 
 
-def columnar_batches(content: bytes, name: str) -> Iterator[tuple[list[str], list[dict[str, object]]]]:
-    """Yield (column names, records) a batch at a time. The format is told from the content."""
+def read_columnar(content: bytes, name: str) -> Records:
+    """Yield (location, record) for each row. The format is told from the content."""
     size = 0
+    number = 0
     try:
         for batch in _batches(content, name):
-            _check_size(size := size + batch.nbytes, name)
+            size += batch.nbytes
+            _check_size(size, name)
             batch.validate(full=True)
-            yield batch.schema.names, batch.to_pylist()
+            records = batch.to_pylist()
+            check_names(batch.schema.names, name)
+            for record in records:
+                number += 1
+                yield f"{name} row {number}", record
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:

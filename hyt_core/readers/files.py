@@ -5,7 +5,8 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
@@ -28,25 +29,37 @@ _CANDIDATES = (
 
 def read_bytes(path: Path) -> bytes:
     """Return the file's whole content, unpacked."""
+    return unpack(path)[1]
+
+
+def unpack(path: Path) -> tuple[str, bytes]:
+    """Return the file's name, or that of the one data file in a zip archive, and its whole content, unpacked."""
+    from xopen import xopen
+
     content = io.BytesIO()
     try:
-        with _unpacked(path) as file:
-            while content.tell() <= MAX_FILE_BYTES and (chunk := file.read(2**20)):
-                content.write(chunk)
+        # xopen gets the file without a name, so that its content alone decides.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+            member = _zipped_file(file, path.name)
+            file.seek(0)
+            with zipfile.ZipFile(file).open(member) if member else xopen(file, "rb", threads=0) as unpacked:
+                for chunk in iter(lambda: unpacked.read(2**20), b""):
+                    content.write(chunk)
+                    if content.tell() > MAX_FILE_BYTES:
+                        raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
     except InputError:
         raise
     except Exception as error:  # each decompressor has an error type of its own
         raise InputError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    if content.tell() > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
-    return content.getvalue()
+    return member or path.name, content.getvalue()
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file and its encoding. Every kind of line end reads as \\n, and a byte-order mark is dropped."""
+    """A file's content and its encoding. Every kind of line end reads as \\n, and a byte-order mark is dropped."""
 
-    path: Path
+    name: str
+    content: bytes = field(repr=False)
     encoding: str
 
     @classmethod
@@ -65,28 +78,33 @@ class TextFile:
             raise InputError(
                 f"{path.name} is damaged or is not text. If it is text, name its encoding", "data.encoding"
             )
-        return cls(path, found["encoding"])
+        return cls(path.name, content, found["encoding"])
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        with _unpacked(self.path) as file:
-            try:
-                text = io.TextIOWrapper(file, encoding=self.encoding)
-            except (LookupError, ValueError):
-                raise InputError(f"{quoted(self.encoding)} is not a text encoding", "data.encoding") from None
-            try:
-                if text.read(1) != "\ufeff":
-                    text.seek(0)
-                yield text
-            except UnicodeError as error:
-                raise InputError(f"{self.path.name} is not {self.encoding} text ({error})", "data.encoding") from error
+        try:
+            text = io.TextIOWrapper(io.BytesIO(self.content), encoding=self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"{quoted(self.encoding)} is not a text encoding", "data.encoding") from None
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError as error:
+            raise InputError(f"{self.name} is not {self.encoding} text ({error})", "data.encoding") from error
+
+    @cached_property
+    def start(self) -> str:
+        """Return enough of the text to tell its format, without leading space."""
+        with self.open() as text:
+            return text.read(2**16).lstrip()
 
     def lines(self) -> Iterator[str]:
         with self.open() as text:
             for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_ROW_CHARACTERS:
                     limit = f"{MAX_ROW_CHARACTERS:,} characters"
-                    raise InputError(f"{self.path.name} line {number} is over the limit of {limit}")
+                    raise InputError(f"{self.name} line {number} is over the limit of {limit}")
                 yield line
 
     def guess_notice(self) -> str | None:
@@ -97,35 +115,17 @@ class TextFile:
             line = next((line for line in text if not line.isascii()), "")
         first = re.search(r"[^\0-\x7f]|$", line)
         sample = line[max(first.start() - 15, 0) : first.end() + 30].strip() if first else ""
-        return f"{self.path.name} is not UTF-8. It was read as {self.encoding}, a guess, which gives {sample!r}."
+        return f"{self.name} is not UTF-8. It was read as {self.encoding}, a guess, which gives {sample!r}."
 
 
-def zipped_file(path: Path) -> str | None:
+def _zipped_file(file: IO[bytes], name: str) -> str | None:
     """Return the name of the one data file in a zip archive, or None if this is no archive, or is a workbook."""
-    with path.open("rb") as file:
-        if file.read(4) != b"PK\x03\x04" or not zipfile.is_zipfile(file):
-            return None
-        with zipfile.ZipFile(file) as archive:
-            names = archive.namelist()
-    if {"[Content_Types].xml", "mimetype"} & set(names):
+    if file.read(4) != b"PK\x03\x04" or not zipfile.is_zipfile(file):
         return None
-    if len(files := [name for name in names if not _NOT_DATA_IN_A_ZIP.search(name)]) != 1:
-        raise InputError(f"{path.name} holds {len(files)} files, {quoted(files, 200)}; unpack it, or zip just one")
+    members = zipfile.ZipFile(file).namelist()
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        return None
+    files = [member for member in members if not _NOT_DATA_IN_A_ZIP.search(member)]
+    if len(files) != 1:
+        raise InputError(f"{name} holds {len(files)} files, {quoted(files, 200)}; unpack it, or zip just one")
     return files[0]
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file through its decompressor. xopen gets it without a name, so that its content alone decides."""
-    from xopen import xopen
-
-    if member := zipped_file(path):
-        with zipfile.ZipFile(path) as archive, archive.open(member) as content:
-            yield content
-        return
-    with (
-        path.open("rb") as named,
-        open(named.fileno(), "rb", closefd=False) as file,
-        xopen(file, "rb", threads=0) as content,
-    ):
-        yield content

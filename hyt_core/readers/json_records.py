@@ -1,10 +1,12 @@
 """Read records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from hyt_core.readers.columns import Rule
 from hyt_core.readers.files import TextFile
+from hyt_core.readers.records import Record, Records, first_repeat
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -14,31 +16,41 @@ MAX_NESTING = 32
 _WRAPPERS = ("data", "rows", "records", "examples", "items", "log_history")  # the last is the Hugging Face trainer's
 
 
-def read_json(file: TextFile, recognised: Callable[[str], bool]) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_json(file: TextFile, is_known: Rule) -> Records:
     """Yield (location, record) for each row. Whether the file is JSON Lines is told from its content."""
-    path = file.path
-    with file.open() as text:
-        first = ""
-        while not first.strip() and (line := text.readline(MAX_DOCUMENT_CHARACTERS + 1)):
-            first += line
-        following = text.read(2**16)
-        one_a_line = first.strip()[:1] == "{" and first.strip()[-1:] == "}" and following.strip()
-        document = "" if one_a_line else first + following + text.read(max(MAX_DOCUMENT_CHARACTERS - len(first), 0))
-    if one_a_line:
+    document = _document(file)
+    if document is None:
         for number, line in enumerate(file.lines(), 1):
             if line.strip():
-                where = f"{path.name} line {number}"
+                where = f"{file.name} line {number}"
                 yield from ((where, row) for row in _questions(parse_json(line, where), where))
         return
-    if len(document) > MAX_DOCUMENT_CHARACTERS:
-        raise InputError(f"{path.name} is over {MAX_DOCUMENT_CHARACTERS:,} characters; save it as JSON Lines")
-    for number, record in enumerate(_records(parse_json(document, path.name), path.name, recognised), 1):
-        where = f"{path.name} record {number}"
+    records = _records(parse_json(document, file.name), file.name, is_known)
+    del document  # which is as large as the records
+    for number, record in enumerate(records, 1):
+        where = f"{file.name} record {number}"
         yield from ((where, row) for row in _questions(record, where))
 
 
+def _document(file: TextFile) -> str | None:
+    """Return the whole text, or None if it is JSON Lines: an object on the first line, and more after it."""
+    with file.open() as text:
+        first = ""
+        for line in iter(lambda: text.readline(MAX_DOCUMENT_CHARACTERS + 1), ""):
+            first += line
+            if line.strip():
+                break
+        following = text.read(2**16)
+        if first.lstrip().startswith("{") and first.rstrip().endswith("}") and following.strip():
+            return None
+        document = first + following + text.read(max(MAX_DOCUMENT_CHARACTERS - len(first), 0))
+    if len(document) > MAX_DOCUMENT_CHARACTERS:
+        raise InputError(f"{file.name} is over {MAX_DOCUMENT_CHARACTERS:,} characters; save it as JSON Lines")
+    return document
+
+
 def parse_json(text: str | bytes, where: str) -> Any:
-    """`json.loads` that refuses repeated keys and deep nesting."""
+    """Parse JSON, and refuse repeated keys and deep nesting."""
     too_deep = InputError(f"{where} is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
@@ -49,28 +61,29 @@ def parse_json(text: str | bytes, where: str) -> Any:
     level = [value]
     for _ in range(MAX_NESTING + 1):
         containers = (item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list))
-        if not (level := [child for children in containers for child in children]):
+        level = [child for children in containers for child in children]
+        if not level:
             return value
     raise too_deep
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise ValueError(f"the key {quoted(key)} appears twice")
-            seen.add(key)
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError(f"the key {quoted(first_repeat(key for key, _ in pairs))} appears twice")
     return record
 
 
-def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> list[Any]:
+def _records(document: Any, name: str, is_known: Rule) -> list[Any]:
+    """Return the rows of a document, whichever way round it holds them."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         raise InputError(f"{name} holds a single value, not a table")
     values = list(document.values())
-    if isinstance(columns := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
+    columns = document.get("columns")
+    rows = document.get("data")
+    if isinstance(columns, list) and isinstance(rows, list):
         if not all(isinstance(row, list) and len(row) == len(columns) for row in rows):
             raise InputError(f"{name}: the rows under 'data' do not match 'columns'")
         return [dict(zip(map(str, columns), row, strict=True)) for row in rows]
@@ -78,15 +91,14 @@ def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> lis
         if key.lower() in _WRAPPERS and isinstance(value, list):
             return value
     if values and all(isinstance(value, dict) for value in values):
-        by_row = sum(map(recognised, values[0])) > sum(map(recognised, document))
+        by_row = sum(map(is_known, values[0])) > sum(map(is_known, document))
         if by_row or all(key.isdigit() for key in document):
             return values
         index = dict.fromkeys(key for column in values for key in column)
         return [{column: cells.get(key) for column, cells in document.items()} for key in index]
     if values and all(isinstance(value, list) for value in values):
-        if any(isinstance(item, dict) for value in values for item in value[:1]) and (
-            len(values) == 1 or all(isinstance(item, dict) for value in values for item in value[:1])
-        ):
+        first_items = [value[0] for value in values if value]
+        if first_items and all(isinstance(item, dict) for item in first_items):
             return [record for value in values for record in value]  # a list of records for each split
         if len({len(value) for value in values}) > 1:
             raise InputError(f"{name}: the columns have different lengths")
@@ -94,7 +106,7 @@ def _records(document: Any, name: str, recognised: Callable[[str], bool]) -> lis
     return [document]
 
 
-def _questions(record: Any, where: str) -> Iterator[dict[str, Any]]:
+def _questions(record: Any, where: str) -> Iterator[Record]:
     """Yield the record itself, or a flat record for each question nested in it."""
     if isinstance(record, str):
         yield {"text": record}

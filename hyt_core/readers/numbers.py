@@ -37,23 +37,45 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
     text = _SUPERSCRIPTS.sub(r"^\g<0>", text)  # which NFKC would make plain digits of
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
     power = _POWER.fullmatch(text)
-    if not (match := _PATTERNS[decimal].fullmatch((power[1] or "1") if power else text)):
+    if power:
+        text = power[1] or "1"
+    match = _PATTERNS[decimal].fullmatch(text)
+    if not match:
         return None
-    number = Decimal(re.sub(rf"[^\deE+\-{decimal}]", "", match[1]).replace(",", ".")).scaleb(_POWERS_OF_TEN[match[2]])
-    return float(number * Decimal(power[2]) ** int(power[3]) if power else number)
+    digits = re.sub(rf"[^\deE+\-{decimal}]", "", match[1]).replace(",", ".")
+    number = Decimal(digits).scaleb(_POWERS_OF_TEN[match[2]])
+    if power:
+        number *= Decimal(power[2]) ** int(power[3])
+    return float(number)
+
+
+def loosely(cell: object) -> float | None:
+    """Parse a finite number under whichever decimal mark serves, with its unit in either case."""
+    text = str(cell)
+    number = parse_number(text)
+    if number is None:
+        number = parse_number(text.upper(), "," if "," in text else ".")
+    return number if number is not None and math.isfinite(number) else None
 
 
 def split_spread(cell: object) -> tuple[object, object]:
     """Split `0.42 ± 0.01` or `0.42 (0.01)` into its two numbers, as text. Any other cell has no spread."""
-    if not isinstance(cell, str) or len(cell) > 100 or not (match := _WITH_SPREAD.fullmatch(cell.strip())):
+    match = _WITH_SPREAD.fullmatch(cell.strip()) if isinstance(cell, str) and len(cell) <= 100 else None
+    if not match:
         return cell, None
-    percent = "%" if "%" in cell else ""
+    percent = "%" if "%" in match[0] else ""
     return match[1].rstrip("% ") + percent, (match[2] or match[3]).rstrip("% ") + percent
 
 
 def is_number(cell: object) -> bool:
     """Tell whether a cell holds a finite number, under either decimal mark."""
-    return any(math.isfinite(number) for mark in ".," if (number := _cell(cell, mark)) is not None)
+    numbers = (_cell(cell, mark) for mark in ".,")
+    return any(number is not None and math.isfinite(number) for number in numbers)
+
+
+def is_numeral(cell: object) -> bool:
+    """Tell whether a cell is written as a number, however large. `True` is not."""
+    return any(parse_number(str(cell), mark) is not None for mark in ".,")
 
 
 def parse_column(
@@ -64,37 +86,41 @@ def parse_column(
     Where both fit and disagree, as for 1,234, and the other cells do not settle it, the error asks for `decimal`,
     which it calls `setting`. `whole` says that the numbers are probably counts.
     """
-    if whole:  # in a count, 70m cannot be thousandths
-        cells = [
-            (where, re.sub(r"(?<=\d)[mb]$", _upper, cell) if isinstance(cell, str) else cell) for where, cell in cells
-        ]
+    if whole:
+        cells = [(where, _with_capital_unit(cell)) for where, cell in cells]
     readings = {mark: [_cell(cell, mark) for _, cell in cells] for mark in (decimal or ".,")}
     fitting = {mark: [v for v in values if v is not None] for mark, values in readings.items() if None not in values}
     if not fitting:
         closest = min(readings.values(), key=lambda values: values.count(None))
         where, cell = cells[closest.index(None)]
         raise InputError(f"{where}: {quoted(cell)} in column {name!r} is not a number like the others")
-    if len(fitting) == 2 and (
-        doubtful := [i for i, (a, b) in enumerate(zip(*fitting.values(), strict=True)) if abs(a - b) > 0]
-    ):
-        texts, point, comma = [str(cell).strip() for _, cell in cells], fitting["."], fitting[","]
-        first, bare = doubtful[0], [value for value, text in zip(point, texts, strict=True) if text.isdigit()]
-        # Nothing that writes a bare 900 also writes one as 1.000, so the two together point to thousands.
-        padded = bool(bare) and any(texts[i].endswith("0") for i in doubtful)
-        whole = whole and all(re.fullmatch(r"[\d.,]+", texts[i]) for i in doubtful)  # 1.125B is no count
-        if whole and (padded or max(bare, default=100) >= 100):
-            return point if point[first] > comma[first] else comma
-        if whole or padded or "," in texts[first]:
-            raise InputError(
-                f"{cells[first][0]}: {quoted(texts[first])} in column {name!r} may be {point[first]:g} or "
-                f"{comma[first]:g}; say whether the decimal mark is '.' or ','",
-                setting,
-            )
-    return next(iter(fitting.values()))
+    if len(fitting) == 1:
+        return next(iter(fitting.values()))
+
+    point, comma = fitting["."], fitting[","]
+    doubtful = [row for row in range(len(cells)) if abs(point[row] - comma[row]) > 0]
+    if not doubtful:
+        return point
+    first = doubtful[0]
+    texts = [str(cell).strip() for _, cell in cells]
+    bare = [value for value, text in zip(point, texts, strict=True) if text.isdigit()]
+    # Nothing that writes a bare 900 also writes one as 1.000, so the two together point to thousands.
+    padded = bool(bare) and any(texts[row].endswith("0") for row in doubtful)
+    are_counts = whole and all(re.fullmatch(r"[\d.,]+", texts[row]) for row in doubtful)  # 1.125B is no count
+    if are_counts and (padded or max(bare, default=100) >= 100):
+        return point if point[first] > comma[first] else comma
+    if are_counts or padded or "," in texts[first]:
+        raise InputError(
+            f"{cells[first][0]}: {quoted(texts[first])} in column {name!r} may be {point[first]:g} or "
+            f"{comma[first]:g}; say whether the decimal mark is '.' or ','",
+            setting,
+        )
+    return point
 
 
-def _upper(match: re.Match[str]) -> str:
-    return match[0].upper()
+def _with_capital_unit(cell: object) -> object:
+    """Read 70m as 70M, since a count cannot be in thousandths."""
+    return re.sub(r"(?<=\d)[mb]$", lambda unit: unit[0].upper(), cell) if isinstance(cell, str) else cell
 
 
 def _cell(cell: object, decimal: str) -> float | None:

@@ -2,38 +2,42 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterator
 from typing import Any
 
+from hyt_core.readers.columns import Rule
 from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.readers.records import TITLE_ROWS, Grid, Rows
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
-_TITLE_ROWS = 30
 
+class Workbook(Grid):
+    """The one sheet that has a table. An empty cell is the empty string."""
 
-def workbook_rows(
-    content: bytes, name: str, recognised: Callable[[str], bool], header: bool
-) -> Iterator[tuple[str, list[Any]]]:
-    """Yield (location, cells) for the header, if there is one, and each row under it. An empty cell is ""."""
-    sheets = {title: rows for title, rows in _sheets(content, name).items() if rows}
-    known = {title: [_known_names(row, recognised) for row in rows[:_TITLE_ROWS]] for title, rows in sheets.items()}
-    tables = [title for title in sheets if any(known[title])] or list(sheets)
-    if not tables:
-        raise InputError(f"{name} is empty")
-    if len(tables) > 1:
-        raise InputError(f"{name} has a table on each of {quoted(tables, 200)}; save the one to read by itself")
-    rows, names = sheets[tables[0]], known[tables[0]]
-    filled = [sum(cell != "" for cell in row) for row in rows[:_TITLE_ROWS]]
-    wide = [index for index, count in enumerate(filled) if 2 * count > max(filled) or count > 1]
-    start = next((index for index in wide if names[index]), wide[0]) if header and wide else 0
-    for number, row in enumerate(rows[start:], start + 1):
-        if any(cell != "" for cell in row):
-            yield f"{name} row {number}", row
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name = name
+        self._sheets = {title: rows for title, rows in _sheets(content, name).items() if rows}
 
+    def rows(self, is_known: Rule, *, header: bool) -> Rows:
+        def has_a_name(row: list[Any]) -> bool:
+            return any(isinstance(cell, str) and is_known(cell) for cell in row)
 
-def _known_names(row: list[Any], recognised: Callable[[str], bool]) -> int:
-    return sum(isinstance(cell, str) and recognised(cell) for cell in row)
+        named = [title for title, rows in self._sheets.items() if any(map(has_a_name, rows[:TITLE_ROWS]))]
+        tables = named or list(self._sheets)
+        if not tables:
+            raise InputError(f"{self.name} is empty")
+        if len(tables) > 1:
+            titles = quoted(tables, 200)
+            raise InputError(f"{self.name} has a table on each of {titles}; save the one to read by itself")
+        rows = self._sheets[tables[0]]
+        filled = [sum(cell != "" for cell in row) for row in rows[:TITLE_ROWS]]
+        wide = [index for index, count in enumerate(filled) if 2 * count > max(filled) or count > 1]
+        start = 0
+        if header and wide:
+            start = next((index for index in wide if has_a_name(rows[index])), wide[0])
+        for number, row in enumerate(rows[start:], start + 1):
+            if any(cell != "" for cell in row):
+                yield f"{self.name} row {number}", row
 
 
 def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:

@@ -4,9 +4,8 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,10 +16,11 @@ from numpy.typing import NDArray
 from hyt_core.analysis.imported import names
 from hyt_core.analysis.imported.options import TableOptions
 from hyt_core.analysis.stats.sample import Floats
-from hyt_core.readers.numbers import is_number, parse_column, parse_number
-from hyt_core.readers.records import MAX_COLUMNS, Record, Records, Table, plain_name, read_table
+from hyt_core.readers.columns import KnownNames, find_column, plain_name, require_column, says
+from hyt_core.readers.numbers import is_number, loosely, parse_column, parse_number
+from hyt_core.readers.records import MAX_COLUMNS, Record, Records
+from hyt_core.readers.tables import read_table
 from hyt_core.settings import InputError
-from hyt_core.settings.errors import quoted, suggest
 
 MAX_ROWS = 500_000
 MAX_CELLS = 50_000_000
@@ -58,7 +58,7 @@ class Column:
         """Return some of its distinct numbers, or none if it is mostly text. This is for guessing what it holds."""
         used = np.unique(self.codes)
         cells = [self.cells[code] for code in used[:: max(len(used) // 200, 1)] if self.cells[code] != ""]
-        found = [number for cell in cells if (number := loosely(cell)) is not None]
+        found = [number for number in map(loosely, cells) if number is not None]
         return np.unique(found if 2 * len(found) >= len(cells) else [])
 
     def labels(self) -> tuple[Codes, list[Any]]:
@@ -73,7 +73,7 @@ class Column:
         texts = [unicodedata.normalize("NFKC", str(cell)).strip() for cell in cells]
         decimals = {text for text in texts if re.fullmatch(r"\d+\.\d*[1-9]0*", text)}
         are_versions = "version" in plain_name(self.name) or len(set(map(float, decimals))) < len(decimals)
-        if are_versions and not names.says(self.name, names.CURVATURE, names.HYPERPARAMETER):
+        if are_versions and not says(self.name, names.CURVATURE, names.HYPERPARAMETER):
             return list(texts)
         return list(map(_label, texts))
 
@@ -95,15 +95,14 @@ class Cells:
     def with_columns(self, *columns: Column) -> Self:
         return type(self)(self.columns | {column.name: column for column in columns}, self.places)
 
+    def only(self, kept: Container[str | None]) -> Self:
+        return type(self)({name: column for name, column in self.columns.items() if name in kept}, self.places)
+
     def find(self, name: str) -> str | None:
-        """Return a column's own spelling. Letter case and punctuation count only where two columns differ by them."""
-        alike = [known for known in self.columns if plain_name(known) == plain_name(name)]
-        return name if name in self.columns else alike[0] if len(alike) == 1 else None
+        return find_column(name, self.columns)
 
     def named(self, name: str, option: str) -> str:
-        if (found := self.find(name)) is None:
-            raise InputError(f"the table has no column {quoted(name)}; {suggest(name, self.columns)}", option)
-        return found
+        return require_column(name, self.columns, "the table", option)
 
     def keys(self, columns: Sequence[str]) -> Codes:
         """Number the rows, so that those which agree in these columns get one number."""
@@ -119,50 +118,16 @@ def combined(rows: int, *keys: NDArray[Any]) -> Codes:
     return numbers
 
 
-def loosely(cell: object) -> float | None:
-    """Parse a finite number under whichever decimal mark serves."""
-    number = parse_number(text := str(cell))
-    number = parse_number(text.upper(), "," if "," in text else ".") if number is None else number
-    return number if number is not None and math.isfinite(number) else None
-
-
 def load_cells(path: Path, options: TableOptions) -> tuple[Cells, list[str]]:
     """Return the table, and what there is to say about how the file was read."""
-    given = {plain_name(name) for name in options.named_columns if not name.isdecimal()}
-
-    def opened(**how: bool) -> Table:
-        def recognised(cell: str) -> bool:
-            return names.is_usual(cell) or plain_name(cell[:200]) in given
-
-        return read_table(path, recognised, encoding=options.encoding, separator=options.separator, **how)
-
-    table = opened(header=False)
-    head = [record for _, record in islice(table.records, 200)]
-    is_spaced = table.encoding is not None and not options.separator and all(len(record) == 1 for record in head)
-    if is_spaced:  # as numpy and gnuplot write
-        table = opened(header=False, edge_list=True)
-        head = [record for _, record in islice(table.records, 200)]
-    has_header = table.has_names or not _starts_with_data(head) if options.header is None else options.header
-    table = opened(header=has_header, edge_list=is_spaced)
-    notes = [] if has_header else ["The first row is data, so the columns are named 1, 2 and so on."]
-    return _by_columns(table.records), [*filter(None, [table.encoding_notice]), *notes]
-
-
-def _starts_with_data(head: list[Record]) -> bool:
-    """Tell a first row of data from a header, which in a wide table is numbers too."""
-    first = {key: number for key, cell in (head[0].items() if head else ()) if (number := loosely(cell)) is not None}
-    numbers = list(first.values())
-    if len(numbers) < 2 or any(names.is_usual(str(cell)) for cell in head[0].values()):
-        return False
-    rises = all(a < b for a, b in pairwise(numbers))
-    if rises and (numbers == list(range(len(numbers))) or (len(numbers) > 2 and numbers[0] > 0)):
-        return False
-
-    def is_like_its_column(key: str) -> bool:
-        below = [abs(number) for record in head[1:] if (number := loosely(record.get(key))) is not None]
-        return bool(below) and (first[key] == 0 or min(below) / 100 <= abs(first[key]) <= max(below) * 100 + 1)
-
-    return all(map(is_like_its_column, first))
+    known = KnownNames("runs", names.is_usual, [name for name in options.named_columns if not name.isdecimal()])
+    table = read_table(
+        path, known, header=options.header, encoding=options.encoding, separator=options.separator, sample=200
+    )
+    notes = [table.encoding_notice] if table.encoding_notice else []
+    if options.header is False or not table.has_names:
+        notes.append("The first row is data, so the columns are named 1, 2 and so on.")
+    return _by_columns(table.records), notes
 
 
 def _by_columns(records: Records) -> Cells:
@@ -199,9 +164,10 @@ def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield prefix + key, _BOLD.sub(r"\1\2", cell.strip())
         elif isinstance(cell, dict):
             yield from ((name, inner) for name, inner in _flat(cell, f"{prefix}{key}/") if name not in record)
+        elif is_number(cell) and not isinstance(cell, bool):
+            yield prefix + key, cell
         else:
-            is_plain = is_number(cell) and not isinstance(cell, bool)
-            yield prefix + key, cell if is_plain else "" if cell is None else str(cell)
+            yield prefix + key, "" if cell is None else str(cell)
 
 
 def _label(text: str) -> object:

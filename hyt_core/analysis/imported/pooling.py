@@ -13,19 +13,18 @@ from hyt_core.analysis.imported.options import flag
 from hyt_core.analysis.imported.runs import Reading, Runs
 from hyt_core.analysis.imported.wide import ROW
 from hyt_core.analysis.stats.sample import Floats
+from hyt_core.readers.columns import says
 from hyt_core.settings import InputError
 
 
 def settings_in(runs: Runs, parts: Parts) -> list[str]:
     """List the unused columns that vary, and that look like settings rather than measurements or bookkeeping."""
-    is_a_log, found = names.says(parts.tokens or "", names.STEP, names.EPOCH), []
+    is_a_log, found = says(parts.tokens or "", names.STEP, names.EPOCH), []
     for name in parts.unused(runs.cells.columns):
-        if name == ROW or is_measurement(name) or names.says(name, names.INCIDENTAL, names.AMOUNT, names.COMPUTE):
+        if name == ROW or is_measurement(name) or says(name, names.INCIDENTAL, names.AMOUNT, names.COMPUTE):
             continue
         levels = len(np.unique(runs.cells[name].codes))
-        is_named = names.says(name, names.SIZE, names.KIND_OF_RUN) or (
-            names.says(name, names.HYPERPARAMETER) and not is_a_log
-        )
+        is_named = says(name, names.SIZE, names.KIND_OF_RUN) or (names.HYPERPARAMETER(name) and not is_a_log)
         if levels > 1 and (is_named or 1.5 * levels <= len(runs)):
             found.append(name)
     return found
@@ -36,7 +35,7 @@ def with_groups(runs: Runs, parts: Parts, settings: list[str], reading: Reading)
     for name in settings:
         if not _could_be_a_group(runs, parts, name):
             continue
-        if names.says(name, names.KIND_OF_RUN):
+        if names.KIND_OF_RUN(name):
             parts = replace(parts, group=[*parts.group, name])
             reading.notes.append(f"Each {name!r} has a {'law' if parts.size else 'curve'} of its own.")
         elif not parts.size and not len(runs.cells[name].sample()) and _takes_turns(runs, parts, name):
@@ -94,7 +93,7 @@ def pooled_notes(runs: Runs, parts: Parts, settings: list[str]) -> list[str]:
         levels = runs.cells.keys([name])
         if levels.max() > 0 and not any(_is_function_of(levels, key) for key in _harmless_keys(runs, parts, name)):
             advice = f"To keep them apart, add {flag('group', *parts.group, name)}"
-            if names.says(name, names.SIZE) and not parts.size:
+            if names.SIZE(name) and not parts.size:
                 advice = f"If that is the model's size, add {flag('size', name)} for a joint law"
             notes.append(f"Runs that differ in {name!r} ({_levels(runs, name)}) are pooled. {advice}.")
     return notes
@@ -103,9 +102,9 @@ def pooled_notes(runs: Runs, parts: Parts, settings: list[str]) -> list[str]:
 def _harmless_keys(runs: Runs, parts: Parts, name: str) -> list[Floats]:
     """List the quantities that a column may merely restate: t, or for a law N, D, their product or their ratio."""
     if not parts.size:
-        return [runs["t"]] * names.says(name, names.STEP, names.EPOCH)
+        return [runs["t"]] * says(name, names.STEP, names.EPOCH)
     size, tokens = np.log(runs["size"]), np.log(runs["t"])
-    is_numeric = len(runs.cells[name].sample()) > 0 and not names.says(name, names.HYPERPARAMETER)
+    is_numeric = len(runs.cells[name].sample()) > 0 and not names.HYPERPARAMETER(name)
     return [size, *(np.round(key, 2) for key in (tokens, tokens + size, tokens - size) if is_numeric)]
 
 
@@ -143,7 +142,7 @@ def _clash(runs: Runs, keys: Codes) -> tuple[int, int] | None:
 
 
 def _counters(runs: Runs, parts: Parts) -> list[str]:
-    return [name for name in parts.unused(runs.cells.columns) if names.says(name, names.STEP, names.EPOCH)]
+    return [name for name in parts.unused(runs.cells.columns) if says(name, names.STEP, names.EPOCH)]
 
 
 def _advice(parts: Parts, separating: list[str], *, needs_rows: bool) -> str:
@@ -155,7 +154,7 @@ def _advice(parts: Parts, separating: list[str], *, needs_rows: bool) -> str:
         f"{flag('best-over', *parts.best_over, *separating)} to take the best",
         f"{flag('seed', *parts.seed, *separating)} if they are repeats",
     ]
-    if len(separating) == 1 and names.says(separating[0], names.SIZE) and not parts.size:
+    if len(separating) == 1 and names.SIZE(separating[0]) and not parts.size:
         options.insert(0, f"{flag('size', *separating)} for a joint law")
     also = f". Some rows differ in no setting, so add {as_rows} too" if needs_rows else ""
     return f"They differ in {listed(list(map(repr, separating)))}. Add {listed(options, joiner='or')}{also}"

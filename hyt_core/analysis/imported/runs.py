@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.cells import Cells, Column, Mask, loosely
+from hyt_core.analysis.imported.cells import Cells, Column, Mask
 from hyt_core.analysis.imported.columns import Parts, is_measurement
 from hyt_core.analysis.imported.options import TableOptions, flag
 from hyt_core.analysis.imported.wide import HEADER
 from hyt_core.analysis.stats.sample import Floats
-from hyt_core.readers.numbers import MISSING, split_spread
-from hyt_core.readers.records import plain_name
+from hyt_core.readers.columns import says
+from hyt_core.readers.numbers import MISSING, loosely, split_spread
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -94,7 +94,7 @@ def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Readin
         _check(runs, (runs["size"] > 0) & (runs["size"] < 1e30), "size", "a model's size must be positive")
     if parts.compute:
         runs = _with_tokens_from_compute(runs, parts)
-    if names.says(amount, names.EPOCH) and (runs["t"] == 0).any():
+    if names.EPOCH(amount) and (runs["t"] == 0).any():
         reading.notes.append(
             "If epoch 0 is the first that was trained, as in Keras and Lightning, add 1 to that column: as it stands, "
             "every t is one too small, which lowers the exponent."
@@ -122,7 +122,7 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
         "of units or remarks, with no numbers": has_no_number,
         f"without {amount.name!r}": amount.where(_is_empty),
     }
-    is_log = names.says(amount.name, names.STEP, names.EPOCH)
+    is_log = says(amount.name, names.STEP, names.EPOCH)
     if not parts.seed or is_log:
         others = [cells[name] for name in parts.unused(cells.columns) if is_measurement(name)]
         is_logged = np.any([~column.where(_is_empty) for column in others], axis=0) if others else False
@@ -135,7 +135,7 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
 
 
 def _names_a_summary(cell: object) -> bool:
-    return isinstance(cell, str) and not cell[:1].isdigit() and bool(names.SUMMARY.fullmatch(plain_name(cell[:20])))
+    return isinstance(cell, str) and not cell[:1].isdigit() and names.SUMMARY_ROW(cell[:20])
 
 
 def _is_empty(cell: object) -> bool:
@@ -187,7 +187,7 @@ def _spread(cells: Cells, parts: Parts, options: TableOptions, reading: Reading)
         return {}
     counts = cells[parts.runs].numbers(cells.places, None) if parts.runs and not options.runs else options.runs
     counts, sd = np.broadcast_to(np.asarray(counts, float), len(cells)), spread.numbers(cells.places, options.decimal)
-    is_of_the_mean = parts.spread is not None and names.says(parts.spread, names.SEM)
+    is_of_the_mean = parts.spread is not None and names.SEM(parts.spread)
     reading.notes.append(f"{name} is read as a standard {'error' if is_of_the_mean else 'deviation between runs'}.")
     return {"sd": sd * np.sqrt(counts.clip(0)) if is_of_the_mean else sd, "runs": counts}
 
@@ -216,11 +216,11 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
     elif len(finite) and finite.max() <= 0 > finite.min():
         reading.notes.append(f"{name!r} is negative throughout, so minus it is fitted, as scikit-learn negates errors.")
         values = -values
-    elif names.says(name, names.SCORE) and not names.says(name, names.ERROR):
+    elif names.SCORE(name) and not names.ERROR(name):
         advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
         reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
     as_a_score = f"If it is a score such as R², add {flag('value', name, complement=True)}"
-    is_a_score = names.says(name, names.SCORE) and finite.max(initial=0) <= 1
+    is_a_score = names.SCORE(name) and finite.max(initial=0) <= 1
     advice = as_a_score if is_a_score else "If that marks a missing run, empty the cell"
     _check(runs, ~(values < 0), "value", f"an error cannot be negative. {advice}")
     numbers = runs.numbers.assign(value=values)

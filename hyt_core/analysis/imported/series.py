@@ -14,7 +14,7 @@ from hyt_core.analysis.imported.runs import Runs
 from hyt_core.analysis.imported.wide import HEADER
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.stats.spread import Spread
-from hyt_core.readers.records import plain_name
+from hyt_core.readers.columns import plain_name
 from hyt_core.settings import InputError
 from hyt_core.tasks.metrics import Metric
 

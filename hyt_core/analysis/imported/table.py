@@ -47,9 +47,8 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
     cells, options = made_long(filled_down(own_tables.winners(cells), options, notes), options, notes)
     cells = matching(cells, options.where, reading)
     given = given_parts(cells, options)
-    parts = choose_parts(
-        _only(cells, [*in_the_file, *options.named_columns]), given, notes, is_a_score=options.complement
-    )
+    eligible = cells.only({cells.find(name) for name in [*in_the_file, *options.named_columns]})
+    parts = choose_parts(eligible, given, notes, is_a_score=options.complement)
     runs = read_runs(cells, parts, options, reading)
 
     pooled = [cells.named(name, "pool") for name in options.pool]
@@ -72,11 +71,6 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
         *notes,
     ]
     return ImportedTable(series=series, laws=laws, columns=parts, skipped=dict(reading.skipped), reading=sentences)
-
-
-def _only(cells: Cells, kept: list[str]) -> Cells:
-    found = {cells.find(name) for name in kept}
-    return Cells({name: column for name, column in cells.columns.items() if name in found}, cells.places)
 
 
 def _curves_and_laws(

@@ -8,10 +8,11 @@ import numpy as np
 
 from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.cells import MAX_ROWS, Cells, Column, loosely
+from hyt_core.analysis.imported.cells import MAX_ROWS, Cells, Column
 from hyt_core.analysis.imported.columns import has_an_amount, is_measurement
 from hyt_core.analysis.imported.options import TableOptions, flag
-from hyt_core.readers.records import plain_name
+from hyt_core.readers.columns import match_columns, plain_name, says
+from hyt_core.readers.numbers import loosely
 from hyt_core.settings import InputError
 
 HEADER, ROW = "the header", "row"  # columns that are made here
@@ -23,7 +24,7 @@ def filled_down(cells: Cells, options: TableOptions, notes: list[str]) -> Cells:
     """Repeat a label that stands only on the first row of its block, as merged cells are saved."""
     given = {cells.find(name) for name in (*options.group, *filter(None, [options.size]))}
     for name, column in cells.columns.items():
-        if name in given or names.says(name, names.KIND_OF_RUN, names.SIZE):
+        if name in given or says(name, names.KIND_OF_RUN, names.SIZE):
             starts = np.flatnonzero(~column.where(lambda cell: cell == ""))
             if 0 < 2 * len(starts) <= len(cells) and starts[0] == 0 and np.diff(starts).min(initial=2) > 1:
                 cells = cells.with_columns(column.take(np.repeat(starts, np.diff([*starts, len(cells)]))))
@@ -46,24 +47,22 @@ def made_long(cells: Cells, options: TableOptions, notes: list[str]) -> tuple[Ce
     if not (options.tokens or options.compute or has_an_amount(free)):
         sizes = [name for name in free if (loosely(name) or 0) > 0]
         return _by_tokens(cells, options, sizes, notes) if len(sizes) > 1 else (cells, options)
-    runs = [name for name in free if names.NUMBERED_RUN.fullmatch(plain_name(name))]
+    runs = match_columns(free, names.NUMBERED_RUN)
     is_long = any(
-        is_measurement(name) and not names.says(name, names.STATISTIC, names.SUMMARY)
-        for name in free
-        if name not in runs
+        is_measurement(name) and not says(name, names.STATISTIC, names.SUMMARY) for name in free if name not in runs
     )
     if is_long or not runs or runs == ["r2"]:
         return cells, options
     if odd := [name for name in free if name not in runs and loosely(name) is not None]:
         raise InputError(f"a column for each seed would not be named {odd[0]!r}; make the table long", "value")
     notes.append(f"Each of the columns {_some(runs)} is a seed.")
-    seeds = options.seed or [name for name in free if names.says(name, names.SEED)]
+    seeds = options.seed or match_columns(free, names.SEED)
     return _melted(cells, runs, runs, HEADER, "rmse"), replace(options, value="rmse", seed=[*seeds, HEADER])
 
 
 def _by_tokens(cells: Cells, options: TableOptions, sizes: list[str], notes: list[str]) -> tuple[Cells, TableOptions]:
     notes.append(f"Each of the columns {_some(sizes)} is an amount of data.")
-    has_seeds = options.seed or any(names.says(name, names.SEED) or name.lower() == "run" for name in cells.columns)
+    has_seeds = options.seed or any(names.SEED(name) or name.lower() == "run" for name in cells.columns)
     long = _melted(cells, sizes, sizes, HEADER, "rmse")
     return long, replace(options, tokens=HEADER, value="rmse", seed=options.seed if has_seeds else [ROW])
 
@@ -101,8 +100,7 @@ def _by_run(
 def _melted(cells: Cells, wide: Sequence[str], labels: Sequence[str], label_name: str, value_name: str) -> Cells:
     if len(cells) * len(wide) > _MAX_VALUES:
         raise InputError(f"a wide table may have {_MAX_VALUES:,} values, and this has {len(cells) * len(wide):,}")
-    melted = set(wide)
-    rest = Cells({name: column for name, column in cells.columns.items() if name not in melted}, cells.places)
+    rest = cells.only(cells.columns.keys() - set(wide))
     starts = np.cumsum([0, *(len(cells[name].cells) for name in wide)])
     codes = np.stack([cells[name].codes + start for name, start in zip(wide, starts, strict=False)], axis=1)
     values = Column(value_name, codes.ravel(), [cell for name in wide for cell in cells[name].cells])

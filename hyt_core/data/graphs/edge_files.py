@@ -13,19 +13,20 @@ from scipy.sparse import csgraph
 from hyt_core.data.classes import label_text, name_warnings
 from hyt_core.data.graphs.graph import Graph
 from hyt_core.data.reading import Reading
-from hyt_core.readers.numbers import parse_column, parse_number
-from hyt_core.readers.records import Record, plain_name
+from hyt_core.readers.columns import KnownNames, match_columns, named, plain_name, require_column
+from hyt_core.readers.numbers import is_numeral, parse_column
+from hyt_core.readers.records import TITLE_ROWS, Record
 from hyt_core.settings import Columns, DataSettings, InputError
-from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.errors import quoted
 
 MAX_EDGES = 2_000_000
 
-_TITLE_ROWS = 30
 _ENDS = (
     *(("source", "target"), ("from", "to"), ("src", "dst"), ("parent", "child"), ("head", "tail"), ("u", "v")),
     *(("id1", "id2"), ("node1", "node2"), ("node_1", "node_2"), ("from_node", "to_node"), ("hypernym", "hyponym")),
 )
-_LENGTHS = ("weight", "length", "distance", "cost")
+_LENGTH = "weight|length|distance|cost"
+_USUAL = named("|".join([*itertools.chain(*_ENDS), _LENGTH]))
 _NETWORKX_WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
 
 Rows = list[tuple[str, Record]]
@@ -35,6 +36,10 @@ class Edge(NamedTuple):
     first: str
     second: str
     length: float
+
+
+def edge_names(chosen: Columns) -> KnownNames:
+    return KnownNames("edges", _USUAL, [name for name in vars(chosen).values() if name and not name.isdigit()])
 
 
 def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> Graph:
@@ -90,10 +95,8 @@ def _largest_component(lengths: dict[tuple[str, str], float], reading: Reading) 
 
 
 def _edges(path: Path, data: DataSettings, reading: Reading) -> Iterator[Edge]:
-    table = reading.open(path, data, lambda cell: _is_known(cell, data.columns), header=False, edge_list=True)
-    rows = list(itertools.islice(table.records, MAX_EDGES + _TITLE_ROWS + 1))
-    if not table.has_names:
-        rows = _under_header(rows, path, data, reading)
+    most = MAX_EDGES + TITLE_ROWS + 1  # enough to tell that a graph is over the limit
+    rows = list(itertools.islice(reading.open(path, data, edge_names(data.columns), sample=most).records, most))
     if not rows:
         raise InputError(f"{path.name} has no edges")
     columns = _assign(rows, path, data.columns, reading)
@@ -109,77 +112,43 @@ def _edges(path: Path, data: DataSettings, reading: Reading) -> Iterator[Edge]:
             yield Edge(first, second, length)
 
 
-def _is_known(cell: str, chosen: Columns) -> bool:
-    named = [plain_name(name) for name in vars(chosen).values() if name and not name.isdigit()]
-    return plain_name(cell[:200]) in (*itertools.chain(*_ENDS), *_LENGTHS, *named)
-
-
-def _under_header(rows: Rows, path: Path, data: DataSettings, reading: Reading) -> Rows:
-    """Name the numbered cells by the header, if there is one.
-
-    In a connected graph, one end of every edge occurs again. So a row of words that never do is a header. So is
-    a first row such as `parent,child`, even if a node has one of those names.
-    """
-    if data.header is False or not rows:
-        return rows
-    cells = [[str(cell).strip() for cell in record.values()] for _, record in rows[:_TITLE_ROWS]]
-    known = [index for index, row in enumerate(cells) if sum(_is_known(cell, data.columns) for cell in row) > 1]
-    index = known[0] if known else 0
-    header, body = rows[index][1], [row for row in rows[index + 1 :] if row[1] != rows[index][1]]
-    if data.header is None:
-        words = set(filter(None, cells[index]))
-        recurs = any(str(cell).strip() in words for _, record in body for cell in record.values())
-        starts_with_usual_names = known[:1] == [0] and all(len(word) > 1 for word in words)  # u and v may be nodes
-        if (recurs and not starts_with_usual_names) or any(map(_is_number, words)):
-            return rows
-        if recurs or not known:
-            reading.notes.append(f"{quoted(cells[index])} in {path.name} is taken for a header; see data.header.")
-    names = {number: name for number, name in zip(header, cells[index], strict=True) if name}
-    if len(set(names.values())) < len(names):
-        raise InputError(f"{path.name} has two columns of one name; rename one")
-    return [(where, {name: record.get(number) for number, name in names.items()}) for where, record in body]
-
-
 def _assign(rows: Rows, path: Path, chosen: Columns, reading: Reading) -> dict[str, str]:
     """Choose the columns of the two nodes, and of the length if there is one."""
-    names = {
-        plain_name(name): name for _, row in rows for name, cell in row.items() if cell != "" or not name.isdigit()
-    }
-    found = {}
+    free = {plain_name(name): name for _, row in rows for name, cell in row.items() if cell != "" or not name.isdigit()}
+    found: dict[str, str] = {}
     for part in ("from_node", "to_node", "weight"):
-        if (name := getattr(chosen, part)) is not None:
-            if plain_name(name) not in names:
-                reason = f"{path.name} has no column {name!r}; {suggest(name, names.values())}"
-                raise InputError(reason, f"data.columns.{part}")
-            found[part] = names.pop(plain_name(name))
-    if "weight" not in found and len(usual := [name for name in _LENGTHS if name in names]) == 1:
-        found["weight"] = names.pop(usual[0])
-    if not found and list(names) == ["1", "2", "3"] and _third_is_a_length(rows):
-        found["weight"] = names.pop("3")
-    if missing := [part for part in ("from_node", "to_node") if part not in found]:
-        pairs = [pair for pair in _ENDS if set(pair) <= names.keys()]
-        ends = pairs[0] if len(pairs) == 1 else list(names)
+        name = getattr(chosen, part)
+        if name is not None:
+            found[part] = require_column(name, free.values(), path.name, f"data.columns.{part}")
+            del free[plain_name(name)]
+
+    def is_an_unnamed_length(name: str) -> bool:
+        return name == "3" and not found and list(free) == ["1", "2", "3"] and _third_is_a_length(rows)
+
+    lengths = match_columns(free, named(_LENGTH), is_an_unnamed_length)
+    if "weight" not in found and len(lengths) == 1:
+        found["weight"] = free.pop(lengths[0])
+        if any(_length_cell(row.get(found["weight"])) != 1 for _, row in rows[:99]):
+            reading.notes.append(f"Column {found['weight']!r} of {path.name} is read as each edge's length.")
+    missing = [part for part in ("from_node", "to_node") if part not in found]
+    if missing:
+        pairs = [pair for pair in _ENDS if set(pair) <= free.keys()]
+        ends = pairs[0] if len(pairs) == 1 else list(free)
         if len(ends) != len(missing):
             raise InputError(
                 f"cannot tell which columns of {path.name} are the two nodes of an edge. Set data.columns.from_node "
-                f"and data.columns.to_node (among {', '.join(map(repr, list(names.values())[:12]))})",
+                f"and data.columns.to_node (among {', '.join(map(repr, list(free.values())[:12]))})",
                 f"data.columns.{missing[0]}",
             )
-        found |= {part: names.pop(name) for part, name in zip(missing, ends, strict=True)}
-    if names and "weight" not in found:
-        reading.notes.append(f"Every edge has length 1; {quoted(list(names.values()))} of {path.name} is not used.")
-    if (
-        chosen.weight is None
-        and "weight" in found
-        and any(_length_cell(row.get(found["weight"])) != 1 for _, row in rows[:99])
-    ):
-        reading.notes.append(f"Column {found['weight']!r} of {path.name} is read as each edge's length.")
+        found |= {part: free.pop(name) for part, name in zip(missing, ends, strict=True)}
+    if free and "weight" not in found:
+        reading.notes.append(f"Every edge has length 1; {quoted(list(free.values()))} of {path.name} is not used.")
     return found
 
 
 def _third_is_a_length(rows: Rows) -> bool:
     """Tell (node, node, length) from a knowledge graph's (node, relation, node), whose nodes may be numbers."""
-    numeric = [all(_is_number(_length_cell(row.get(column))) for _, row in rows[:99]) for column in "123"]
+    numeric = [all(is_numeral(_length_cell(row.get(column))) for _, row in rows[:99]) for column in "123"]
     return numeric[2] and (numeric[1] or not numeric[0])
 
 
@@ -199,7 +168,3 @@ def _length_cell(cell: Any) -> Any:
     if isinstance(cell, str) and cell.startswith("{") and cell.endswith("}"):
         return weight[1] if (weight := _NETWORKX_WEIGHT.search(cell)) else 1
     return cell
-
-
-def _is_number(cell: object) -> bool:
-    return any(parse_number(str(cell), mark) is not None for mark in ".,")

@@ -9,11 +9,11 @@ import yaml
 from fastapi import APIRouter, Depends, Response
 
 from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
-from hyt_core.data.columns import is_column_name
-from hyt_core.data.examples import has_header
+from hyt_core.data.columns import example_names
+from hyt_core.data.graphs.edge_files import edge_names
+from hyt_core.data.reading import Reading
 from hyt_core.data.sources import SourceAccess, find_files
 from hyt_core.models.registry import model_kind
-from hyt_core.readers.records import read_table
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.sweep import Spec
@@ -86,10 +86,8 @@ def preview_data(service: Service, draft: Draft) -> Response:
     )
     access = SourceAccess(confined=True, uploads=with_uploads(service.store))
     path = find_files(data.source or "", "data.source", access)[0]
-    is_graph = task.kind == "distance"
-    header = data.header is not False if is_graph else has_header(path, data)
-    how: dict[str, Any] = {"encoding": data.encoding, "separator": data.separator, "edge_list": is_graph}
-    table = read_table(path, lambda cell: is_column_name(cell, data.columns), header=header, **how)
+    names = edge_names(data.columns) if task.kind == "distance" else example_names(data.columns)
+    table = Reading().open(path, data, names)
     records = [record for _, record in itertools.islice(table.records, _ROWS) if record]
     columns = list(dict.fromkeys(name for record in records for name in record))[:_COLUMNS]
     rows = [[_shortened(record.get(name, "")) for name in columns] for record in records]
