@@ -58,7 +58,7 @@ class ClassColumn:
         return renumbered[rows], {name: counts[self._numbers[name]] for name in names}
 
     def _drop_hidden_labels(self, rows: NDArray[np.int32]) -> None:
-        """The hub numbers classes from 0, and writes −1 throughout a split whose labels are secret."""
+        """Mark a file of −1s as unlabelled. The hub numbers classes from 0, and hides a split's labels so."""
         if "-1" in self._numbers and "0" in self._numbers:
             for file in np.split(rows, self._file_starts[1:]):
                 if (file == self._numbers["-1"]).all():
@@ -71,7 +71,8 @@ def name_warnings(names: list[str], kind: str) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(name.casefold(), []).append(name)
-    if alike := [" and ".join(map(quoted, group)) for group in spellings.values() if len(group) > 1]:
+    alike = [" and ".join(map(quoted, group)) for group in spellings.values() if len(group) > 1]
+    if alike:
         more = f" So do {len(alike) - 1} more sets of names." if len(alike) > 1 else ""
         warnings.append(f"{alike[0]} differ only in case, and each is a {kind} of its own.{more}")
     return warnings

@@ -93,7 +93,7 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that training can see, so a moved or re-saved file keeps it and a changed one does not."""
+        """Hash all that training can see, so a moved or re-saved file keeps it and a changed one does not."""
         digest = hashlib.sha256(f"{self.vocab_size} {self.report.answers}".encode())
         for _, values in sorted(self._arrays().items()):
             digest.update(np.ascontiguousarray(values).data)
@@ -102,7 +102,8 @@ class Corpus:
         return digest.hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
-        self.save(file := io.BytesIO())
+        file = io.BytesIO()
+        self.save(file)
         return file.getvalue()
 
     def save(self, file: IO[bytes]) -> None:

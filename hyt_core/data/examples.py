@@ -20,9 +20,8 @@ from hyt_core.readers.numbers import is_number
 from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
-YES_NO = dict.fromkeys(("yes", "true", "y", "t", "1", "1.0"), 1.0) | dict.fromkeys(
-    ("no", "false", "n", "f", "0", "0.0"), 0.0
-)
+YES_NO = dict.fromkeys(("yes", "true", "y", "t", "1", "1.0"), 1.0)
+YES_NO |= dict.fromkeys(("no", "false", "n", "f", "0", "0.0"), 0.0)
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
 
@@ -61,14 +60,14 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         texts = {
             part: _text(cells.get(parts[part]), where) for part in ("question", "passage", "text") if part in parts
         }
-        if empty := [part for part, text in texts.items() if not text.strip()]:
+        empty = [part for part, text in texts.items() if not text.strip()]
+        if empty:
             if any(value not in (None, "") for value in record.values()):
                 reading.skip(f"empty {empty[-1]}", where)
             continue
-        passage = texts.get("passage") or texts["text"]
+        passage = (texts.get("passage") or texts["text"]).strip()
         answer, start = _answer(cells, parts.get("answer"), where) if answers else (None, None)
         question = texts["question"].strip() if "question" in texts else None
-        passage = passage.strip()
         target, label = (cells.get(parts[part]) if part in parts else None for part in ("target", "label"))
         if len(first_texts) < 200:
             first_texts.append(passage)
@@ -80,9 +79,15 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         reading.notes += appearances.total_warning(last_where, passage, first_texts)
 
 
+def in_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+    """Group examples a few hundred at a time, which a tokenizer encodes together."""
+    return iter(lambda: list(itertools.islice(examples, 256)), [])
+
+
 def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Columns:
     """Give unnamed columns their parts: the one with the sentences is the text, and a single other is its label."""
-    if (text := appearances.sentence_column(head)) is None:
+    text = appearances.sentence_column(head)
+    if text is None:
         return Columns()
     other = next(name for name in head[0] if name != text) if len(head[0]) == 2 else None
     reading.notes.append(f"{path.name} has no header, so its columns are named 1, 2 and so on. The text is {text}.")
@@ -105,7 +110,8 @@ def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading, 
 
 def _refuse_twins(record: dict[str, Any], parts: dict[str, str], where: str) -> None:
     for plain in parts.values():
-        if len(twins := [name for name in record if plain_name(name) == plain]) > 1:
+        twins = [name for name in record if plain_name(name) == plain]
+        if len(twins) > 1:
             raise InputError(f"{where} has columns {twins[0]!r} and {twins[1]!r}, which read alike; rename one")
 
 
@@ -130,9 +136,11 @@ def _text(cell: object, where: str) -> str:
 
 def _turn(turn: dict[str, Any], where: str) -> str:
     """Write one message of a chat as `role: content`. A part of a message, which has no role, is just its text."""
-    if not (keys := [key for key in ("content", "value", "text") if key in turn]) and "type" not in turn:
+    keys = [key for key in ("content", "value", "text") if key in turn]
+    if not keys and "type" not in turn:
         raise InputError(f"{where} holds {quoted(turn)} where text or a chat's message is expected")
-    text, role = _text(turn[keys[0]], where) if keys else "", turn.get("role") or turn.get("from")
+    text = _text(turn[keys[0]], where) if keys else ""
+    role = turn.get("role") or turn.get("from")
     return f"{role}: {text}" if role and text else text
 
 
@@ -140,7 +148,8 @@ def _answer(cells: dict[str, Any], column: str | None, where: str) -> tuple[str 
     """Return the first answer, and where the data says that it starts."""
     if str(cells.get("is_impossible")).strip().lower() in ("true", "1"):
         return "", None
-    value, start = cells.get(column) if column else None, cells.get("answer_start", cells.get("answers_answer_start"))
+    value = cells.get(column) if column else None
+    start = cells.get("answer_start", cells.get("answers_answer_start"))
     if isinstance(value, str):
         value = _unprinted(value.strip())
     if isinstance(value, list) and value:
@@ -167,7 +176,8 @@ def _unprinted(cell: str) -> object:
         key = r"""['"]%s['"]:\s*(?:array\()?\[?\s*"""
         if re.search(key % "text" + r"\]", cell):
             return {"text": []}
-        if not (text := re.search(key % "text" + f"({_STRING})", cell) or re.match(rf"\[\s*({_STRING})", cell)):
+        text = re.search(key % "text" + f"({_STRING})", cell) or re.match(rf"\[\s*({_STRING})", cell)
+        if not text:
             return cell
         start = re.search(key % "answer_start" + r"(\d+)", cell)
         try:
@@ -185,7 +195,6 @@ def _located(answer: str | None, start: object, passage: str) -> int | None:
     if not answer or not stated or int(stated[0]) < 0:
         return None
     near = int(stated[0])
-    places = [
-        place for place in (passage.find(answer, near), passage.rfind(answer, 0, near + len(answer))) if place >= 0
-    ]
+    found = passage.find(answer, near), passage.rfind(answer, 0, near + len(answer))
+    places = [place for place in found if place >= 0]
     return min(places, key=lambda place: abs(place - near), default=None)

@@ -37,7 +37,8 @@ def hub_file(repository: str, name: str, limit: int) -> Path:
     """Return a model's file from the cache, or download it if it has at most `limit` bytes."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+    cached = try_to_load_from_cache(repository, name)
+    if isinstance(cached, str):
         return Path(cached)
     if (get_hf_file_metadata(hf_hub_url(repository, name), timeout=10).size or 0) > limit:
         raise InputError(f"its {name} is over the limit of {limit:,} bytes")
@@ -51,5 +52,6 @@ def _check_size(builder: Any) -> None:
     total = 0
     for url in (url for urls in (builder.config.data_files or {}).values() for url in urls):
         files, path = fsspec.url_to_fs(url)
-        if (total := total + files.size(path)) > MAX_DOWNLOAD_BYTES:
+        total += files.size(path)
+        if total > MAX_DOWNLOAD_BYTES:
             raise InputError(f"its files are over the limit of {MAX_DOWNLOAD_BYTES:,} bytes for a download")

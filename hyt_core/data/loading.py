@@ -66,13 +66,15 @@ def cached_corpus(
         key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
         with suppress(FileNotFoundError), cached.open("rb") as stored:
-            if corpus := Corpus.load(stored):
+            corpus = Corpus.load(stored)
+            if corpus:
                 return corpus
         corpus = read(*files)
     except InputError as error:
         raise InputError(error.reason, error.field or "data.source") from error
     with suppress(OSError), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:  # a full disk costs only time
-        with (written := Path(scratch, "corpus")).open("wb") as file:
+        written = Path(scratch, "corpus")
+        with written.open("wb") as file:
             corpus.save(file)
         written.replace(cached)
     return corpus
@@ -82,7 +84,8 @@ def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, s
     """Generate the `synthetic` source: independent tokens whose frequencies fall as 1/rank."""
     random = stream("synthetic")
     offsets = np.concatenate([[0], np.cumsum(random.randint(shortest, longest + 1, rows))]).astype(np.int64)
-    weights, tokens = 1 / np.arange(1, vocab_size + 1), int(offsets[-1])
+    weights = 1 / np.arange(1, vocab_size + 1)
+    tokens = int(offsets[-1])
     report = Report(
         rows=rows,
         tokens=tokens,
@@ -102,7 +105,8 @@ def _load_text(form: str, encode: Encoder, data: DataSettings, access: SourceAcc
         if data.test_source is not None:
             raise InputError("cannot be combined with the synthetic source", "data.test_source")
         return zipf_corpus(longest=min(40, data.max_length))
-    files, tokenizer = source_files(data, access), find_tokenizer(data.tokenizer, confined=access.confined)
+    files = source_files(data, access)
+    tokenizer = find_tokenizer(data.tokenizer, confined=access.confined)
 
     def read(files: Files, test_files: Files) -> Corpus:
         return encode(files, test_files, data, load_tokenizer(tokenizer))

@@ -1,6 +1,5 @@
 """Tokenise a source for language modelling: each distinct passage once, whole, in windows of `max_length`."""
 
-import itertools
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
-from hyt_core.data.examples import read_examples
+from hyt_core.data.examples import in_batches, read_examples
 from hyt_core.data.reading import Reading
 from hyt_core.data.tokenizer import Tokenizer
 from hyt_core.settings import DataSettings, InputError
@@ -23,16 +22,21 @@ def encode_passages(
 
     Questions are left out: they repeat their passage's words, and a passage has many.
     """
-    reading, rows, seen = Reading(), 0, set()
-    ids, offsets, passages, held_out = array("i"), array("q", [0]), array("q"), bytearray()
+    reading = Reading()
+    rows = 0
+    seen = set()
+    ids = array("i")
+    offsets = array("q", [0])
+    passages = array("q")
+    held_out = bytearray()
     for path, is_test in [*((path, False) for path in files), *((path, True) for path in test_files)]:
-        examples = read_examples(path, data, reading, answers=False)
-        while batch := list(itertools.islice(examples, 256)):
+        for batch in in_batches(read_examples(path, data, reading, answers=False)):
             for example, tokens in zip(batch, tokenizer.encode([example.passage for example in batch]), strict=True):
                 if not tokens:
                     reading.skip("no tokens", example.where)
                     continue
-                rows, key = rows + 1, passage_key(tokens)
+                rows += 1
+                key = passage_key(tokens)
                 if (key, is_test) not in seen:
                     seen.add((key, is_test))
                     for start in range(0, len(tokens), data.max_length):

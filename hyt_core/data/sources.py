@@ -17,6 +17,7 @@ NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpu
 SYNTHETIC_TREE, SYNTHETIC_PLANE = "synthetic:tree", "synthetic:plane"
 MAX_FILES = 10_000
 
+_TEST_SPLIT = re.compile(r"(?<![a-z])test")
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)\.|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I
 )
@@ -35,37 +36,36 @@ LOCAL = SourceAccess()
 
 def find_files(source: str | tuple[str, ...], field: str, access: SourceAccess = LOCAL) -> list[Path]:
     """Return the files that a source names. `field` is its setting, for error messages."""
-    confined, uploads = access.confined, access.uploads
     if not isinstance(source, str):
         files = [file for item in source for file in find_files(item, field, access)]
         if not files or len({file.resolve() for file in files}) < len(files):
             raise InputError("the list is empty, or names a file twice", field)
         return files
-    if (name := source.strip().lower()) in NAMED:
-        if (root := data_dir()) and (root / name).is_dir():
+    name = source.strip().lower()
+    if name in NAMED:
+        root = data_dir()
+        if root and (root / name).is_dir():
             # These sets keep their test answers secret, so train and validation are all there is to pool.
-            files = [
-                file for file in _folder(root / name, field) if not re.search(r"(?<![a-z])test", file.name.lower())
-            ]
+            files = [file for file in _folder(root / name, field) if not _TEST_SPLIT.search(file.name.lower())]
             if files:
                 return files
         remedy = f"put its original files in $HYT_DATA_DIR/{name}/ (HYT_DATA_DIR is {'set' if root else 'not set'})"
         return hub_files(NAMED[name], field, f"{remedy}, or give their path as the source")
-    if source.startswith("dataset:") and uploads:
+    if source.startswith("dataset:") and access.uploads:
         try:
-            return [uploads(source.removeprefix("dataset:"))]
+            return [access.uploads(source.removeprefix("dataset:"))]
         except InputError as error:
             raise InputError(error.reason, field) from None
     if source.startswith("hf:"):
         return hub_files(source[3:], field, "download its files and give their path as the source")
-    path = find_path(source, field, confined=confined)
+    path = find_path(source, field, confined=access.confined)
     if not path.exists():
         known = suggest(source, [*NAMED, "synthetic", SYNTHETIC_TREE, SYNTHETIC_PLANE])
-        where = "the data directory" if confined else "the working directory or $HYT_DATA_DIR"
+        where = "the data directory" if access.confined else "the working directory or $HYT_DATA_DIR"
         raise InputError(f"{quoted(source, 200)} is no file or folder in {where}, nor a known data set; {known}", field)
     files = _folder(path, field) if path.is_dir() else [path]
     for file in files:
-        find_path(str(file), field, confined=confined)  # a link in the folder may lead out of it
+        find_path(str(file), field, confined=access.confined)  # a link in the folder may lead out of it
         if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{file.name} must be a regular file of at most {MAX_FILE_BYTES:,} bytes", field)
     return files

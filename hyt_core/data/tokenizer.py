@@ -21,11 +21,8 @@ def find_tokenizer(name: str, *, confined: bool = False) -> Path | None:
     """Find the tokenizer.json at a path, in a folder, or of a model on the hub. `bytes` has no file."""
     if name == "bytes":
         return None
-    if (
-        not re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name)
-        or name.endswith(".json")
-        or (not confined and Path(name).is_dir())
-    ):
+    is_a_hub_id = re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name) and not name.endswith(".json")
+    if not is_a_hub_id or (not confined and Path(name).is_dir()):
         path = find_path(name, _FIELD, confined=confined)
         path = find_path(str(path / "tokenizer.json"), _FIELD, confined=confined) if path.is_dir() else path
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
@@ -73,7 +70,8 @@ class ByteTokenizer(Tokenizer):
     """UTF-8 bytes, and one more id that ends a question or a passage."""
 
     def __init__(self) -> None:
-        self.opening, self.closing, self.vocab_size = [], [256], 257
+        self.opening, self.closing = [], [256]
+        self.vocab_size = 257
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         return [list(text.encode(errors="replace")) for text in texts]
@@ -91,7 +89,8 @@ class HubTokenizer(Tokenizer):
             unlimited = json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
             self._backend = tokenizers.Tokenizer.from_str(json.dumps(unlimited))
             if hasattr(self._backend, "compile"):
-                self._backend, self._options = self._backend.compile(), {"encode_special_tokens": True}
+                self._backend = self._backend.compile()
+                self._options = {"encode_special_tokens": True}
             else:
                 self._backend.encode_special_tokens = True
             bare, wrapped = self.encode(["a"])[0], list(self._backend.encode("a").ids)

@@ -1,6 +1,5 @@
 """Tokenise examples into a corpus, a few hundred at a time so that memory holds little more than the ids."""
 
-import itertools
 import math
 import re
 from array import array
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from hyt_core.data.classes import MAX_CLASSES, ClassColumn
 from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
-from hyt_core.data.examples import YES_NO, Example, read_examples
+from hyt_core.data.examples import YES_NO, Example, in_batches, read_examples
 from hyt_core.data.reading import Reading
 from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
 from hyt_core.readers.columns import plain_name
@@ -43,24 +42,36 @@ def encode_examples(
 
 class _Builder:
     def __init__(self, data: DataSettings, tokenizer: Tokenizer, *, answers: bool) -> None:
-        self.data, self.tokenizer, self.reading, self.answers = data, tokenizer, Reading(), answers
+        self.data = data
+        self.tokenizer = tokenizer
+        self.reading = Reading()
+        self.answers = answers
         self.classes = ClassColumn()
-        self.ids, self.marks, self.offsets, self.passages = array("i"), bytearray(), array("q", [0]), array("q")
-        self.answered, self.held_out, self.yes_no = bytearray(), bytearray(), array("f")
+        self.ids = array("i")
+        self.marks = bytearray()
+        self.offsets = array("q", [0])
+        self.passages = array("q")
+        self.answered = bytearray()
+        self.held_out = bytearray()
+        self.yes_no = array("f")
         self.targets: list[tuple[str, object]] = []
         self.all_minus_one: list[tuple[str, slice]] = []  # files in which every target is −1, and their rows
-        self.text_tokens = self.truncated = self.unmatched = 0
+        self.text_tokens = 0
+        self.truncated = 0
+        self.unmatched = 0
         self.first_text_answer: Example | None = None
 
     def add_file(self, path: Path, held_out: bool) -> None:
-        start, earlier, hidden = len(self.answered), self.first_text_answer, True
+        start = len(self.answered)
+        earlier = self.first_text_answer
+        hidden = True
         self.classes.start_file()
-        examples = read_examples(path, self.data, self.reading, answers=self.answers)
-        while batch := list(itertools.islice(examples, 256)):
+        for batch in in_batches(read_examples(path, self.data, self.reading, answers=self.answers)):
             self._add(batch, held_out)
             hidden = hidden and all(example.answer == "-1" for example in batch)
         if hidden:  # the hub writes -1 for every label of a split whose labels are secret
-            self.answered[start:], self.first_text_answer = bytes(len(self.answered) - start), earlier
+            self.answered[start:] = bytes(len(self.answered) - start)
+            self.first_text_answer = earlier
         if all(str(target) in ("-1", "-1.0") for _, target in self.targets[start:]):
             self.all_minus_one.append((path.name, slice(start, len(self.targets))))
 
@@ -75,9 +86,8 @@ class _Builder:
             question = None if example.question is None else encoded[example.question]
             ids, place = self.tokenizer.join(question, passage, self.data.max_length)
             marks = bytearray(len(ids))
-            in_answer = (
-                _byte_marks(example) if isinstance(self.tokenizer, ByteTokenizer) else _answer_marks(example, encoded)
-            )
+            is_bytes = isinstance(self.tokenizer, ByteTokenizer)
+            in_answer = _byte_marks(example) if is_bytes else _answer_marks(example, encoded)
             marks[place] = in_answer[: place.stop - place.start]
             if 1 in marks:  # most corpora have no answers, and then their marks take no memory
                 self.marks += bytes(len(self.ids) - len(self.marks)) + marks
@@ -101,22 +111,20 @@ class _Builder:
             self.first_text_answer = self.first_text_answer or example
         self.targets.append(("", None) if example.target is None else (example.where, example.target))
 
-    def _answers_are_labels(self) -> bool:
-        return (
-            plain_name(self.reading.columns.get("answer", "")) in ("label", "labels") and not self.data.columns.answer
-        )
-
     def _kind_of_answers(self) -> Literal["text", "yes_no"] | None:
-        answered, yes_no = sum(self.answered), int(np.isfinite(self.yes_no).sum())
+        answered = sum(self.answered)
+        yes_no = int(np.isfinite(self.yes_no).sum())
         if not answered:
             return None
         if self.data.answers != "auto":
             return self.data.answers
-        if (odd := self.first_text_answer) is None:
+        odd = self.first_text_answer
+        if odd is None:
             return "yes_no"
         if "question" not in self.reading.columns and not self.data.columns.answer:
             return None
-        if 2 * yes_no > answered or self._answers_are_labels():
+        is_named_label = plain_name(self.reading.columns.get("answer", "")) in ("label", "labels")
+        if 2 * yes_no > answered or (is_named_label and not self.data.columns.answer):
             raise InputError(
                 f"{yes_no} of {answered} answers are yes/no labels, but {odd.where} has {quoted(odd.answer)}. Set this "
                 "to yes_no to count such rows as unlabelled, or to text to look for every answer in its passage",
@@ -127,7 +135,8 @@ class _Builder:
     def _parsed_targets(self) -> tuple[list[float], InputError | None]:
         """Return the numeric targets, or NaNs and the reason why there are none."""
         missing = [math.nan] * len(self.targets)
-        if candidates := self.reading.candidates.get("target"):
+        candidates = self.reading.candidates.get("target")
+        if candidates:
             return missing, InputError(f"set it to one of {', '.join(map(repr, candidates))}", _TARGET)
         if "target" not in self.reading.columns:
             return missing, InputError("set it to the column of numbers to predict", _TARGET)
@@ -145,7 +154,8 @@ class _Builder:
         if not self.all_minus_one or len(values) == 1 or (values < 0).any():
             return targets
         names = ", ".join(name for name, rows in self.all_minus_one if rows.stop > rows.start)
-        self.reading.notes += [f"Every target in {names} is −1, which is taken as a hidden label."] * bool(names)
+        if names:
+            self.reading.notes.append(f"Every target in {names} is −1, which is taken as a hidden label.")
         return others
 
     def with_answers(self) -> Corpus:
@@ -178,15 +188,14 @@ class _Builder:
 
     def with_classes(self) -> Corpus:
         column = self.reading.columns.get("label")
-        if candidates := self.reading.candidates.get("label"):
+        candidates = self.reading.candidates.get("label")
+        if candidates:
             raise InputError(f"set it to one of {', '.join(map(repr, candidates))}", _LABEL)
         if column is None:
             raise InputError("set it to the column of classes to predict", _LABEL)
         if self.classes.overflowed:
-            reason = (
-                f"{column!r} has over {MAX_CLASSES:,} distinct labels, which is the limit. For numbers, use regress"
-            )
-            raise InputError(reason, _LABEL)
+            reason = f"{column!r} has over {MAX_CLASSES:,} distinct labels, which is the limit"
+            raise InputError(f"{reason}. For numbers, use regress", _LABEL)
         classes, counts = self.classes.finish()
         return self._corpus({"labelled": sum(counts.values()), "classes": counts}, classes=classes, names=list(counts))
 
@@ -230,7 +239,8 @@ def _answer_marks(example: Example, encoded: dict[str, list[int]]) -> bytes:
     around it stop matching those of the whole passage.
     """
     passage = encoded[example.passage]
-    if (around := _around_answer(example)) is None:
+    around = _around_answer(example)
+    if around is None:
         wanted = set(encoded[example.answer or ""])
         return bytes(token in wanted for token in passage)
     before, through, after = (encoded[text] for text in around)
@@ -242,9 +252,11 @@ def _answer_marks(example: Example, encoded: dict[str, list[int]]) -> bytes:
 
 def _byte_marks(example: Example) -> bytes:
     """Mark the answer's bytes. Without an offset it is looked for as text, since single bytes match everywhere."""
-    passage, start = example.passage, example.answer_start
+    passage = example.passage
+    start = example.answer_start
     if start is None and example.answer:
-        start = found.start() if (found := re.search(re.escape(example.answer), passage, re.IGNORECASE)) else None
+        found = re.search(re.escape(example.answer), passage, re.IGNORECASE)
+        start = found.start() if found else None
     if start is None or not example.answer:
         return bytes(len(passage.encode()))
     end = start + len(example.answer)

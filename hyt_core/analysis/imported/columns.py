@@ -34,6 +34,11 @@ class Parts:
     group: list[str] = field(default_factory=list)
     best_over: list[str] = field(default_factory=list)
 
+    @property
+    def curve_columns(self) -> list[str]:
+        """List the columns that together name a curve, or with a size a law."""
+        return [*self.group, self.curvature] if self.curvature else self.group
+
     def unused(self, columns: Iterable[str]) -> list[str]:
         parts = [getattr(self, item.name) for item in fields(self)]
         used = {name for part in parts for name in (part if isinstance(part, list) else [part])}

@@ -35,4 +35,5 @@ class TableOptions:
 
 def flag(option: str, *columns: str, complement: bool = False) -> str:
     """Write an option as it would be typed, for advice."""
-    return f"`--{option} {shlex.join(columns)}{' --complement' * complement}`"
+    typed = f"--{option} {shlex.join(columns)}"
+    return f"`{typed} --complement`" if complement else f"`{typed}`"

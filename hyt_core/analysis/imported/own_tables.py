@@ -1,4 +1,4 @@
-"""What a `trials.parquet` of ours tells beyond its curves, when it is fitted as a table."""
+"""Read what a `trials.parquet` of ours tells beyond its curves, when it is fitted as a table."""
 
 import numpy as np
 
@@ -25,14 +25,16 @@ def winners(cells: Cells) -> Cells:
     """Leave out the losers of `tune`."""
     if not is_ours(cells) or "selected" not in cells.columns:
         return cells
-    if not (selected := cells["selected"].where(lambda cell: str(cell).lower() != "false")).any():
+    selected = cells["selected"].where(lambda cell: str(cell).lower() != "false")
+    if not selected.any():
         raise InputError("no cell of this tuned sweep has a winner yet")
     return cells.take(selected)
 
 
 def tuned_columns(cells: Cells) -> list[str]:
     """List the settings that differ among the candidates of one variant."""
-    if not is_ours(cells) or not (is_candidate := np.isfinite(numbers(cells, "candidate"))).any():
+    is_candidate = np.isfinite(numbers(cells, "candidate" if is_ours(cells) else None))
+    if not is_candidate.any():
         return []
     cells = cells.take(is_candidate)
     variants = cells.keys(["variant"] if "variant" in cells.columns else [])

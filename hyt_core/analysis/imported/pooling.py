@@ -19,7 +19,8 @@ from hyt_core.settings import InputError
 
 def settings_in(runs: Runs, parts: Parts) -> list[str]:
     """List the unused columns that vary, and that look like settings rather than measurements or bookkeeping."""
-    is_a_log, found = says(parts.tokens or "", names.STEP, names.EPOCH), []
+    is_a_log = says(parts.tokens or "", names.STEP, names.EPOCH)
+    found = []
     for name in parts.unused(runs.cells.columns):
         if name == ROW or is_measurement(name) or says(name, names.INCIDENTAL, names.AMOUNT, names.COMPUTE):
             continue
@@ -49,7 +50,8 @@ def with_groups(runs: Runs, parts: Parts, settings: list[str], reading: Reading)
 
 def best_runs(runs: Runs, parts: Parts, reading: Reading) -> Runs:
     """At each point keep the setting with the lowest mean over seeds. One that diverged in some seed comes last."""
-    points, settings = _points(runs, parts), runs.cells.keys(parts.best_over)
+    points = _points(runs, parts)
+    settings = runs.cells.keys(parts.best_over)
     frame = pd.DataFrame({"point": points, "setting": settings, "value": runs["value"]})
     scores = frame.groupby(["point", "setting"]).value.agg(["mean", "count"]).fillna(np.inf).reset_index()
     winners = scores.sort_values(["count", "mean"], ascending=[False, True]).drop_duplicates("point")
@@ -69,13 +71,16 @@ def told_apart(runs: Runs, parts: Parts) -> Parts:
     """Raise if two different values fall on one point of one seed, with the options that would separate them."""
     runs = runs.take(np.isfinite(runs["value"]))
     keys = combined(len(runs), _points(runs, parts), runs.cells.keys(parts.seed))
-    if (clash := _clash(runs, keys)) is None:
+    clash = _clash(runs, keys)
+    if clash is None:
         return parts
     separating: list[str] = []
-    for name in [*settings_in(runs, parts), *_counters(runs, parts)]:
+    counters = [name for name in parts.unused(runs.cells.columns) if says(name, names.STEP, names.EPOCH)]
+    for name in [*settings_in(runs, parts), *counters]:
         finer = combined(len(runs), keys, runs.cells.keys([name]))
         if finer.max() > keys.max() and _clash(runs, keys):
-            keys, separating = finer, [*separating, name]
+            keys = finer
+            separating.append(name)
     if parts.size and not separating and not parts.seed:  # a law needs no pairs
         return replace(parts, seed=[ROW])
     first, second = runs.cells.places[list(clash)]
@@ -102,24 +107,21 @@ def pooled_notes(runs: Runs, parts: Parts, settings: list[str]) -> list[str]:
 def _harmless_keys(runs: Runs, parts: Parts, name: str) -> list[Floats]:
     """List the quantities that a column may merely restate: t, or for a law N, D, their product or their ratio."""
     if not parts.size:
-        return [runs["t"]] * says(name, names.STEP, names.EPOCH)
+        return [runs["t"]] if says(name, names.STEP, names.EPOCH) else []
     size, tokens = np.log(runs["size"]), np.log(runs["t"])
     is_numeric = len(runs.cells[name].sample()) > 0 and not names.HYPERPARAMETER(name)
     return [size, *(np.round(key, 2) for key in (tokens, tokens + size, tokens - size) if is_numeric)]
 
 
-def curve_keys(runs: Runs, parts: Parts) -> Codes:
-    """Number the curves, or with a size the laws."""
-    return runs.cells.keys([*parts.group, *filter(None, [parts.curvature])])
-
-
 def _points(runs: Runs, parts: Parts) -> Codes:
-    return combined(len(runs), curve_keys(runs, parts), runs["t"], *([runs["size"]] if parts.size else []))
+    axes = [runs["t"], runs["size"]] if parts.size else [runs["t"]]
+    return combined(len(runs), runs.cells.keys(parts.curve_columns), *axes)
 
 
 def _could_be_a_group(runs: Runs, parts: Parts, name: str) -> bool:
     """Tell whether most of a column's values have a curve or a law of their own, and do not just go with the seed."""
-    curves, levels = curve_keys(runs, parts), runs.cells.keys([name])
+    curves = runs.cells.keys(parts.curve_columns)
+    levels = runs.cells.keys([name])
     along = pd.Series(runs["size" if parts.size else "t"]).groupby(levels).nunique()
     seeds = combined(len(runs), curves, runs.cells.keys(parts.seed))
     goes_with_the_seed = seeds.max() + 1 < len(runs) and _is_function_of(levels, seeds)
@@ -127,7 +129,8 @@ def _could_be_a_group(runs: Runs, parts: Parts, name: str) -> bool:
 
 
 def _takes_turns(runs: Runs, parts: Parts, name: str) -> bool:
-    ranges = pd.Series(runs["t"]).groupby([curve_keys(runs, parts), runs.cells.keys([name])]).agg(["min", "max"])
+    keys = [runs.cells.keys(parts.curve_columns), runs.cells.keys([name])]
+    ranges = pd.Series(runs["t"]).groupby(keys).agg(["min", "max"])
     before = ranges.sort_values("min").groupby(level=0)["max"].shift()
     return not (ranges["min"] <= before.reindex(ranges.index)).any()
 
@@ -139,10 +142,6 @@ def _is_function_of(levels: Codes, key: Codes | Floats) -> bool:
 def _clash(runs: Runs, keys: Codes) -> tuple[int, int] | None:
     first = np.unique(keys, return_index=True)[1][keys]
     return next(((int(first[row]), int(row)) for row in np.flatnonzero(runs["value"] != runs["value"][first])), None)
-
-
-def _counters(runs: Runs, parts: Parts) -> list[str]:
-    return [name for name in parts.unused(runs.cells.columns) if says(name, names.STEP, names.EPOCH)]
 
 
 def _advice(parts: Parts, separating: list[str], *, needs_rows: bool) -> str:

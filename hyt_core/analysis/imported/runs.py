@@ -74,7 +74,8 @@ def matching(cells: Cells, conditions: list[str], reading: Reading) -> Cells:
 
 
 def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> Runs:
-    amount, value = parts.tokens or parts.compute, parts.value
+    amount = parts.tokens or parts.compute
+    value = parts.value
     assert amount and value
     units = {name: _unit(cells[name]) for name in (amount, parts.size) if name}
     cells = _without_other_rows(cells, parts, reading)
@@ -101,7 +102,8 @@ def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Readin
         )
     runs = runs.without(runs["t"] == 0, f"at {amount} = 0, which a log scale has no place for", reading)
     in_range = (runs["t"] >= (options.min_tokens or -math.inf)) & (runs["t"] <= (options.max_tokens or math.inf))
-    if not len(runs := runs.without(~in_range, "outside the chosen range of t", reading)):
+    runs = runs.without(~in_range, "outside the chosen range of t", reading)
+    if not len(runs):
         raise InputError("no run lies in the chosen range of t", "min_tokens")
     _check(runs, (runs["t"] > 0) & (runs["t"] < 1e30), "t", "t must be positive for a log scale")
     return _as_errors(runs, value, options, reading)
@@ -109,11 +111,13 @@ def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Readin
 
 def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
     """Leave out rows of units, of totals and of remarks, and the rows of a log that hold other metrics."""
-    amount, value = cells[parts.tokens or parts.compute or ""], cells[parts.value or ""]
+    amount = cells[parts.tokens or parts.compute or ""]
+    value = cells[parts.value or ""]
     labels = [amount.name, *parts.seed, *(parts.unused(cells.columns) if amount.name == HEADER else ())]
     is_summary = np.any([cells[name].where(_names_a_summary) for name in labels], axis=0)
     for column in cells.columns.values():  # under any other name, only a last row that is alone in its word
-        is_summary[-1] |= _names_a_summary(column.cells[last := column.codes[-1]]) and (column.codes == last).sum() == 1
+        last = column.codes[-1]
+        is_summary[-1] |= _names_a_summary(column.cells[last]) and (column.codes == last).sum() == 1
     has_no_amount = amount.where(lambda cell: loosely(cell) is None)
     has_no_number = has_no_amount.copy()
     has_no_number[has_no_amount] = value.take(has_no_amount).where(lambda cell: loosely(split_spread(cell)[0]) is None)
@@ -186,7 +190,8 @@ def _spread(cells: Cells, parts: Parts, options: TableOptions, reading: Reading)
         reading.notes.append(f"{name} is a spread. For an interval, add `--runs N`: the runs behind each mean.")
         return {}
     counts = cells[parts.runs].numbers(cells.places, None) if parts.runs and not options.runs else options.runs
-    counts, sd = np.broadcast_to(np.asarray(counts, float), len(cells)), spread.numbers(cells.places, options.decimal)
+    counts = np.broadcast_to(np.asarray(counts, float), len(cells))
+    sd = spread.numbers(cells.places, options.decimal)
     is_of_the_mean = parts.spread is not None and names.SEM(parts.spread)
     reading.notes.append(f"{name} is read as a standard {'error' if is_of_the_mean else 'deviation between runs'}.")
     return {"sd": sd * np.sqrt(counts.clip(0)) if is_of_the_mean else sd, "runs": counts}
@@ -201,8 +206,10 @@ def _with_tokens_from_compute(runs: Runs, parts: Parts) -> Runs:
 
 def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -> Runs:
     """Bring the values to a scale on which lower is better and 0 is perfect."""
-    values, scale = runs["value"], np.ones(len(runs))  # `scale` is the conversion's slope, which a spread follows
-    if base := names.base_of(name):
+    values = runs["value"]
+    scale = np.ones(len(runs))  # the conversion's slope, which a spread follows
+    base = names.base_of(name)
+    if base:
         reading.notes.append(f"{name!r} is read as logarithms to the base {base:.4g}.")
         values = base ** values.clip(max=200)
         scale = values * math.log(base)
@@ -228,5 +235,6 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
 
 
 def _check(runs: Runs, is_sound: Mask, column: str, rule: str, option: str | None = None) -> None:
-    for row in np.flatnonzero(~is_sound)[:1]:
+    if not is_sound.all():
+        row = np.argmin(is_sound)
         raise InputError(f"{runs.cells.places[row]} gives {runs[column][row]:g}: {rule}", option)

@@ -30,15 +30,16 @@ def one_series(
     notes: list[str],
     tuned: list[str],
 ) -> Series:
-    notes, seeds = [*notes, *_logarithm_warning(runs["t"], parts)], runs.cells.keys(parts.seed)
-    tokens, columns = np.unique(merged := _merge_close(runs["t"], seeds), return_inverse=True)
+    notes = [*notes, *_logarithm_warning(runs["t"], parts)]
+    seeds = runs.cells.keys(parts.seed)
+    merged = _merge_close(runs["t"], seeds)
+    tokens, columns = np.unique(merged, return_inverse=True)
     seed_names = _seed_names(runs, parts, seeds)
     if len(seed_names) == len(runs) and len(tokens) > 1:
         seeds = pd.Series(columns).groupby(columns).cumcount().to_numpy()
         seed_names = list(map(str, range(seeds.max() + 1)))
-        notes += ["No seed occurs twice, so the runs at each t are taken as independent and matched in order."] * bool(
-            seeds.max()
-        )
+        if seeds.any():
+            notes.append("No seed occurs twice, so the runs at each t are taken as independent and matched in order.")
     if len(seed_names) * len(tokens) > MAX_GRID:
         reason = f"a curve has {len(seed_names):,} seeds × {len(tokens):,} sizes, over the limit of {MAX_GRID:,}"
         raise InputError(reason, "seed")
@@ -49,20 +50,22 @@ def one_series(
         grid[seeds[rows], columns[rows]] = numbers[rows]
         return grid
 
-    values, has_diverged = as_grid(runs["value"]), np.isinf(runs["value"])
+    values = as_grid(runs["value"])
+    has_diverged = np.isinf(runs["value"])
     if parts.state:
         has_diverged |= runs.cells[parts.state].where(lambda cell: cell == "diverged")
     diverged = np.isfinite(as_grid(np.ones(len(runs)), has_diverged)) & np.isnan(values)
-    if blank := int((~has_value & ~has_diverged & ~runs.numbers.is_unfinished).sum()):
+    blank = int((~has_value & ~has_diverged & ~runs.numbers.is_unfinished).sum())
+    if blank:
         notes.append(
             f"{blank} of {len(runs)} values are empty or NaN, and are left out. "
             "If those runs diverged, that flatters this curve."
         )
-    if unfinished := int(runs.numbers.is_unfinished.sum()):
-        notes.append(
-            f"{counted(unfinished, 'unfinished run is', 'unfinished runs are')} left out, which may flatter it."
-        )
-    if repeats := int(has_value.sum() - np.isfinite(values).sum()):
+    if runs.numbers.is_unfinished.any():
+        unfinished = counted(int(runs.numbers.is_unfinished.sum()), "unfinished run is", "unfinished runs are")
+        notes.append(f"{unfinished} left out, which may flatter it.")
+    repeats = int(has_value.sum() - np.isfinite(values).sum())
+    if repeats:
         notes.append(f"{counted(repeats, 'repeated row was', 'repeated rows were')} merged.")
     if (merged != runs["t"]).any():
         notes.append("Values of t within 1% of each other in different seeds were merged.")
@@ -115,10 +118,14 @@ def _merge_close(t: Floats, seeds: Codes) -> Floats:
     if not seeds.any():
         return t
     seeds_at = np.split(seeds[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
-    clusters, start, members = np.zeros(len(distinct), int), -np.inf, set[int]()
+    clusters = np.zeros(len(distinct), int)
+    start = -np.inf
+    members = set[int]()
     for number, (value, found) in enumerate(zip(distinct, seeds_at, strict=True)):
         if value > start * 1.01 or not members.isdisjoint(found.tolist()):
-            clusters[number], start, members = 1, value, set()
+            clusters[number] = 1
+            start = value
+            members = set()
         members.update(found.tolist())
     clusters = np.cumsum(clusters) - 1
     return np.asarray((np.bincount(clusters, distinct) / np.bincount(clusters))[clusters][places])

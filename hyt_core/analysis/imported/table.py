@@ -1,4 +1,4 @@
-"""`read_curves`: a user's table of results, as curves and as the runs of joint laws, with an account of how."""
+"""Read a user's table of results as curves and as the runs of joint laws, with an account of how."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,8 +43,11 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
         cells, notes = load_cells(path, options)
     except InputError as error:
         raise InputError(error.reason, error.field and error.field.removeprefix("data.")) from error
-    in_the_file, reading, tuned = list(cells.columns), Reading(notes), own_tables.tuned_columns(cells)
-    cells, options = made_long(filled_down(own_tables.winners(cells), options, notes), options, notes)
+    in_the_file = list(cells.columns)
+    reading = Reading(notes)
+    tuned = own_tables.tuned_columns(cells)
+    cells = filled_down(own_tables.winners(cells), options, notes)
+    cells, options = made_long(cells, options, notes)
     cells = matching(cells, options.where, reading)
     given = given_parts(cells, options)
     eligible = cells.only({cells.find(name) for name in [*in_the_file, *options.named_columns]})
@@ -76,7 +79,8 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
 def _curves_and_laws(
     runs: Runs, parts: Parts, metric: Metric, settings: list[str], tuned: list[str]
 ) -> tuple[list[Series], list[LawRuns]]:
-    series, laws = list[Series](), []
+    series: list[Series] = []
+    laws: list[LawRuns] = []
     for curvature, vary, group in _groups(runs, parts):
         notes = pooling.pooled_notes(group, parts, settings)
         if not parts.size:
@@ -99,11 +103,10 @@ def _curves_and_laws(
 
 def _groups(runs: Runs, parts: Parts) -> list[tuple[float | None, dict[str, Any], Runs]]:
     """Split the runs by group and curvature: in numerical order where the labels are numbers, else in the file's."""
-    columns = [*parts.group, *filter(None, [parts.curvature])]
-    labels = {name: runs.cells[name].labels() for name in columns}
+    labels = {name: runs.cells[name].labels() for name in parts.curve_columns}
     groups = [
         ({name: texts[codes[rows[0]]] for name, (codes, texts) in labels.items()}, runs.take(rows))
-        for rows in _split(pooling.curve_keys(runs, parts))
+        for rows in _split(runs.cells.keys(parts.curve_columns))
     ]
     named = [group for group in groups if parts.curvature and isinstance(group[0][parts.curvature], str)]
     if 0 < len(named) < len(groups):
@@ -120,20 +123,21 @@ def _groups(runs: Runs, parts: Parts) -> list[tuple[float | None, dict[str, Any]
 
 def _split(keys: Codes, so_far: int = 0) -> list[Codes]:
     """List the rows of each key."""
-    if (curves := so_far + keys.max() + 1) > MAX_CURVES:
+    curves = so_far + keys.max() + 1
+    if curves > MAX_CURVES:
         raise InputError(f"the rows make at least {curves:,} curves, over the limit of {MAX_CURVES:,}", "group")
     return np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys))[:-1])
 
 
 def _metric(cells: Cells, parts: Parts, options: TableOptions) -> Metric:
     """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
-    name = "error" if (parts.value or "").isdecimal() else parts.value or ""
-    name = names.stem(name) if names.base_of(name) else name
-    name = f"1 − {name}" if options.complement else name
-    if (
-        not (options.complement or names.base_of(parts.value or ""))
-        and cells[parts.value or ""].sample().min(initial=0) < 0
-    ):
+    column = parts.value or ""
+    name = "error" if column.isdecimal() else column
+    if names.base_of(column):
+        name = names.stem(column)
+    if options.complement:
+        name = f"1 − {name}"
+    elif not names.base_of(column) and cells[column].sample().min(initial=0) < 0:
         name = f"−{name}"
     ours = all_metrics().get(name)
     if ours and (own_tables.is_ours(cells) or ours.noun == RMSE.noun):
@@ -144,7 +148,8 @@ def _metric(cells: Cells, parts: Parts, options: TableOptions) -> Metric:
 def _account(parts: Parts, rows: int, unused: list[str], *, is_wide: bool) -> str:
     played = []
     for part, meaning in _PARTS.items():
-        if (columns := getattr(parts, part)) and not (is_wide and part == "value"):
+        columns = getattr(parts, part)
+        if columns and not (is_wide and part == "value"):
             shown = [{HEADER: HEADER, ROW: "the row"}.get(name, repr(name)) for name in np.atleast_1d(columns).tolist()]
             played.append(f"{' with '.join(shown)} is {meaning}")
     rest = f" Not used: {listed(list(map(repr, unused)), 8)}." if unused else ""

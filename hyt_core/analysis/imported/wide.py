@@ -15,7 +15,8 @@ from hyt_core.readers.columns import match_columns, plain_name, says
 from hyt_core.readers.numbers import loosely
 from hyt_core.settings import InputError
 
-HEADER, ROW = "the header", "row"  # columns that are made here
+HEADER = "the header"  # a column that is made here, as is the next
+ROW = "row"
 
 _MAX_VALUES = 4 * MAX_ROWS
 
@@ -40,7 +41,8 @@ def made_long(cells: Cells, options: TableOptions, notes: list[str]) -> tuple[Ce
         cells = cells.with_columns(Column(ROW, np.arange(len(cells)), [place.split()[-1] for place in cells.places]))
     if options.value and cells.find(options.value):
         return cells, options
-    if by_metric := _exported_runs(free):
+    by_metric = _exported_runs(free)
+    if by_metric:
         return _by_run(cells, options, by_metric, notes)
     if options.value or list(cells.columns)[:2] in (["0", "1"], ["1", "2"]):
         return cells, options
@@ -48,12 +50,12 @@ def made_long(cells: Cells, options: TableOptions, notes: list[str]) -> tuple[Ce
         sizes = [name for name in free if (loosely(name) or 0) > 0]
         return _by_tokens(cells, options, sizes, notes) if len(sizes) > 1 else (cells, options)
     runs = match_columns(free, names.NUMBERED_RUN)
-    is_long = any(
-        is_measurement(name) and not says(name, names.STATISTIC, names.SUMMARY) for name in free if name not in runs
-    )
+    others = [name for name in free if name not in runs]
+    is_long = any(is_measurement(name) and not says(name, names.STATISTIC, names.SUMMARY) for name in others)
     if is_long or not runs or runs == ["r2"]:
         return cells, options
-    if odd := [name for name in free if name not in runs and loosely(name) is not None]:
+    odd = [name for name in others if loosely(name) is not None]
+    if odd:
         raise InputError(f"a column for each seed would not be named {odd[0]!r}; make the table long", "value")
     notes.append(f"Each of the columns {_some(runs)} is a seed.")
     seeds = options.seed or match_columns(free, names.SEED)
@@ -85,15 +87,19 @@ def _by_run(
     if len(chosen) != 1:
         flags = listed([flag("value", metric) for metric in by_metric], 12, "or")
         raise InputError(f"the table has a column for each run and metric. Add {flags}", "value")
-    metric, runs = chosen[0], by_metric[chosen[0]]
+    metric = chosen[0]
+    runs = by_metric[chosen[0]]
     axes = {name: column for name, column in cells.columns.items() if " - " not in name}
     cells = Cells(axes | {name: cells[name] for name in runs.values()}, cells.places)
     is_placed = "run" in map(plain_name, options.named_columns)
-    as_seeds = f" If they are seeds of one curve, add {flag('seed', 'run')}." * (len(runs) > 1 and not is_placed)
-    notes.append(f"Each of the columns {_some(list(runs.values()))} is a run.{as_seeds}")
+    note = f"Each of the columns {_some(list(runs.values()))} is a run."
+    if len(runs) > 1 and not is_placed:
+        note += f" If they are seeds of one curve, add {flag('seed', 'run')}."
+    notes.append(note)
     options = replace(options, value=metric, group=options.group if is_placed else [*options.group, "run"])
-    if not options.tokens and len(first := [name for name in axes if name != ROW]) == 1:
-        options = replace(options, tokens=first[0])
+    amounts = [name for name in axes if name != ROW]
+    if not options.tokens and len(amounts) == 1:
+        options = replace(options, tokens=amounts[0])
     return _melted(cells, list(runs.values()), list(runs), "run", metric), options
 
 

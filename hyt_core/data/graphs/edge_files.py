@@ -47,7 +47,8 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     edges = list(itertools.islice((edge for path in files for edge in _edges(path, data, reading)), MAX_EDGES + 1))
     if len(edges) > MAX_EDGES:
         raise InputError(f"the graph is over the limit of {MAX_EDGES:,} edges")
-    if loops := [edge for edge in edges if edge.first == edge.second]:
+    loops = [edge for edge in edges if edge.first == edge.second]
+    if loops:
         reading.notes.append(f"Loops are ignored: {len(loops):,} in all, the first at {quoted(loops[0].first)}.")
     shortest: dict[tuple[str, str], float] = {}
     repeated = []
@@ -70,7 +71,8 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
 
 def _graph(lengths: dict[tuple[str, str], float]) -> Graph:
     """Number the nodes and edges by name, so that the order of a file's lines does not matter."""
-    names, ends = sorted({name for pair in lengths for name in pair}), sorted(lengths)
+    names = sorted({name for pair in lengths for name in pair})
+    ends = sorted(lengths)
     number = {name: index for index, name in enumerate(names)}
     return Graph(names, np.array([(number[a], number[b]) for a, b in ends]), np.array([lengths[end] for end in ends]))
 
@@ -166,5 +168,6 @@ def _lengths(rows: Rows, column: str | None, data: DataSettings) -> list[float]:
 def _length_cell(cell: Any) -> Any:
     """Take the weight out of the attributes that networkx writes, such as `{'weight': 2}`. Without one it is 1."""
     if isinstance(cell, str) and cell.startswith("{") and cell.endswith("}"):
-        return weight[1] if (weight := _NETWORKX_WEIGHT.search(cell)) else 1
+        weight = _NETWORKX_WEIGHT.search(cell)
+        return weight[1] if weight else 1
     return cell

@@ -51,7 +51,8 @@ class Graph:
         adjacency = (adjacency + adjacency.T).tocsr()
         order = np.argsort(first, kind="stable")
         sources, targets = np.searchsorted(core, first[order]), np.searchsorted(core, second[order])
-        found, step = np.empty(len(first)), max(_DISTANCES_AT_ONCE // len(core), 1)
+        found = np.empty(len(first))
+        step = max(_DISTANCES_AT_ONCE // len(core), 1)
         for start in range(0, len(core), step):
             rows = csgraph.dijkstra(adjacency, indices=np.arange(start, min(start + step, len(core))))
             pairs = slice(*np.searchsorted(sources, [start, start + step]))
@@ -87,13 +88,16 @@ class _HangingTrees:
 
 def _remove_leaves(graph: Graph) -> list[tuple[int, int, int]]:
     """List (leaf, its neighbour, their edge) in the order of removal."""
-    size, ends = len(graph.names), graph.edges.tolist()
+    size = len(graph.names)
+    ends = graph.edges.tolist()
     degree = np.bincount(graph.edges.ravel(), minlength=size).tolist()
     sums = np.bincount(graph.edges.ravel(), np.arange(len(ends)).repeat(2), size)
     edge_sum = sums.astype(np.int64).tolist()  # of a node's remaining edges' numbers; for a leaf, its one edge
-    leaves, removed = [node for node in range(size) if degree[node] == 1], []
+    leaves = [node for node in range(size) if degree[node] == 1]
+    removed = []
     while leaves:
-        if degree[leaf := leaves.pop()] == 0:  # the last node of a graph that is a tree
+        leaf = leaves.pop()
+        if degree[leaf] == 0:  # the last node of a graph that is a tree
             continue
         edge = edge_sum[leaf]
         neighbour = sum(ends[edge]) - leaf

@@ -1,4 +1,4 @@
-"""`load_pairs`: a graph or a set of points as a corpus. A row is two node ids, and its target is their distance."""
+"""Load a graph or a set of points as a corpus. A row is two node ids, and its target is their distance."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -41,7 +41,8 @@ def sample_pairs(nodes: int) -> tuple[Nodes, Nodes]:
     if nodes * (nodes - 1) // 2 <= MAX_PAIRS:
         first, second = np.triu_indices(nodes, 1)
         return first, second
-    random, codes = stream("pairs"), np.zeros(0, np.int64)
+    random = stream("pairs")
+    codes = np.zeros(0, np.int64)
     while len(codes) < MAX_PAIRS:
         low, high = np.sort(random.randint(0, nodes, (2, MAX_PAIRS), np.int64), axis=0)
         codes = np.union1d(codes, (low * nodes + high)[low < high])
