@@ -7,13 +7,13 @@ from typing import Any
 
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
-from hyt_core.analysis.imported.columns import Parts
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
 from hyt_core.analysis.tuning import Choice
 from hyt_core.results.answer import answer
+from hyt_core.results.imported.columns import Parts
 from hyt_core.settings import InputError
 
 

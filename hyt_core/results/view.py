@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyt_core.analysis.curves import Selection, Series, curve_label
-from hyt_core.analysis.imported.table import ImportedTable
 from hyt_core.analysis.laws.documents import LawQuestions, LawRuns, Laws, law_answer, laws_document
 from hyt_core.analysis.laws.of_sweeps import SizeColumn, size_axes, sweep_laws
 from hyt_core.analysis.sweep_series import SweepMetrics
 from hyt_core.analysis.tuning import Choice, choices
 from hyt_core.results.documents import CurveForecast, Fits, TableFits, fits_document, forecasts_document
+from hyt_core.results.imported.table import ImportedTable
 from hyt_core.results.stored import StoredSweep
 from hyt_core.settings import InputError
 from hyt_core.settings.variant import Variant

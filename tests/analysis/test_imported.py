@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
-from hyt_core.analysis.imported.options import TableOptions
-from hyt_core.analysis.imported.table import read_curves
+from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.table import read_curves
 from hyt_service.cli import main
 from tests.analysis.test_fit import T, Y
 from tests.support import SHARED, needs_shared

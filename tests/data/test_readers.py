@@ -16,12 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyt_core import InputError
-from hyt_core.analysis.imported.options import TableOptions
-from hyt_core.analysis.imported.table import read_curves
 from hyt_core.data.examples import YES_NO, read_examples
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.reading import Reading
 from hyt_core.readers import files
+from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.table import read_curves
 from hyt_core.settings import Columns, DataSettings
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec_file import read_spec_file

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from hyt_core import InputError
-from hyt_core.analysis.imported.options import TableOptions
-from hyt_core.analysis.imported.table import read_curves
 from hyt_core.data.examples import read_examples
 from hyt_core.data.graphs.edge_files import read_graph
 from hyt_core.data.reading import Reading
+from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.table import read_curves
 from hyt_core.settings import Columns, DataSettings
 
 ROWS = {

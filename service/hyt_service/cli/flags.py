@@ -9,8 +9,8 @@ from hyt_core.settings.trial import declared
 from hyt_service.cli.output import tell
 
 if TYPE_CHECKING:
-    from hyt_core.analysis.imported.table import ImportedTable
     from hyt_core.results.charts.chart import Look
+    from hyt_core.results.imported.table import ImportedTable
     from hyt_core.results.stored import StoredSweep
     from hyt_core.results.view import View
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from hyt_core import theory
-from hyt_core.analysis.imported.options import TableOptions
-from hyt_core.analysis.imported.table import read_curves
 from hyt_core.results.documents import TableFits
+from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.table import read_curves
 from hyt_core.results.view import View
 from hyt_core.settings.trial import declared
 from hyt_core.sweep.planning.spec import parse_section

@@ -46,8 +46,8 @@ def add_commands(commands: flags.Commands) -> None:
 
 def fit(arguments: argparse.Namespace) -> int:
     """Fit decay exponents, or a joint law in size and data, to anyone's table of results."""
-    from hyt_core.analysis.imported.options import TableOptions
-    from hyt_core.analysis.imported.table import read_curves
+    from hyt_core.results.imported.options import TableOptions
+    from hyt_core.results.imported.table import read_curves
     from hyt_core.results.text import sections
     from hyt_core.results.text.latex import latex_table
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hyt_core.analysis.formatting import listed
-from hyt_core.analysis.imported import names, own_tables
-from hyt_core.analysis.imported.cells import Cells
-from hyt_core.analysis.imported.options import TableOptions, flag
 from hyt_core.readers.columns import match_columns, says
 from hyt_core.readers.numbers import split_spread
+from hyt_core.results.imported import names, own_tables
+from hyt_core.results.imported.cells import Cells
+from hyt_core.results.imported.options import TableOptions, flag
 from hyt_core.settings import InputError
 
 _LARGEST_CURVATURE = 1e6

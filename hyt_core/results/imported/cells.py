@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.options import TableOptions
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.columns import KnownNames, find_column, plain_name, require_column, says
 from hyt_core.readers.numbers import is_number, loosely, parse_column, parse_number
 from hyt_core.readers.records import MAX_COLUMNS, Record, Records
 from hyt_core.readers.tables import read_table
+from hyt_core.results.imported import names
+from hyt_core.results.imported.options import TableOptions
 from hyt_core.settings import InputError
 
 MAX_ROWS = 500_000

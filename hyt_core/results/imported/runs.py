@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.cells import Cells, Column, Mask
-from hyt_core.analysis.imported.columns import Parts, is_measurement
-from hyt_core.analysis.imported.options import TableOptions, flag
-from hyt_core.analysis.imported.wide import HEADER
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.columns import says
 from hyt_core.readers.numbers import MISSING, loosely, split_spread
+from hyt_core.results.imported import names
+from hyt_core.results.imported.cells import Cells, Column, Mask
+from hyt_core.results.imported.columns import Parts, is_measurement
+from hyt_core.results.imported.options import TableOptions, flag
+from hyt_core.results.imported.wide import HEADER
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 

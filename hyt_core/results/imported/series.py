@@ -7,14 +7,14 @@ import pandas as pd
 
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import counted
-from hyt_core.analysis.imported import names, own_tables
-from hyt_core.analysis.imported.cells import Codes
-from hyt_core.analysis.imported.columns import Parts
-from hyt_core.analysis.imported.runs import Runs
-from hyt_core.analysis.imported.wide import HEADER
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.stats.spread import Spread
 from hyt_core.readers.columns import plain_name
+from hyt_core.results.imported import names, own_tables
+from hyt_core.results.imported.cells import Codes
+from hyt_core.results.imported.columns import Parts
+from hyt_core.results.imported.runs import Runs
+from hyt_core.results.imported.wide import HEADER
 from hyt_core.settings import InputError
 from hyt_core.tasks.metrics import Metric
 

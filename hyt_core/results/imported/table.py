@@ -8,14 +8,14 @@ import numpy as np
 
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import counted, listed
-from hyt_core.analysis.imported import names, own_tables, pooling
-from hyt_core.analysis.imported.cells import Cells, Codes, load_cells
-from hyt_core.analysis.imported.columns import Parts, choose_parts, given_parts
-from hyt_core.analysis.imported.options import TableOptions
-from hyt_core.analysis.imported.runs import Reading, Runs, matching, read_runs
-from hyt_core.analysis.imported.series import amount_of, one_series
-from hyt_core.analysis.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.analysis.laws.documents import LawRuns
+from hyt_core.results.imported import names, own_tables, pooling
+from hyt_core.results.imported.cells import Cells, Codes, load_cells
+from hyt_core.results.imported.columns import Parts, choose_parts, given_parts
+from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.runs import Reading, Runs, matching, read_runs
+from hyt_core.results.imported.series import amount_of, one_series
+from hyt_core.results.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.tasks.metrics import RMSE, Metric

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from hyt_core.analysis.formatting import listed
-from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.cells import Codes, combined
-from hyt_core.analysis.imported.columns import Parts, is_measurement
-from hyt_core.analysis.imported.options import flag
-from hyt_core.analysis.imported.runs import Reading, Runs
-from hyt_core.analysis.imported.wide import ROW
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.columns import says
+from hyt_core.results.imported import names
+from hyt_core.results.imported.cells import Codes, combined
+from hyt_core.results.imported.columns import Parts, is_measurement
+from hyt_core.results.imported.options import flag
+from hyt_core.results.imported.runs import Reading, Runs
+from hyt_core.results.imported.wide import ROW
 from hyt_core.settings import InputError
 
 

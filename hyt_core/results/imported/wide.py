@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from hyt_core.analysis.formatting import listed
-from hyt_core.analysis.imported import names
-from hyt_core.analysis.imported.cells import MAX_ROWS, Cells, Column
-from hyt_core.analysis.imported.columns import has_an_amount, is_measurement
-from hyt_core.analysis.imported.options import TableOptions, flag
 from hyt_core.readers.columns import match_columns, plain_name, says
 from hyt_core.readers.numbers import loosely
+from hyt_core.results.imported import names
+from hyt_core.results.imported.cells import MAX_ROWS, Cells, Column
+from hyt_core.results.imported.columns import has_an_amount, is_measurement
+from hyt_core.results.imported.options import TableOptions, flag
 from hyt_core.settings import InputError
 
 HEADER = "the header"  # a column that is made here, as is the next

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hyt_core.analysis.imported.cells import Cells, combined
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.numbers import loosely
+from hyt_core.results.imported.cells import Cells, combined
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import SIZE_SETTINGS, declared
 
