@@ -32,7 +32,8 @@ _OF_FILES = (
     "data.header",
 )
 _OF_A_CORPUS = ("data.source", "data.test_source", "data.max_length", "data.test_fraction", "data.split_seed")
-_OF_SOME_TASKS = ("task.curvature", "task.beta", "task.d", "task.n")
+_OF_TARGETS = ("data.columns.answer", "data.columns.target", "data.columns.label", "data.answers", "data.decimal")
+_OF_SOME_TASKS = ("task.curvature", "task.beta", "task.d", "task.n", *_OF_GRAPHS, *_OF_TARGETS)
 
 
 class TaskKind(ABC):
@@ -41,8 +42,8 @@ class TaskKind(ABC):
     name: str
     objective: Objective
     description = ""  # completes "The task was …" in the methods paragraph
-    own_settings: tuple[str, ...] = ()  # those under task that it reads, apart from noise and seed
-    foreign_settings: tuple[str, ...] = _OF_GRAPHS  # those under data that are for other tasks
+    own_settings: tuple[str, ...] = ()  # those of `_OF_SOME_TASKS` that it reads
+    foreign_settings: tuple[str, ...] = ()  # those that most tasks read, and it does not
     has_random_targets = True  # so that `task.seed` matters even without noise
     engines: tuple[str, ...] = ("reference",)
     default_noise = 0.0
@@ -68,6 +69,8 @@ class TaskKind(ABC):
         """Return the settings of the data and the task that would change nothing here, each with the reason."""
         unread = [name for name in (*_OF_SOME_TASKS, *self.foreign_settings) if name not in self.own_settings]
         unused = dict.fromkeys(unread, f"the {self.name} task does not read it")
+        if corpus and not corpus.report.columns.keys() & {"target", "weight"}:
+            unused["data.decimal"] = "the source has no column of numbers"
         if not (self.has_random_targets or settings.task.noise):
             unused["task.seed"] = f"the targets of {self.name} have no noise"
         if corpus is None:

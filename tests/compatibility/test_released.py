@@ -91,8 +91,12 @@ def test_an_old_sweep_has_the_columns_of_a_new_one(release):
 
 def test_specs_have_their_pinned_ids(release):
     definitions = [plan_of(release.store, sweep["spec"]).definition for sweep in release.sweeps.values()]
-    found = {one.id: sorted(trial.id for trial in trials_of(one)) for one in definitions}
-    assert found == {key: sorted(ids) for key, ids in json.loads((release.folder / "ids.json").read_text()).items()}
+    pinned = json.loads((release.folder / "ids.json").read_text())
+    assert {one.id for one in definitions} == set(pinned)
+    for one in definitions:
+        planned = {trial.id for trial in trials_of(one)}
+        trained = set(pinned[one.id])
+        assert trained < planned if one.spec.get("tune_seeds") else trained == planned  # pilots rule some out
 
 
 def test_resubmitting_trains_nothing_and_the_trial_files_give_the_same_tables(release):
@@ -136,10 +140,10 @@ def test_every_setting_has_its_first_default_listed():
 
 
 def dry_runs_after_editing(release, tmp_path, specs, *edits):
-    """Plans the specs with a copy of the code in which each (old, new) is replaced in the settings."""
+    """Plans the specs with a copy of the code in which each (old, new) is replaced."""
     copy = shutil.copytree(ROOT / "hyt_core", tmp_path / "code/hyt_core", ignore=shutil.ignore_patterns("__pycache__"))
     for name, old, new in edits:
-        path = copy / "settings" / name
+        path = copy / name
         assert path.read_text().count(old) == 1
         path.write_text(path.read_text().replace(old, new))
     script = (
@@ -155,10 +159,11 @@ def dry_runs_after_editing(release, tmp_path, specs, *edits):
 def test_adding_settings_keeps_the_ids_until_one_is_used(release, tmp_path):
     spec, anchors = release.sweeps["answer"]["spec"], {"trial.py": ["split_seed", "depth"], "sweep.py": ["cpus"]}
     edits = [
-        (file, f"\n    {name}: ", f'\n    novel: int = setting(3, "New.")\n    {name}: ')
+        (f"settings/{file}", f"\n    {name}: ", f'\n    novel: int = setting(3, "New.")\n    {name}: ')
         for file, names in anchors.items()
         for name in names
     ]
+    edits.append(("models/kinds/hyt.py", "settings = (*_PHRASES,", 'settings = ("model.novel", *_PHRASES,'))
     using = [spec | {section: spec[section] | {"novel": 4}} for section in ("data", "model")]
     found = dry_runs_after_editing(release, tmp_path, [spec, spec | {"seeds": 3}, *using], *edits)
     assert found == [(True, 16, 0), (False, 16, 8), (False, 0, 16), (False, 0, 16)]
@@ -167,5 +172,5 @@ def test_adding_settings_keeps_the_ids_until_one_is_used(release, tmp_path):
 def test_changing_a_default_changes_the_ids_of_the_trainings_that_it_changes(release, tmp_path):
     spec = release.sweeps["answer"]["spec"]
     as_before = spec | {"train": spec["train"] | {"batch_size": 16}}
-    edit = ("trial.py", "batch_size: int = setting(16", "batch_size: int = setting(32")
+    edit = ("settings/trial.py", "batch_size: int = setting(16", "batch_size: int = setting(32")
     assert dry_runs_after_editing(release, tmp_path, [spec, as_before], edit) == [(False, 0, 16), (True, 16, 0)]

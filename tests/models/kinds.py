@@ -28,10 +28,12 @@ _SMALL = {
 
 
 def write_sources(folder, tokenizer):
-    chance, lines = random.Random(0), ["question,passage,answer,score,label"]
+    chance, lines = random.Random(0), ["question,passage,answer,score,label,length"]
     for _ in range(150):
         question, passage = (" ".join(chance.choices("abcdefgh", k=chance.randint(3, 9))) for _ in range(2))
-        lines.append(f"{question},{passage},{passage[0]},{passage.count('a') / 8},{'xy'['a' in passage]}")
+        lines.append(
+            f"{question},{passage},{passage[0]},{passage.count('a') / 8},{'xy'['a' in passage]},{len(passage)}"
+        )
     (folder / "rows.csv").write_text("\n".join(lines[:121]))
     (folder / "other.csv").write_text("\n".join(lines[:1] + lines[121:]))
     (folder / "edges.csv").write_text("source,target,weight\n" + "".join(f"n{i // 2},n{i},1.5\n" for i in range(2, 40)))

@@ -16,7 +16,7 @@ class Neighbours(OnePassKind):
     def fit(self, cell, task):
         model = cell.settings.model
         vectors = np.random.default_rng(0).normal(size=(task.vocab_size or task.inputs.shape[1], model.dim))
-        tokens = vectors[task.inputs] if task.vocab_size else task.inputs @ vectors
+        tokens = vectors[task.inputs] if task.vocab_size else np.tanh(task.inputs @ vectors)
         means = np.add.reduceat(tokens, task.offsets[:-1]) / np.diff(task.offsets)[:, None]
         tree = KDTree(means[task.train])
         targets = task.targets.values(task.train)

@@ -42,7 +42,8 @@ def test_its_estimates_are_near_what_a_trial_then_has(kind, task, tasks):
     _, cells, corpus, runtime = planned(small_spec(kind, tasks[task]))
     (result,) = trained(cells, corpus, runtime)
     assert KINDS[kind].steps(cells[0], corpus) == pytest.approx(result.steps, abs=2)
-    assert KINDS[kind].parameters(cells[0].settings, corpus) in (None, pytest.approx(result.parameters, rel=0.5))
+    parameters = KINDS[kind].parameters(cells[0].settings, corpus)
+    assert parameters is None or parameters == pytest.approx(result.parameters, rel=0.5)
     assert 0 < KINDS[kind].seconds(cells[0], corpus) <= KINDS[kind].seconds(replace(cells[0], tokens=10**6), corpus)
 
 

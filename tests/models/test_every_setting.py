@@ -62,7 +62,7 @@ OF_THE_MODEL = {
     "train.clip": 1e-9,
 }
 CHOOSE_THE_CASE = ("data.source", "task.kind", "model.kind", "train.engine")
-UP_TO_THE_FACTORY = {"model.head_dim", "model.hidden", "model.positions", "model.truncate", "model.norm"}
+UP_TO_THE_FACTORY = {"model.heads", "model.head_dim", "model.hidden", "model.positions", "model.truncate", "model.norm"}
 
 CASES = [(kind, task, engine) for kind, task in SERVED for engine in getattr(KINDS[kind], "engines", ["auto"])]
 
@@ -99,7 +99,8 @@ def test_the_settings_of_a_model(kind, task, engine, tasks):
     changes = OF_THE_MODEL | {name: KINDS[kind].defaults[name] + 1 for name in own_options(kind)}
     if kind == "custom":
         changes = {name: value for name, value in changes.items() if name not in UP_TO_THE_FACTORY}
-    assert faults(kind, tasks[task] | {"train.engine": engine}, changes) == []
+    validation = {} if KINDS[kind].reads("train.patience") else {"train.validate": True}  # which patience implies
+    assert faults(kind, tasks[task] | validation | {"train.engine": engine}, changes) == []
 
 
 @pytest.mark.parametrize("context", [{}, {"train.validate": True}, {"data.test_source": "other.csv"}], ids=str)
@@ -110,6 +111,12 @@ def test_the_settings_of_a_task(task, context, tasks, monkeypatch):
         context = {"task.noise": 0.2}  # they have no test file
     changes = {name: value for name, value in OF_THE_TASK.items() if name not in context}
     assert faults("hyt", tasks[task] | context, changes) == []
+
+
+@pytest.mark.parametrize("task", ["answer", "regress", "classify", "denoise", "next_token"])
+def test_a_column_of_targets_is_used_or_warned_of(task, tasks):
+    columns = {"data.columns.answer": "question", "data.columns.target": "length", "data.columns.label": "answer"}
+    assert faults("hyt", tasks[task], columns) == []
 
 
 @pytest.mark.parametrize("source", [None, "synthetic", "synthetic:tree"])
@@ -148,7 +155,7 @@ def test_a_released_axis_that_changes_nothing_keeps_its_trials_and_is_warned_of(
 
 @pytest.mark.parametrize("name", ["task.curvature", "train.lr", "model.options.other"])
 def test_a_new_kind_refuses_what_it_would_ignore_unless_that_is_the_default(name, tasks):
-    with pytest.raises(InputError, match=f"^{name}: has no effect, since the"):
+    with pytest.raises(InputError, match=f"^{name.removesuffix('.other')}: (other )?has no effect, since the"):
         planned(small_spec("neighbours", tasks["holder"], {name: 2}))
     at_its_default = {name: declared()[name].default} if name in declared() else {}
     assert planned(small_spec("neighbours", tasks["holder"], at_its_default))[0].notices == []

@@ -19,6 +19,7 @@ from hyt_core.settings.trial import OPTION, with_values
 from hyt_core.tasks.registry import task_kind
 
 _FOR_EVERY_MODEL = ("model.kind", "train.validate", "train.validation_fraction")
+_ASKED_FOR_ON_ANY_TASK = ("data.answers", "data.columns.answer")  # by the reader, of a file that leaves doubt
 _DEFAULTS = Settings().flat()
 
 
@@ -64,8 +65,9 @@ def check_unused(spec: Spec, trainings: Sequence[Training]) -> list[str]:
             continue
         why = listed(list(dict.fromkeys(training.why_unused(name) for training in in_vain)))
         is_used = not all(training.why_unused(name) for training in trainings)
-        if not is_used and not all(may_be_ignored(name, training.settings.model.kind) for training in in_vain):
-            raise InputError(f"has no effect, since {why}{_who_reads(name, in_vain[0].settings)}", name)
+        was_ignored = all(may_be_ignored(name, training.settings.model.kind) for training in in_vain)
+        if not (is_used or was_ignored or name in _ASKED_FOR_ON_ANY_TASK):
+            raise _refusal(name, why, in_vain[0].settings)
         if any(_repeats_trials(name, spec, training.settings) for training in in_vain):
             warnings.append(f"Some trials differ in {name} alone, and will be the same, since {why}.")
         elif not is_used:
@@ -86,11 +88,14 @@ def _changed(settings: Settings) -> list[str]:
     return changed + [OPTION + keyword for keyword in settings.model.options]
 
 
-def _who_reads(name: str, settings: Settings) -> str:
+def _refusal(name: str, why: str, settings: Settings) -> InputError:
+    reason = f"has no effect, since {why}"
     readers = [kind.name for kind in MODELS.all().values() if kind.reads(name)]
-    if not (readers and is_unread(name, settings)):
-        return ""
-    return f". It is used only with model.kind: {listed(readers, joiner='or')}"
+    if readers and is_unread(name, settings):
+        reason += f". It is used only with model.kind: {listed(readers, joiner='or')}"
+    if name.startswith(OPTION):
+        return InputError(f"{name.removeprefix(OPTION)} {reason}", "model.options")
+    return InputError(reason, name)
 
 
 def _about_the_sweep(spec: Spec, every: Sequence[Settings]) -> list[str]:

@@ -14,6 +14,7 @@ from hyt_core.tasks.task import Task
 
 class Answer(TaskKind):
     name = "answer"
+    own_settings = ("data.columns.answer", "data.answers")
     description = "marking each question's answer"
     objective = SquaredError()
     engines = ALL_ENGINES

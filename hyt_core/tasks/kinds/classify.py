@@ -18,6 +18,7 @@ from hyt_core.tasks.task import Task
 
 class Classify(CategoricalKind):
     name = "classify"
+    own_settings = ("data.columns.label",)
     description = "classification"
     has_random_targets = False
 

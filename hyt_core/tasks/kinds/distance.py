@@ -23,11 +23,11 @@ class Distance(TaskKind):
     objective = SquaredError()
     engines = ALL_ENGINES
     has_random_targets = False
+    own_settings = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight", "data.decimal")
     foreign_settings = (
         "data.tokenizer",
         "data.max_length",
-        "data.answers",
-        *(f"data.columns.{part}" for part in ("question", "passage", "answer", "text", "target", "label")),
+        *(f"data.columns.{part}" for part in ("question", "passage", "text")),
     )
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:

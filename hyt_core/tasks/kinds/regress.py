@@ -14,6 +14,7 @@ from hyt_core.tasks.task import Task
 
 class Regress(TaskKind):
     name = "regress"
+    own_settings = ("data.columns.target", "data.decimal")
     description = "regression on a numeric column"
     objective = SquaredError()
     engines = ALL_ENGINES
