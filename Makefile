@@ -14,7 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/hyt demo
 
+# Bytecode first: the tests start hundreds of processes, which may be set not to write any.
 test: install
+	$(BIN)/python -m compileall -q hyt_core service
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The same tests, with each of the product's dependencies at the lowest version that pyproject.toml declares.

@@ -26,10 +26,10 @@ TIMINGS = ["train_seconds", "trial_seconds"]
 VICTIMS = {"worker": "ray::Worker", "scheduler": "-m hyt_core.sweep.scheduling.scheduler", "head": "/gcs_server "}
 
 
-def specs(kills: int) -> list[dict[str, object]]:
-    """About three trials of a second in each sweep, for each kill."""
+def specs(kills: int, epochs: int) -> list[dict[str, object]]:
+    """About three trials in each sweep, for each kill. At 10 epochs, one takes about a second."""
     seeds = max(kills // 3, 2)
-    base = {"data": {"source": "synthetic"}, "model": {"dim": 32}, "train": {"epochs": 10}, "seeds": seeds}
+    base = {"data": {"source": "synthetic"}, "model": {"dim": 32}, "train": {"epochs": epochs}, "seeds": seeds}
     base["token_counts"] = [6000, 12000, 24000, 48000]
     rounds = {"tune": {"train.lr": [0.003, 0.01]}, "tune_seeds": 1, "curvatures": [0.5]}
     rounds["precision"] = {"half_width": 1e-6, "max_seeds": max(2 * seeds, 6)}
@@ -90,9 +90,10 @@ def run(store: Path, wanted: list[dict[str, object]], kills: int, chance: random
         lab.head.stop()
 
 
-def compare(folder: Path, kills: int, seed: int) -> int:
+def compare(folder: Path, kills: int, seed: int, epochs: int = 10) -> int:
     """Returns the number of rows, which are equal bit for bit."""
-    shaken, calm = (run(folder / str(count), specs(kills), count, random.Random(seed)) for count in (kills, 0))
+    wanted = specs(kills, epochs)
+    shaken, calm = (run(folder / str(count), wanted, count, random.Random(seed)) for count in (kills, 0))
     for one, other in zip(shaken, calm, strict=True):
         pd.testing.assert_frame_equal(*(sweep.trials.drop(columns=TIMINGS) for sweep in (one, other)), check_exact=True)
         pd.testing.assert_frame_equal(one.history, other.history, check_exact=True)

@@ -1,7 +1,11 @@
 """Keeps every test away from the user's store, cache, cluster and network."""
 
+import gc
 import json
 import os
+
+# Tests run side by side, and the idle threads of a pool would spin on each other's cores.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pytest
 import torch
@@ -12,13 +16,19 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is first imported, which torch may do
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the test modules imported
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    of_all_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base  # so that one compiles the kernels
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("RAY_", "AWS_", "HYT_"))]:
             if name != "HYT_REQUIRE_PROGRAMS":
                 patch.delenv(name)
-        patch.setenv("HYT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HYT_CACHE", str(of_all_workers / "cache"))
         patch.setenv("HYT_STORE", str(tmp_path_factory.mktemp("default-store")))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -43,7 +43,7 @@ def test_it_runs_through_rest_tuning_the_cli_the_report_and_the_form(listed, tmp
         page.get_by_label("Start from").select_option("known-rate")
         page.get_by_label("Model", exact=True).select_option("neighbours")
         page.get_by_label("Token counts").fill("200, 400")
-        expect(page.get_by_label("Width")).to_have_attribute("placeholder", "6", timeout=30_000)
+        expect(page.get_by_label("Width", exact=True)).to_have_attribute("placeholder", "6", timeout=30_000)
         expect(page.locator("[id='train.lr-said']")).to_have_text("Not used by this model.")
         press(page, "Start the sweep")
         page.wait_for_url(re.compile("sweeps/"))

@@ -17,7 +17,7 @@ from hyt_core.tasks.registry import TASKS, task_kind
 from tests.filling import fill
 from tests.models.kinds import KINDS, SERVED, planned, small_spec, trained
 
-pytestmark = pytest.mark.usefixtures("listed")
+pytestmark = pytest.mark.usefixtures("listed", "small_test_sets")
 
 
 @pytest.mark.parametrize(("kind", "task"), SERVED)

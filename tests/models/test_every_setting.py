@@ -10,7 +10,7 @@ from hyt_core.settings.trial import declared
 from hyt_core.tasks.registry import TASKS
 from tests.models.kinds import KINDS, SERVED, own_options, planned, small_spec, trained
 
-pytestmark = pytest.mark.usefixtures("listed")
+pytestmark = pytest.mark.usefixtures("listed", "small_test_sets")
 
 # A value for each setting that must change a trial. Those for reading a file do not fit it, so they must be refused.
 OF_THE_TASK = {
@@ -115,7 +115,7 @@ def test_the_settings_of_a_task(task, context, tasks, monkeypatch):
 
 @pytest.mark.parametrize("task", ["answer", "regress", "classify", "denoise", "next_token"])
 def test_a_column_of_targets_is_used_or_warned_of(task, tasks):
-    columns = {"data.columns.answer": "question", "data.columns.target": "length", "data.columns.label": "answer"}
+    columns = {"data.columns.answer": "label", "data.columns.target": "length", "data.columns.label": "answer"}
     assert faults("hyt", tasks[task], columns) == []
 
 

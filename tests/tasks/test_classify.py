@@ -122,4 +122,4 @@ def test_loss_is_the_default_metric_with_its_unit_by_every_way_in(sweep, capsys)
     )
     assert main(["fit", sweep.status.results, "--at", "2k", "--rmse", "0.01"]) == 0
     printed = capsys.readouterr().out
-    assert ("RMSE" in printed, "to reach 0.01 nats" in printed) == (False, True)
+    assert ("RMSE" in printed, "To reach 0.01 nats" in printed) == (False, True)

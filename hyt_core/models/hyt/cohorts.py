@@ -49,6 +49,7 @@ def run_cohorts(hyt: SteppedKind, cells: Sequence[Cell], corpus: Corpus | None, 
     """Train cells that have one `cohort_key`. A cohort that runs out of memory starts again as two."""
     size = members_that_fit(cells[0], corpus, runtime.device, runtime.gpu_share)
     results: list[Result] = []
+    ran_out_of_memory = False
     while len(results) < len(cells):
         waiting = cells[len(results) :]
         try:
@@ -61,8 +62,10 @@ def run_cohorts(hyt: SteppedKind, cells: Sequence[Cell], corpus: Corpus | None, 
             if not (size and is_out_of_memory(error)):
                 raise
             size = min(size, len(waiting)) // 2
-        gc.collect()  # an error's traceback holds the cohort
-        torch.cuda.empty_cache()
+            ran_out_of_memory = True
+        if ran_out_of_memory or runtime.device == "cuda":
+            gc.collect()  # an error's traceback holds the cohort
+            torch.cuda.empty_cache()
     return results
 
 
