@@ -75,7 +75,8 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     kinds = [task_kind(name) for name in values.of("task.kind")]
     task = " or ".join(kind.description or kind.name for kind in kinds)
     details = values.if_set("task.noise", "Gaussian noise of {} on the targets")
-    details += [f"{name.partition('.')[2]} = {values(name)}" for kind in kinds for name in kind.own_settings]
+    own = [name for kind in kinds for name in kind.own_settings if name.startswith("task.")]
+    details += [f"{name.removeprefix('task.')} = {values(name)}" for name in own]
     resplit = {(True,): "anew for each seed", (False,): "once for all seeds"}.get(
         tuple(values.of("data.resplit")), "once, or anew for each seed"
     )
