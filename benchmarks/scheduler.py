@@ -19,6 +19,7 @@ WORKERS = 2
 REAL = {"data": {"source": "synthetic"}, "model": {"dim": 32}, "resources": {"max_concurrent": WORKERS}}
 SHORT = REAL | {"train": {"epochs": 10}, "token_counts": ["20k", "40k"]}
 INSTANT = {"task": {"kind": "holder"}, "model": {"kind": "kst"}, "curvatures": [0]}
+FUNCTION = "tests.models.functions:instant"
 
 
 def run(service: Service, spec: dict[str, object]) -> pd.DataFrame:
@@ -75,14 +76,29 @@ def memory(service: Service, trials: int) -> None:
         print(f"After {done:6,d} trials the scheduler holds {held:.0f} MB; {np.ptp(stored):.0f} ms a trial", flush=True)
 
 
+def functions(service: Service) -> None:
+    """2,000 trials of a function that takes no time, from the POST until the sweep has ended."""
+    model = {"kind": "function", "function": FUNCTION}
+    spec = {"model": model, "train_sizes": list(range(1, 21)), "seeds": 100, "resources": {"max_concurrent": WORKERS}}
+    started = time.perf_counter()
+    trials = run(service, spec)
+    whole, between = (
+        (seconds / len(trials)) * 1000 for seconds in (time.perf_counter() - started, np.ptp(trials.stored))
+    )
+    print(
+        f"{len(trials):,} trials of a function: {whole:.1f} ms each; {between:.1f} ms from the first stored to the last"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10_000)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Service(folder) as service:
+    with tempfile.TemporaryDirectory() as folder, Service(folder, env={"HYT_FACTORIES": FUNCTION}) as service:
         sharing(service)
         utilisation(service)
         memory(service, arguments.trials)
+        functions(service)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from hyt_core.models.kind import Runtime
 from hyt_core.models.registry import run_trial
 from hyt_core.results.sweep import Sweep
 from hyt_core.store import Store
+from hyt_core.sweep.cluster.attempt import attempt
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
@@ -52,6 +54,22 @@ def fill(store, spec=SPEC, train=by_a_known_law):
             break
         ledger.next_round()
     return Sweep(store, lifecycle.submit(store, plan, None).id)
+
+
+def run_here(store, spec):
+    """Train a sweep in this process, as its workers would."""
+    plan = plan_of(store, spec)
+    ledger = Ledger(store, plan.definition)
+    while ledger.missing and not ledger.counts().failed:
+        for trial in ledger.missing:
+            variant = plan.definition.variants[trial.variant]
+            runtime = Runtime(factory_source=plan.factory_sources.get(variant.factory_digest))
+            ledger.add(trial, *attempt([trial.cell], plan.corpora.get(variant.fingerprint), runtime).results)
+        if not ledger.counts().failed:
+            ledger.next_round()
+    sweep_id = lifecycle.submit(store, plan, None).id
+    ledger.publish()  # with the failed rows, which the store has no files for
+    return Sweep(store, sweep_id)
 
 
 def first_task(spec):

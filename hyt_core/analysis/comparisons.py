@@ -1,7 +1,12 @@
-"""Paired comparisons of curves along one axis. Seeds pair the runs, which roughly halves the intervals."""
+"""Paired comparisons of curves. Seeds pair the runs, which roughly halves the intervals.
+
+- Along an axis, each curve is compared with the first of those that agree with it on every other axis.
+- Along `arm`, it is compared with the first curve that has the same data and task.
+- With a `reference`, every curve is compared with that one.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +18,13 @@ from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_s
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
 from hyt_core.analysis.stats.power_law import PowerLaw
-from hyt_core.analysis.stats.sample import Floats, Sample, checked_arrays, complete_sample
+from hyt_core.analysis.stats.sample import Floats, Sample, checked_arrays, complete_sample, on_a_log_scale
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.variant import ARM, SHARED_BY_ARMS, SWEEP_AXIS
 from hyt_core.tasks.metrics import Metric
 
+WHOLE_CURVES = "curve"  # the axis of comparisons with a named reference
 UNTUNED = (
     "This comparison is untuned: each curve was trained at one setting, so a difference may be that setting's. "
     "Put the learning rate, the decay and the initial scale under tune."
@@ -39,6 +46,8 @@ class Comparison:
     vary: dict[str, Any]
     metric: str
     label: str
+    reference_label: str  # of the curve that it is compared with
+    unit: str  # what t counts
     n_seeds: int
     data_multiplier: Multiplier | None  # how many times more data the reference needs for the same error
     data_multiplier_by_level: list[LevelMultiplier]
@@ -67,15 +76,20 @@ def compare_curves(tokens: ArrayLike, reference: ArrayLike, other: ArrayLike) ->
     rows = len(series[0].seeds)
     if rows != len(series[1].seeds):
         raise InputError(f"must have a row for each of the reference's {rows} seeds, since rows are pairs", "other")
-    found = compare(series, "curve")
+    found = compare(series, WHOLE_CURVES)
     if not found:
         raise InputError("no seed has a value in both curves at any t")
     return found[0]
 
 
-def compare(series: Sequence[Series], axis: str = "curvature") -> list[Comparison]:
-    """Compare each series with the first value of `axis`, among those that agree on every other axis."""
-    found = list(filter(None, (_compared(*pair, axis) for pair in _pairs(series, axis))))
+def default_axis(series: Sequence[Series]) -> str:
+    return ARM if any(ARM in one.vary for one in series) else "curvature"
+
+
+def compare(series: Sequence[Series], axis: str = "curvature", reference: str | None = None) -> list[Comparison]:
+    """Compare curves along an axis, or with the `reference`, which is a curve's label or an arm's name."""
+    pairs = _pairs(series, axis, reference)
+    found = list(filter(None, (_compared(*pair, None if reference else axis) for pair in pairs)))
     comparisons = [comparison for comparison, _, _ in found]
     adjust([saved.log_ratio for _, saved, _ in found])
     adjust([comparison.rmse for comparison in comparisons])
@@ -92,42 +106,76 @@ def compare(series: Sequence[Series], axis: str = "curvature") -> list[Compariso
     return comparisons
 
 
-def left_out(series: Sequence[Series], axis: str = "curvature") -> list[str]:
+def left_out(series: Sequence[Series], axis: str = "curvature", reference: str | None = None) -> list[str]:
     """Name each curve with results that `compare` cannot use, and say why."""
-    varying = [name for name in _place(series[0]) if len({repr(_place(one)[name]) for one in series}) > 1]
-    if axis not in varying:
-        hint = f"Nothing is compared along {axis}. The curves differ in {listed(varying)}: use --compare-by."
-        return [hint] if varying else []
+    varying = varying_axes(series)
+    if not varying:
+        return []
+    if axis not in (*varying, ARM) and not reference:
+        return [f"Nothing is compared along {axis}. The curves differ in {listed(varying)}: use --compare-by."]
     notes = [f"{one.label} is not compared: every run diverged." for one in series if one.diverged_throughout]
     notes += [f"{one.label} is not compared: it has no finite value." for one in series if one.is_blank]
-    pairs = _pairs(series, axis)
-    for one, reference in pairs:
-        if one.sample.values.size and _paired_samples(one, reference) is None:
-            notes.append(f"{one.label} is not compared: it shares no seed and t with {reference.label}.")
+    pairs = _pairs(series, axis, reference)
+    for one, other in pairs:
+        if one.sample.values.size and _paired_samples(one, other) is None:
+            notes.append(f"{one.label} is not compared: it shares no seed and t with {other.label}.")
     partnered = {one for pair in pairs for one in pair}
-    alone = (one for one in series if one not in partnered and not (one.diverged_throughout or one.is_blank))
-    return notes + [f"{one.label} is not compared: no usable curve differs from it in {axis} alone." for one in alone]
+    alone = (one for one in _usable(series) if one not in partnered)
+    why = "no other curve can be" if reference or axis == ARM else f"no usable curve differs from it in {axis} alone"
+    return notes + [f"{one.label} is not compared: {why}." for one in alone]
 
 
-def _pairs(series: Sequence[Series], axis: str) -> list[tuple[Series, Series]]:
-    axes = ["curvature", *(series[0].vary if series else ())]
+def varying_axes(series: Sequence[Series]) -> list[str]:
+    """List the axes in which some curves differ."""
+    places = [one.place for one in series]
+    return [name for name in (places[0] if places else ()) if len({place[name] for place in places}) > 1]
+
+
+def _pairs(series: Sequence[Series], axis: str, reference: str | None) -> list[tuple[Series, Series]]:
+    """Pair each curve with its reference."""
+    if reference:
+        named = _named(series, reference)
+        return [(one, named) for one in _usable(series) if one is not named]
+    axes = list(series[0].place) if series else ["curvature"]
     if axis not in axes:
         raise InputError(f"{quoted(axis)} is not an axis of these curves; {suggest(axis, axes)}", "compare_by")
-    usable = [one for one in series if not (one.diverged_throughout or one.is_blank)]
-    rest = {one: repr([value for name, value in _place(one).items() if name != axis]) for one in usable}
-    is_numeric = all(isinstance(_place(one)[axis], int | float) for one in usable)
+    usable = [one for one in _usable(series) if axis in _place(one)]
+    rest = {one: _held_equal(one, axis) for one in usable}
+    is_numeric = axis != ARM and all(isinstance(_place(one)[axis], int | float) for one in usable)
     references: dict[str, Series] = {}
     for one in sorted(usable, key=lambda one: _place(one)[axis]) if is_numeric else usable:
         references.setdefault(rest[one], one)
     return [(one, references[rest[one]]) for one in usable if references[rest[one]] is not one]
 
 
+def _usable(series: Sequence[Series]) -> list[Series]:
+    return [one for one in series if not (one.diverged_throughout or one.is_blank)]
+
+
+def _named(series: Sequence[Series], name: str) -> Series:
+    """Find a curve by its label, or else the first curve of an arm."""
+    found = [one for one in series if one.label == name] or [one for one in series if one.vary.get(ARM) == name]
+    if not found:
+        labels = [one.label for one in series]
+        raise InputError(f"{quoted(name)} is no curve's label; {suggest(name, labels)}", "reference")
+    return found[0]
+
+
+def _held_equal(one: Series, axis: str) -> str:
+    """Return a curve's place on the axes that it must share with its reference."""
+    names = [name for name in _place(one) if name != axis]
+    if axis == ARM:
+        names = [name for name in names if name == SWEEP_AXIS or name.replace("_", ".").startswith(SHARED_BY_ARMS)]
+    return repr([(name, _place(one)[name]) for name in sorted(names)])
+
+
 def _place(one: Series) -> dict[str, Any]:
     return {"curvature": one.curvature, **one.vary}
 
 
-def _name(one: Series, axis: str) -> str:
-    return axis_label(axis, _place(one)[axis])
+def _name(one: Series, axis: str | None) -> str:
+    """Name a curve by what sets it apart in a comparison."""
+    return one.label if axis is None or axis == ARM else axis_label(axis, _place(one)[axis])
 
 
 def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | None:
@@ -140,37 +188,40 @@ def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | N
 
     if not (len(tokens) and seeds):
         return None
-    present = (shared(one, tokens, seeds) > 0) & (shared(reference, tokens, seeds) > 0)
-    grid = complete_sample(tokens, np.where(present, 1.0, np.nan), seeds)
-    ours, theirs = (
-        Sample(grid.tokens, shared(s, grid.tokens, grid.seeds), grid.seeds, grid.notes) for s in (one, reference)
-    )
+    present = on_a_log_scale(shared(one, tokens, seeds)) & on_a_log_scale(shared(reference, tokens, seeds))
+    grid = complete_sample(tokens, np.where(present, 1.0, np.nan), seeds, one.unit)
+    ours, theirs = (replace(grid, values=shared(which, grid.tokens, grid.seeds)) for which in (one, reference))
     return (ours, theirs) if grid.values.size else None
 
 
 @np.errstate(all="ignore")
-def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, DataSaved, Pair] | None:
+def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Comparison, DataSaved, Pair] | None:
     samples = _paired_samples(one, reference)
     if samples is None:
         return None
     ours, theirs = samples
-    gaps = ours.values - theirs.values
+    metric = one.metric
+    gaps = theirs.values - ours.values if metric.rises else ours.values - theirs.values
     fits = (one.curve.fit, reference.curve.fit)
     saved = data_multiplier(theirs, ours)
+    saved = replace(saved, by_level=[replace(at, level=metric.flipped(at.level)) for at in saved.by_level])
     laws = all(fit.verdict != "poor_fit" for fit in fits)
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
-    pair = Pair(ours=_name(one, axis), theirs=_name(reference, axis), metric=one.metric, both_follow_laws=laws)
+    pair = Pair(
+        ours=_name(one, axis), theirs=_name(reference, axis), metric=metric, unit=one.unit, both_follow_laws=laws
+    )
     tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
     by_tokens = zip(ours.tokens, gaps.T, theirs.values.mean(0), strict=True)
-    diverged = one.n_diverged + reference.n_diverged
     comparison = Comparison(
-        axis=axis,
-        value=_place(one)[axis],
-        reference=_place(reference)[axis],
+        axis=axis or WHOLE_CURVES,
+        value=_place(one)[axis] if axis else one.label,
+        reference=_place(reference)[axis] if axis else reference.label,
         curvature=one.curvature,
         vary=one.vary,
         metric=one.metric.name,
         label=f"{one.label} against {pair.theirs}",
+        reference_label=reference.label,
+        unit=one.unit.name,
         n_seeds=len(gaps),
         data_multiplier=saved.overall,
         data_multiplier_by_level=saved.by_level,
@@ -180,9 +231,19 @@ def _compared(one: Series, reference: Series, axis: str) -> tuple[Comparison, Da
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,
         points=[PairedPoint(tokens=float(t), rmse=paired(gap, level)) for t, gap, level in by_tokens],
         tuned=tuned,
-        notes=[*ours.notes, f"{left_out_runs(diverged)}."] if diverged else list(ours.notes),
+        notes=[*ours.notes, *_doubts(one, reference)],
     )
     return comparison, saved, pair
+
+
+def _doubts(one: Series, reference: Series) -> list[str]:
+    doubts = []
+    diverged = one.n_diverged + reference.n_diverged
+    if diverged:
+        doubts.append(f"{left_out_runs(diverged)}.")
+    if ARM in one.vary and one.tuned is not None and bool(one.tuned) != bool(reference.tuned):
+        doubts.append(f"Only {(one if one.tuned else reference).label} was tuned, which favours it.")
+    return doubts
 
 
 def _alpha_gap(ours: Sample, theirs: Sample) -> Difference:

@@ -1,4 +1,7 @@
-"""Curves: a metric against tokens for one curvature and one choice of the `vary` axes, with its fit."""
+"""Curves: a metric against the amount of data, for one curvature and one choice of the other axes, with its fit.
+
+A score that rises is fitted as its error, 1 − score. So a `Series` and a fit hold errors, and a `Point` the score.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +14,17 @@ import numpy as np
 from hyt_core.analysis.formatting import as_setting, axis_label, counted
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
-from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval, on_a_log_scale
 from hyt_core.analysis.stats.spread import Spread, with_spread
 from hyt_core.analysis.stats.verdicts import Fit
+from hyt_core.analysis.units import TOKENS, Unit
 from hyt_core.models.registry import model_kind
 from hyt_core.settings import Settings
+from hyt_core.settings.variant import ARM, Variant
 from hyt_core.tasks.metrics import RMSE, Metric
 from hyt_core.tasks.registry import task_kind
 
+NOT_ON_THIS_AXIS = "–"  # the place of an arm that lacks another arm's axis
 _UNTESTED_MISS = 0.03  # share of the curve's fall
 
 
@@ -48,7 +54,7 @@ class Point:
     missing: int  # pending, failed, or without this metric
     baseline: float | None  # the score of a predictor that ignores its input
     fitted: float | None  # None where the fit is rejected
-    residual: float | None  # the mean over the best law, minus 1, whether or not the law holds
+    residual: float | None  # the mean error over the best law, minus 1, whether or not the law holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +65,8 @@ class CurveFit(Fit):
     n_diverged: int  # runs, which the fit leaves out
     reference_exponent: float | None  # the HyT paper's 1/(2d+1)
     minimax_exponent: float | None  # β/(2β + dn), on the holder task
+    label: str
+    unit: str  # what t counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +75,7 @@ class Curve:
     vary: dict[str, Any]
     metric: str
     label: str
+    unit: str
     points: list[Point]
     fit: CurveFit
 
@@ -80,35 +89,39 @@ class Series:
     metric: Metric
     tokens: Floats  # [T]
     seeds: list[Any]
-    values: Floats  # [S, T], NaN where there is none
+    values: Floats  # [S, T], as errors; NaN where there is none
     diverged: Floats | None = None  # [T], counts
-    baselines: Floats | None = None  # [S, T]
+    baselines: Floats | None = None  # [S, T], as errors
     spread: Spread | None = None  # where the one row of values is of means
     settings: Settings | None = None
     notes: Sequence[str] = ()
     tuned: Sequence[str] | None = None  # the settings that were tuned; None if that is not known
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow, if known
     noise: float = 0.0  # σ of the task's targets
-    amount: str = "tokens"  # what t counts
+    unit: Unit = TOKENS
+    has_curvature: bool = True  # if not, its curvature of 0 is left out of its label
+    axes: Sequence[str] = ()  # of the curves beside it, where they may be more than its own
+    is_measured: bool = True  # false if its finished trials do not have this metric
     least_half_width: float = 0.0  # of the exponent's interval: what `precision` asked for
 
     @property
     def label(self) -> str:
-        return curve_label(self.curvature, self.vary) or self.metric.name
+        return curve_label(self.curvature if self.has_curvature else None, self.vary) or self.metric.name
 
     @property
     def place(self) -> dict[str, str]:
-        """Its value on each axis, as text."""
-        return {name: as_setting(value) for name, value in {"curvature": self.curvature, **self.vary}.items()}
+        """Its value on each axis, as text. The arm comes first."""
+        values = {"curvature": self.curvature, **dict.fromkeys(self.axes, NOT_ON_THIS_AXIS), **self.vary}
+        return {name: as_setting(values[name]) for name in sorted(values, key=lambda name: name != ARM)}
 
     @property
     def context(self) -> Context:
         metric = self.metric
         held_out = self.metric.name in (RMSE.column("test"), RMSE.column("validation"))
         return Context(
-            noun="error" if metric.noun == RMSE.noun else metric.noun,
+            noun="error" if metric.noun == RMSE.noun else metric.as_error.noun,
             unit=metric.unit,
-            amount=self.amount,
+            score=metric if metric.rises else None,
             lowest=self.noise if held_out else 0,
             highest=metric.highest or math.inf,
             token_range=self.token_range,
@@ -125,12 +138,14 @@ class Series:
 
     @property
     def is_blank(self) -> bool:
-        """Whether it is an imported curve whose rows all lack a value. A sweep's may still be running."""
-        return self.settings is None and not self.n_diverged and not np.isfinite(self.values).any()
+        """Whether it has no value, and will get none. A sweep's curve may still be running."""
+        is_final = self.settings is None or not self.is_measured
+        return is_final and not self.n_diverged and not np.isfinite(self.values).any()
 
     @cached_property
     def sample(self) -> Sample:
-        return complete_sample(self.tokens, np.where(self.values == 0, np.nan, self.values), self.seeds)
+        fitted = np.where(on_a_log_scale(self.values), self.values, np.nan)
+        return complete_sample(self.tokens, fitted, self.seeds, self.unit)
 
     @cached_property
     def last_point(self) -> Point | None:
@@ -148,9 +163,9 @@ class Series:
             used = np.isin(self.tokens, self.sample.tokens)
             fit = with_spread(fit, self.sample, Spread(self.spread.sd[used], self.spread.runs[used]), self.context)
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric.name}
+        place |= {"label": self.label, "unit": self.unit.name}
         return Curve(
             **place,
-            label=self.label,
             points=[self._point(j, best[j], holds) for j in range(len(self.tokens))],
             fit=CurveFit(
                 **vars(fit),
@@ -163,15 +178,11 @@ class Series:
 
     def _with_missing_runs_explained(self, fit: Fit) -> Fit:
         """Say which runs the fit leaves out, and where too few are left, give that as the cause."""
-        zeros = int((self.values == 0).sum())
-        if zeros:
-            fit = replace(
-                fit, notes=[*fit.notes, f"{counted(zeros, 'run')} scored exactly 0, which a log scale leaves out."]
-            )
+        fit = replace(fit, notes=[*fit.notes, *self._off_the_log_scale()])
         if self.is_blank:
             return replace(fit, summary="It has no finite value.", advice=None, notes=list(self.notes))
         if fit.verdict == "exponent_only" and len(self.tokens) > 3:
-            fit = replace(fit, advice="Fewer than 4 token counts have all their runs.")
+            fit = replace(fit, advice=f"Fewer than 4 {self.unit.sizes} have all their runs.")
         if not self.n_diverged:
             return fit
         advice = "Lower the learning rate, or clip the gradient; more seeds would diverge too."
@@ -183,6 +194,18 @@ class Series:
         fit = replace(fit, notes=[*fit.notes, f"{left_out_runs(self.n_diverged)}, which flatters this curve."])
         planned_enough = len(self.seeds) > 1 and len(self.tokens) > 1
         return replace(fit, advice=advice) if fit.verdict == "insufficient_data" and planned_enough else fit
+
+    def _off_the_log_scale(self) -> list[str]:
+        perfect = int((self.values == 0).sum())
+        others = int((np.isfinite(self.values) & ~on_a_log_scale(self.values)).sum()) - perfect
+        notes = []
+        if perfect:
+            score = self.metric.flipped(0)
+            notes.append(f"{counted(perfect, 'run')} scored exactly {score:g}, which a log scale leaves out.")
+        if others:
+            where = "below 0, or beyond 1e-30 to 1e30"
+            notes.append(f"{counted(others, 'run')} had a {self.context.noun} {where}, which a log scale leaves out.")
+        return notes
 
     def _best_law(self, fit: Fit, law: PowerLaw | None) -> tuple[Floats, bool]:
         """Return the best law at each t, or a straight line if that serves, and whether it may be drawn as a fit."""
@@ -229,17 +252,22 @@ class Series:
             high = mean + half
         diverged = 0 if self.diverged is None else int(self.diverged[j])
         baselines = np.zeros(0) if self.baselines is None else self.baselines[np.isfinite(self.baselines[:, j]), j]
+        metric = self.metric
+        if low is not None and high is not None:
+            low = max(low, 0.0) if values.min() >= 0 else low
+            high = min(high, metric.highest or math.inf)
+        low, high = metric.flipped_interval(low, high)
         return Point(
             tokens=int(tokens) if tokens.is_integer() and tokens < 2**53 else tokens,
             n=runs,
-            mean=mean,
+            mean=metric.flipped(mean),
             sd=sd,
-            low=None if low is None else max(low, 0.0),
-            high=None if high is None else min(high, self.metric.highest or math.inf),
+            low=low,
+            high=high,
             diverged=diverged,
             missing=len(self.seeds) - len(values) - diverged,
-            baseline=float(baselines.mean()) if len(baselines) else None,
-            fitted=finite(best) if holds else None,
+            baseline=metric.flipped(float(baselines.mean())) if len(baselines) else None,
+            fitted=metric.flipped(finite(best)) if holds else None,
             residual=None if mean is None else finite(mean / best - 1),
         )
 
@@ -257,6 +285,11 @@ class Reference:
 def curve_label(curvature: float | None, vary: dict[str, Any]) -> str:
     parts = [axis_label(name, value) for name, value in vary.items()]
     return ", ".join(parts if curvature is None else [*parts, axis_label("curvature", curvature)])
+
+
+def variant_label(variant: Variant, curvature: float | None) -> str:
+    """Name one of a variant's curves. The name is empty if nothing sets it apart."""
+    return curve_label(curvature if variant.has_curvature else None, variant.vary)
 
 
 def left_out_runs(diverged: int) -> str:

@@ -2,6 +2,8 @@
 
 import math
 
+from hyt_core.settings.variant import ARM
+
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
     """Format a value such as `0.196 [0.191, 0.200]`, with enough digits to show the interval's width."""
@@ -36,6 +38,8 @@ def as_setting(value: object) -> str:
 
 
 def axis_label(name: str, value: object) -> str:
+    if name == ARM and isinstance(value, str):
+        return value
     return f"{'c' if name == 'curvature' else name} = {as_setting(value)}"
 
 

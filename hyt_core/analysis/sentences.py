@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hyt_core.analysis.formatting import as_count, as_factor, listed
 from hyt_core.analysis.stats.differences import Difference
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier
+from hyt_core.analysis.units import Unit
 from hyt_core.tasks.metrics import Metric
 
 _UNEVEN = 1.25  # ratio between levels from which one multiplier would mislead
@@ -16,6 +17,7 @@ class Pair:
     ours: str  # such as "c = 1"
     theirs: str  # the reference
     metric: Metric
+    unit: Unit
     both_follow_laws: bool
 
 
@@ -27,7 +29,8 @@ def multiplier_sentences(saved: DataSaved, pair: Pair) -> list[str]:
     needs = f"{pair.theirs} needs {as_factor(found.estimate, found.low, found.high)} as much data"
     if ratio is None:
         return [f"{needs} for the same {metric.noun}, which is a bound, since the curves share no level."]
-    levels = f"{saved.by_level[-1].level:.4g} to {metric.with_unit(f'{saved.by_level[0].level:.4g}')}"
+    lowest, highest = sorted(at.level for at in (saved.by_level[0], saved.by_level[-1]))
+    levels = f"{lowest:.4g} to {metric.with_unit(f'{highest:.4g}')}"
     if ratio.p_value is None:
         verdict = "with no interval"
     elif ratio.sign:
@@ -44,10 +47,10 @@ def difference_sentences(
     tokens = list(by_tokens)
     noun = pair.metric.noun
     unit = f" {pair.metric.unit}".rstrip()
-    last = f"{as_count(tokens[-1])}, {_finding(f'the {noun} of {pair.ours}', by_tokens[tokens[-1]], unit)}."
+    last = f"{pair.unit.of(tokens[-1])}, {_finding(f'the {noun} of {pair.ours}', by_tokens[tokens[-1]], unit)}."
     if exponent is None:
         return [f"At t = {last}"]
-    span = f"the {len(tokens)} token counts from {as_count(tokens[0])} to {as_count(tokens[-1])}"
+    span = f"the {len(tokens)} {pair.unit.sizes} from {as_count(tokens[0])} to {pair.unit.of(tokens[-1])}"
     slope = "The exponent" if pair.both_follow_laws else "The average slope, which is no exponent here,"
     return [
         f"At the largest t, {last}",
@@ -87,13 +90,13 @@ def _crossing(by_tokens: dict[float, Difference], pair: Pair) -> list[str]:
     runs = [(sign, [tokens for tokens, _ in run]) for sign, run in itertools.groupby(clear, lambda item: item[1])]
     if len(runs) < 2:
         return []
-    places = [f"t = {as_count(a[-1])} and {as_count(b[0])}" for (_, a), (_, b) in itertools.pairwise(runs)]
-    sides = [f"{'higher' if sign > 0 else 'lower'} at {_some_of(tokens)}" for sign, tokens in runs]
+    places = [f"t = {as_count(a[-1])} and {pair.unit.of(b[0])}" for (_, a), (_, b) in itertools.pairwise(runs)]
+    sides = [f"{'higher' if sign > 0 else 'lower'} at {_some_of(tokens, pair.unit)}" for sign, tokens in runs]
     return [
         f"The curves cross between {', and between '.join(places)}: {pair.ours} is clearly {'; then '.join(sides)}."
     ]
 
 
-def _some_of(tokens: list[float]) -> str:
-    counts = list(map(as_count, tokens))
-    return listed(counts) if len(counts) < 4 else f"{len(counts)} token counts from {counts[0]} to {counts[-1]}"
+def _some_of(tokens: list[float], unit: Unit) -> str:
+    counts = [*map(as_count, tokens[:-1]), unit.of(tokens[-1])]
+    return listed(counts) if len(counts) < 4 else f"{len(counts)} {unit.sizes} from {counts[0]} to {counts[-1]}"

@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hyt_core.analysis.curves import curve_label, finite
+from hyt_core.analysis.curves import finite, variant_label
+from hyt_core.analysis.formatting import counted
+from hyt_core.analysis.sweep_metrics import maximized, names_its_scores, score_names
 from hyt_core.settings.trial import declared
 from hyt_core.settings.variant import Variant
+from hyt_core.tasks.metrics import Metric, own_metric
 from hyt_core.tasks.registry import task_kind
+from hyt_core.training.result import deciding_score
 
 _CELL = ["curvature", "tokens", "seed"]
 _POINT = ["curvature", "tokens"]
@@ -36,6 +40,7 @@ class Choice:
     vary: dict[str, Any]
     label: str
     tokens: int
+    unit: str  # what that counts
     metric: str  # the validation column that decides
     candidates: list[Candidate]
 
@@ -55,7 +60,10 @@ def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[
             selected[rows.index] = (rows.candidate == winner) & ~rows.seed.isin(variant.pilot_seeds)
             continue
         complete = rows[rows.groupby(_CELL).candidate.transform("size") == len(variant.candidates)]
-        ranked = complete.sort_values([deciding_column(variant), "candidate"], na_position="last")
+        metric = deciding_metric(variant, rows, variants)
+        ranked = complete.sort_values(
+            [metric.name, "candidate"], ascending=[not metric.rises, True], na_position="last"
+        )
         selected[ranked.drop_duplicates(_CELL).index] = True
     return np.asarray(selected)
 
@@ -73,14 +81,19 @@ def pilot_winners(trials: pd.DataFrame, variants: Sequence[Variant]) -> Winners:
         expected = len(variant.pilot_seeds) * len(variant.candidates)
         rows = rows[rows.groupby(_POINT).seed.transform("size") == expected].sort_values("seed")  # for equal sums
         by_candidate = rows.assign(diverged=rows.status == "diverged").groupby([*_POINT, "candidate"], as_index=False)
-        totals = by_candidate.agg(diverged=("diverged", "sum"), validation=(deciding_column(variant), "mean"))
-        for best in totals.sort_values(["diverged", "validation", "candidate"]).drop_duplicates(_POINT).itertuples():
+        metric = deciding_metric(variant, rows, variants)
+        totals = by_candidate.agg(diverged=("diverged", "sum"), validation=(metric.name, "mean"))
+        ranked = totals.sort_values(["diverged", "validation", "candidate"], ascending=[True, not metric.rises, True])
+        for best in ranked.drop_duplicates(_POINT).itertuples():
             winners[number, float(best.curvature), int(best.tokens)] = int(best.candidate)
     return winners
 
 
-def deciding_column(variant: Variant) -> str:
-    return task_kind(variant.settings.task.kind).objective.measures[0].column("validation")
+def deciding_metric(variant: Variant, trials: pd.DataFrame, every: Sequence[Variant]) -> Metric:
+    """Return the validation score that ranks a variant's candidates, given its trials."""
+    if names_its_scores(variant):
+        return own_metric(deciding_score(score_names(trials)), maximized(every), largest=0)
+    return task_kind(variant.settings.task.kind).objective.measures[0].metric("validation")
 
 
 def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
@@ -88,18 +101,19 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
     found = []
     for number, rows in trials[trials.candidate.notna()].groupby("variant"):
         variant = variants[number]
-        column = deciding_column(variants[number])
+        metric = deciding_metric(variant, rows, variants)
         chose = rows.seed.isin(variant.pilot_seeds) | (not variant.pilot_seeds)
         rows = rows.assign(
             wins=rows.selected & (rows.status == "ok"),
-            validation=rows[column].where(chose),
+            validation=rows[metric.name].where(chose),
             diverged=chose & (rows.status == "diverged"),
         )
         totals = rows.groupby(["curvature", "tokens", "candidate"], as_index=False).agg(
             wins=("wins", "sum"), validation=("validation", "mean"), diverged=("diverged", "sum")
         )
         order = ["wins", "diverged", "validation"] if variant.pilot_seeds else ["wins", "validation"]
-        ranked = totals.sort_values(order, ascending=[name != "wins" for name in order], kind="stable")
+        ascending = {"wins": False, "diverged": True, "validation": not metric.rises}
+        ranked = totals.sort_values(order, ascending=[ascending[name] for name in order], kind="stable")
         for (curvature, tokens), of_point in ranked.groupby(["curvature", "tokens"]):
             candidates = [
                 Candidate(
@@ -110,11 +124,31 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
                 )
                 for row in of_point.itertuples()
             ]
-            place = {"curvature": float(curvature), "vary": variant.vary, "tokens": int(tokens)}
-            found.append(
-                Choice(**place, label=curve_label(curvature, variant.vary), metric=column, candidates=candidates)
+            choice = Choice(
+                curvature=float(curvature),
+                vary=variant.vary,
+                label=variant_label(variant, curvature),
+                tokens=int(tokens),
+                unit=variant.settings.data.unit,
+                metric=metric.name,
+                candidates=candidates,
             )
+            found.append(choice)
     return found
+
+
+def blind_choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
+    """Warn of winners that had no finite validation score, which only a user's function can give."""
+    warnings = []
+    winners = trials[trials.candidate.notna() & trials.selected & (trials.status == "ok") & trials.score_names.notna()]
+    for number, rows in winners.groupby("variant"):
+        name = deciding_metric(variants[number], rows, variants).name
+        blind = int(rows[name].isna().sum())
+        if blind:
+            warnings.append(
+                f"The function gave no finite {name} in {counted(blind, 'cell')}, so tuning was blind there."
+            )
+    return warnings
 
 
 def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
@@ -128,7 +162,7 @@ def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[st
             for end, value in _open_ends(name, tried).items():
                 at_end = rows.candidate.isin([place for place, one in enumerate(tried) if one == value])
                 if at_end.mean() > 0.5 or at_end[rows.tokens == variant.token_counts[-1]].mean() > 0.5:
-                    curves_at[name, end, value].append(curve_label(curvature, variant.vary))
+                    curves_at[name, end, value].append(variant_label(variant, curvature) or "the curve")
     return [
         f"The winners of {'; '.join(labels)} sit at the end of a tuned range: overall or at the largest t, most have "
         f"the {end} {name}, {value:g}. A better value may lie beyond it, so widen the range for all curves."

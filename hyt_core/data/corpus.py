@@ -17,6 +17,8 @@ from hyt_core.settings import DataSettings, InputError
 
 MAX_TOKENS = 200_000_000
 MAX_ROWS = 5_000_000
+MAX_TEXT_BYTES = 2**30
+TEXT_PARTS = ("question", "passage", "answer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +76,9 @@ class Corpus:
     classes: NDArray[np.int32] | None = None  # [rows], for classify; −1 if unlabelled
     edges: NDArray[np.int32] | None = None  # [edges, 2], of a graph
     names: list[str] | None = None  # of the classes, or of the nodes
+    groups: NDArray[np.int64] | None = None  # [rows], equal for rows with one value of `data.columns.group`
+    text: NDArray[np.uint8] | None = None  # UTF-8. It is kept only for the models that read it
+    text_offsets: NDArray[np.int64] | None = None  # [3·rows + 1], where each of a row's `TEXT_PARTS` starts
 
     @classmethod
     def from_tokens(cls, ids: NDArray[np.int32], offsets: NDArray[np.int64], **given: Any) -> Self:
@@ -87,6 +92,19 @@ class Corpus:
             "held_out": np.zeros(rows, bool),
         }
         return cls(ids=ids, offsets=offsets, **blank | given)
+
+    @property
+    def has_tokens(self) -> bool:
+        """Whether it was tokenised. If not, each row is one placeholder."""
+        return self.vocab_size > 1
+
+    def texts(self, part: str, rows: NDArray[np.int64]) -> list[str]:
+        """Return one of the `TEXT_PARTS` of some rows."""
+        assert self.text is not None and self.text_offsets is not None
+        places = len(TEXT_PARTS) * rows + TEXT_PARTS.index(part)
+        spans = zip(self.text_offsets[places].tolist(), self.text_offsets[places + 1].tolist(), strict=True)
+        text = self.text.data
+        return [str(text[start:stop], "utf-8") for start, stop in spans]
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -125,6 +143,39 @@ class Corpus:
             return cls(**arrays, vocab_size=about["vocab_size"], report=report, names=about.get("names"))
         except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, NotImplementedError):
             return None
+
+
+class OptionalColumns:
+    """Collects the arrays that only some corpora have, so that the others keep their fingerprints."""
+
+    def __init__(self, *, keeps_text: bool) -> None:
+        self.keeps_text = keeps_text
+        self._groups = array("q")
+        self._text = bytearray()
+        self._text_offsets = array("q", [0])
+
+    def add(self, group: str | None, question: str | None, passage: str, answer: str | None) -> None:
+        if group is not None:
+            self._groups.append(passage_key(list(group.encode())))
+        for part in (question, passage, answer) if self.keeps_text else ():
+            self._text += (part or "").encode()
+            self._text_offsets.append(len(self._text))
+        if len(self._text) > MAX_TEXT_BYTES:
+            raise InputError(f"the text is over the limit of {MAX_TEXT_BYTES:,} bytes")
+
+    def arrays(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"groups": np.array(self._groups, np.int64)} if self._groups else {}
+        if self.keeps_text:
+            found |= {
+                "text": np.frombuffer(self._text, np.uint8),
+                "text_offsets": np.array(self._text_offsets, np.int64),
+            }
+        return found
+
+
+def text_key(text: str) -> int:
+    """Hash a passage whatever its case and spacing. Where examples are counted, no tokenizer has a say in the split."""
+    return passage_key(list(" ".join(text.casefold().split()).encode()))
 
 
 def passage_key(tokens: list[int]) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hyt_core.data import appearances
+from hyt_core.data.classes import label_text
 from hyt_core.data.columns import assign_columns, example_names
 from hyt_core.data.reading import Reading
 from hyt_core.readers.columns import plain_name
@@ -34,6 +35,7 @@ class Example:
     answer_start: int | None
     target: object  # the raw cell: its decimal mark is settled over the whole column
     label: object
+    group: str | None
 
 
 def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: bool = True) -> Iterator[Example]:
@@ -57,9 +59,11 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
             parts = _assign(list(known.values()), path, data, reading, answers)
         if len(cells) < len(record):
             _refuse_twins(record, parts, where)
-        texts = {
+        texts: dict[str, str] = {
             part: _text(cells.get(parts[part]), where) for part in ("question", "passage", "text") if part in parts
         }
+        if "group" in parts:
+            texts["group"] = label_text(cells.get(parts["group"])) or ""
         empty = [part for part, text in texts.items() if not text.strip()]
         if empty:
             if any(value not in (None, "") for value in record.values()):
@@ -72,7 +76,9 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         if len(first_texts) < 200:
             first_texts.append(passage)
         last_where = where
-        yield Example(where, question, passage, answer, _located(answer, start, passage), target, label)
+        yield Example(
+            where, question, passage, answer, _located(answer, start, passage), target, label, texts.get("group")
+        )
     if first_texts and len(known) == 1:
         reading.notes += appearances.word_list_warning(path.name, first_texts)
     elif first_texts:

@@ -10,20 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from hyt_core.data.corpus import Corpus, Report
+from hyt_core.data.corpus import Corpus, OptionalColumns, Report
 from hyt_core.data.passages import encode_passages
 from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
-from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
+from hyt_core.data.tokenizer import NoTokenizer, Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.data.tokenizing import encode_examples
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
+from hyt_core.settings.trial import UnitName
 
 _READER_VERSION = 6  # raise it when the same file would be read differently
 
 Files = Sequence[Path]
-Encoder = Callable[[Files, Files, DataSettings, Tokenizer], Corpus]
+Encoder = Callable[[Files, Files, DataSettings, Tokenizer, OptionalColumns], Corpus]
 
 
 def load_corpus(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
@@ -43,7 +44,8 @@ def load_passages(data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
 
 def reading_settings(data: DataSettings) -> DataSettings:
     """Reset the settings that act only after the corpus has been read, so that equal corpora get equal settings."""
-    return dataclasses.replace(data, test_fraction=0.5, split_seed=0, resplit=False, vocabulary=None)
+    unit: UnitName = "tokens" if data.unit == "tokens" else "examples"
+    return dataclasses.replace(data, test_fraction=0.5, split_seed=0, resplit=False, vocabulary=None, unit=unit)
 
 
 def source_files(data: DataSettings, access: SourceAccess) -> tuple[Files, Files]:
@@ -102,15 +104,21 @@ def _load_text(form: str, encode: Encoder, data: DataSettings, access: SourceAcc
     if data.source in (SYNTHETIC_TREE, SYNTHETIC_PLANE):
         raise InputError(f"{data.source} has no text, and serves only the distance task", "task.kind")
     if data.source == "synthetic":
+        if access.keeps_text:
+            raise InputError("synthetic is made of token ids, and this model reads text", "data.source")
         if data.test_source is not None:
             raise InputError("cannot be combined with the synthetic source", "data.test_source")
         return zipf_corpus(longest=min(40, data.max_length))
     files = source_files(data, access)
-    tokenizer = find_tokenizer(data.tokenizer, confined=access.confined)
+    needs_tokens = not access.keeps_text or data.unit == "tokens" or encode is encode_passages
+    tokenizer = find_tokenizer(data.tokenizer, confined=access.confined) if needs_tokens else None
 
     def read(files: Files, test_files: Files) -> Corpus:
-        return encode(files, test_files, data, load_tokenizer(tokenizer))
+        optional = OptionalColumns(keeps_text=access.keeps_text)
+        return encode(files, test_files, data, load_tokenizer(tokenizer) if needs_tokens else NoTokenizer(), optional)
 
+    if access.keeps_text:
+        form += " with text"
     return cached_corpus(form, data, files, read, also=[tokenizer] if tokenizer else [])
 
 

@@ -25,10 +25,11 @@ _NOT_DATA = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class SourceAccess:
-    """What a source may refer to."""
+    """What a source may refer to, and what is wanted of it."""
 
     confined: bool = False  # paths must lie in the data directory
     uploads: Callable[[str], Path] | None = None  # finds the file of a `dataset:<id>`
+    keeps_text: bool = False
 
 
 LOCAL = SourceAccess()

@@ -54,6 +54,10 @@ class Tokenizer(ABC):
         """Return each text's ids, without special tokens."""
 
     @abstractmethod
+    def decode(self, ids: list[int]) -> str:
+        """Return the text that some ids stand for, as the tokenizer normalises it."""
+
+    @abstractmethod
     def spellings(self) -> dict[int, str]:
         """Return how each id is written."""
 
@@ -76,8 +80,22 @@ class ByteTokenizer(Tokenizer):
     def encode(self, texts: list[str]) -> list[list[int]]:
         return [list(text.encode(errors="replace")) for text in texts]
 
+    def decode(self, ids: list[int]) -> str:
+        return bytes(ids).decode(errors="ignore")  # a window may end inside a letter
+
     def spellings(self) -> dict[int, str]:
         return {byte: repr(bytes([byte]))[2:-1] for byte in range(256)} | {256: "<end>"}
+
+
+class NoTokenizer(ByteTokenizer):
+    """Stands in where nothing counts or reads tokens: every text is one placeholder."""
+
+    def __init__(self) -> None:
+        self.opening, self.closing = [], []
+        self.vocab_size = 1
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        return [[0] for _ in texts]
 
 
 class HubTokenizer(Tokenizer):
@@ -102,6 +120,9 @@ class HubTokenizer(Tokenizer):
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         return [item.ids for item in self._backend.encode_batch(texts, add_special_tokens=False, **self._options)]
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._backend.decode(ids, skip_special_tokens=False))
 
     def spellings(self) -> dict[int, str]:
         return {number: piece for piece, number in self._backend.get_vocab().items()}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyt_core.data.classes import MAX_CLASSES, ClassColumn
-from hyt_core.data.corpus import Corpus, check_corpus_size, passage_key
+from hyt_core.data.corpus import Corpus, OptionalColumns, check_corpus_size, passage_key, text_key
 from hyt_core.data.examples import YES_NO, Example, in_batches, read_examples
 from hyt_core.data.reading import Reading
 from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
@@ -28,10 +28,11 @@ def encode_examples(
     test_files: Iterable[Path],
     data: DataSettings,
     tokenizer: Tokenizer,
+    optional: OptionalColumns,
     for_classes: bool = False,
 ) -> Corpus:
     """Return a corpus with a row for each example. It has answers and numeric targets, or `for_classes` classes."""
-    builder = _Builder(data, tokenizer, answers=not for_classes)
+    builder = _Builder(data, tokenizer, optional, answers=not for_classes)
     for paths, held_out in ((files, False), (test_files, True)):
         for path in paths:
             builder.add_file(path, held_out)
@@ -41,7 +42,8 @@ def encode_examples(
 
 
 class _Builder:
-    def __init__(self, data: DataSettings, tokenizer: Tokenizer, *, answers: bool) -> None:
+    def __init__(self, data: DataSettings, tokenizer: Tokenizer, optional: OptionalColumns, *, answers: bool) -> None:
+        self.optional = optional
         self.data = data
         self.tokenizer = tokenizer
         self.reading = Reading()
@@ -78,22 +80,25 @@ class _Builder:
     def _add(self, batch: list[Example], held_out: bool) -> None:
         texts = list({text for example in batch for text in _texts(example)})
         encoded = dict(zip(texts, self.tokenizer.encode(texts), strict=True))
+        counts_tokens = self.data.unit == "tokens"  # if not, every tokenizer must give the same rows and splits
         for example in batch:
             passage = encoded[example.passage]
-            if not passage:
+            if not passage and counts_tokens:
                 self.reading.skip("no tokens", example.where)
                 continue
             question = None if example.question is None else encoded[example.question]
             ids, place = self.tokenizer.join(question, passage, self.data.max_length)
+            ids = ids or [0]
             marks = bytearray(len(ids))
-            is_bytes = isinstance(self.tokenizer, ByteTokenizer)
+            is_bytes = type(self.tokenizer) is ByteTokenizer
             in_answer = _byte_marks(example) if is_bytes else _answer_marks(example, encoded)
             marks[place] = in_answer[: place.stop - place.start]
             if 1 in marks:  # most corpora have no answers, and then their marks take no memory
                 self.marks += bytes(len(self.ids) - len(self.marks)) + marks
             self.ids.extend(ids)
             self.offsets.append(len(self.ids))
-            self.passages.append(passage_key(passage))
+            self.passages.append(passage_key(passage) if counts_tokens else text_key(example.passage))
+            self.optional.add(example.group, example.question, example.passage, example.answer)
             self.held_out.append(held_out)
             self.text_tokens += len(passage) + len(question or ())
             question_is_cut = question is not None and ids[len(self.tokenizer.opening) :][: len(question)] != question
@@ -216,6 +221,7 @@ class _Builder:
             vocab_size=self.tokenizer.vocab_size,
             report=report,
             **columns,
+            **self.optional.arrays(),
         )
 
 

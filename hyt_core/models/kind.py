@@ -37,9 +37,11 @@ class ModelKind(ABC):
     settings: tuple[str, ...] = ()  # that it reads, under model and train. model.options.k is one keyword
     defaults: Mapping[str, Any] = {}  # of its settings, where the declared ones do not suit it
     phrases: Mapping[str, str] | None = None  # how the methods paragraph gives its settings; by default, name = value
-    has_curvature = False  # without one it has a single curve, at c = 0
+    has_curvature: bool | None = False  # without one it has a single curve, at c = 0. None leaves it to `is_curved`
     has_epochs = False  # whether its history is worth drawing
     has_embeddings = False  # whether its kept weights can be drawn, which must not run a user's code
+    reads_text = False  # in place of tokens, from `TaskKind.table`. It can then do without a task, or any data
+    is_opaque = False  # its scores and its cost are known only once it has run, and it may use a GPU without torch
 
     @abstractmethod
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
@@ -48,15 +50,27 @@ class ModelKind(ABC):
     def reads(self, setting: str) -> bool:
         return setting in self.settings or (setting.startswith(OPTION) and "model.options" in self.settings)
 
-    def source(self, settings: Settings, allowed: Collection[str] | None) -> str | None:
+    def source(
+        self, settings: Settings, allowed: Collection[str] | None, stored: Callable[[str], bytes | None]
+    ) -> str | None:
         """Return the user's code that the settings name. It is hashed into the ids, stored, and sent to the workers.
 
-        `allowed` are the names that a service accepts, or None if any will do.
+        `allowed` are the names that a service accepts, or None if any will do. `stored` reads an input of the store.
         """
         return None
 
     def check(self, settings: Settings, corpus: Corpus | None, source: str | None) -> None:  # noqa: B027
         """Raise `InputError` if these settings could not be trained."""
+
+    def is_curved(self, settings: Settings, source: str | None) -> bool:
+        return bool(self.has_curvature)
+
+    def notices(self, settings: Settings, corpus: Corpus | None, source: str | None) -> list[str]:
+        """Return what the user should know before these settings are trained."""
+        return []
+
+    def rehearse(self, cell: Cell, corpus: Corpus | None, source: str | None) -> None:  # noqa: B027
+        """For a dry run: load the user's code, and raise `InputError` if it could not be called as it will be."""
 
     def parameters(self, settings: Settings, corpus: Corpus | None) -> int | None:
         """Estimate the model's size, or return None if that is not known before it is built."""
@@ -68,7 +82,7 @@ class ModelKind(ABC):
 
     def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
         """Estimate a trial's time on one core of the machine in docs/performance.md."""
-        drawing_samples = 0 if corpus else 1e-7 * cell.tokens
+        drawing_samples = 0 if corpus else 1e-7 * training_tokens(cell, corpus)
         return 0.2 + drawing_samples
 
     def engine(self, settings: Settings, device: str) -> str:
@@ -105,6 +119,15 @@ class ModelKind(ABC):
 def row_length(cell: Cell, corpus: Corpus | None) -> float:
     """Return the mean number of tokens in a row."""
     return len(corpus.ids) / len(corpus.passages) if corpus else cell.settings.task.n
+
+
+def training_tokens(cell: Cell, corpus: Corpus | None) -> int:
+    """Estimate the tokens that a cell trains on, whatever its size counts."""
+    unit = cell.settings.data.unit
+    if unit == "tokens":
+        return cell.tokens
+    classes = len(corpus.report.classes) if corpus and unit == "examples_per_class" else 1
+    return round(cell.tokens * classes * row_length(cell, corpus))
 
 
 def logits_per_token(settings: Settings, corpus: Corpus | None) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length
+from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_tokens
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
 from hyt_core.settings.trial import declared
 from hyt_core.tasks.registry import task_kind
@@ -85,14 +85,16 @@ class SteppedKind(ModelKind):
 
     def steps(self, cell: Cell, corpus: Corpus | None) -> int:
         train = cell.settings.train
-        return train.steps or train.epochs * math.ceil(cell.tokens / row_length(cell, corpus) / train.batch_size)
+        rows = training_tokens(cell, corpus) / row_length(cell, corpus)
+        return train.steps or train.epochs * math.ceil(rows / train.batch_size)
 
     def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
         settings = cell.settings
+        tokens = training_tokens(cell, corpus)
         steps = self.steps(cell, corpus)
         per_step, per_token = self.step_seconds(cell, corpus)
-        trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), cell.tokens)
-        evaluations = min(trained_tokens / cell.tokens, 50 if settings.train.steps else math.inf)
+        trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), tokens)
+        evaluations = min(trained_tokens / tokens, 50 if settings.train.steps else math.inf)
         evaluated_tokens = evaluations * task_kind(settings.task.kind).test_tokens(settings, corpus)
         return super().seconds(cell, corpus) + steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hyt_core.analysis.comparisons import Comparison
+from hyt_core.analysis.comparisons import WHOLE_CURVES, Comparison
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.diagnostics import CLEAR_GAIN, clearly_beats_baseline
-from hyt_core.analysis.formatting import as_count, listed, with_interval
+from hyt_core.analysis.diagnostics import CLEAR_GAIN, better_by, clearly_beats_baseline, gain_over_baseline
+from hyt_core.analysis.formatting import listed, with_interval
 from hyt_core.analysis.stats.verdicts import FLAT, local_span
 from hyt_core.tasks.metrics import Metric
 
@@ -47,36 +47,37 @@ def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
     ]
 
 
-def _metric_name(metric: Metric) -> str:
+def metric_in_words(metric: Metric) -> str:
     """Return the metric as a sentence names it: "test loss"."""
     name = metric.label.replace(f" ({metric.unit})", "")
     return name if metric.label == metric.name else name[0].lower() + name[1:]
 
 
 def _learned(series: Sequence[Series]) -> str:
-    lasts = [(one, one.last_point, one.last_point.mean or 0.0) for one in series if one.last_point]
-    ranked = [last for last in lasts if not last[1].diverged] or lasts  # survivors would flatter a curve
-    best, point, mean = min(ranked, key=lambda last: last[2] / (last[1].baseline or 1))
-    baselines = [last[1].baseline or 1 for last in ranked]
+    metric = series[0].metric
+    lasts = [(one, one.last_point) for one in series if one.last_point]
+    ranked = [(one, point) for one, point in lasts if not point.diverged] or lasts  # survivors would flatter a curve
+    baselines = [metric.flipped(point.baseline) or 1 for _, point in ranked]
+    errors = [metric.flipped(point.mean) / baseline for (_, point), baseline in zip(ranked, baselines, strict=True)]
+    best, point = ranked[errors.index(min(errors))]
     rank = "the best" if max(baselines) < 1.002 * min(baselines) else "against its own baseline the best"
     among = f"{len(ranked)} curves"
     if len(ranked) < len(lasts):
         among += " that end without divergence"
     who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
-    metric = best.metric
-    value = best.metric.with_unit(f"{mean:.4g}")
-    reached = f"{who} ends with {_metric_name(metric)} {value} at t = {as_count(point.tokens)}"
+    value = metric.with_unit(f"{point.mean:.4g}")
+    reached = f"{who} ends with {metric_in_words(metric)} {value} at t = {best.unit.of(point.tokens)}"
     if point.n < len(best.seeds):
         reached += f", from {point.n} of {len(best.seeds)} seeds"
-    if not point.baseline:
+    gain = gain_over_baseline(metric, point)
+    if gain is None:
         return f"{reached}."
     baseline = f"{metric.baseline} ({point.baseline:.4g})"
-    gain = 1 - mean / point.baseline
     if gain <= 0:
         return f"{reached}. That is no better than {baseline}, so the task was not learned."
     doubt = ", so the task was barely learned" if gain < CLEAR_GAIN else ", which is within the noise between seeds"
     doubt = "" if clearly_beats_baseline(best) else doubt
-    return f"{reached}. That is {gain:.1%} better than {baseline}{doubt}."
+    return f"{reached}. That is {better_by(metric, gain)} {baseline}{doubt}."
 
 
 def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
@@ -90,7 +91,7 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
         whose = f" of {_named([one.label for one in curves])}"
         if whole and len(curves) == len(series):
             whose = " of every curve" if len(series) > 1 else ""
-        subject = f"The {_metric_name(curves[0].metric)}{whose}"
+        subject = f"The {metric_in_words(curves[0].metric.as_error)}{whose}"
         fits = [one.curve.fit for one in curves]
         if kind == "poor_fit":
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
@@ -111,7 +112,9 @@ def _changes(comparisons: Sequence[Comparison]) -> list[str]:
         return [comparison.short_summary for comparison in comparisons]
     found = [c.data_multiplier.estimate for c in comparisons if c.data_multiplier and c.data_multiplier.estimate]
     untuned = "untuned " if all(comparison.tuned is False for comparison in comparisons) else ""
-    counted = f"Of {len(comparisons)} {untuned}comparisons along {comparisons[0].axis}"
+    first = comparisons[0]
+    how = f"with {first.reference_label}" if first.axis == WHOLE_CURVES else f"along {first.axis}"
+    counted = f"Of {len(comparisons)} {untuned}comparisons {how}"
     if not found:
         return [f"{counted}, none has an estimate of the data multiplier."]
     span = f"{min(found):.3g}× to {max(found):.3g}×"

@@ -30,8 +30,8 @@ def with_derived_columns(trials: pa.Table, variants: Sequence[Variant]) -> pa.Ta
     return trials
 
 
-def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
-    """Build a table with a row for each curve, and a column for each `vary` axis."""
+def fits_table(fits: Sequence[CurveFit]) -> pa.Table:
+    """Build a table with a row for each curve, and a column for the arm and for each `vary` axis."""
     first = {"curvature": pa.float64(), "metric": pa.string()}
     last = {
         "local_exponents": pa.list_(pa.struct(columns_of(LocalExponent))),
@@ -41,6 +41,7 @@ def fits_table(fits: Sequence[CurveFit], axes: Sequence[str]) -> pa.Table:
     schema = pa.schema(first | columns_of(CurveFit, ("vary", *last)) | last)
     rows = [dataclasses.asdict(fit) | {"notes": " ".join(fit.notes) or None} for fit in fits]
     table = pa.Table.from_pylist(rows, schema)
+    axes = dict.fromkeys(axis for fit in fits for axis in fit.vary)
     for place, axis in enumerate(axes, 1):
-        table = table.add_column(place, column_name(axis), setting_column(axis, [fit.vary[axis] for fit in fits]))
+        table = table.add_column(place, column_name(axis), setting_column(axis, [fit.vary.get(axis) for fit in fits]))
     return table

@@ -1,16 +1,19 @@
 """Build the documents that the REST API and `--json` both return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
-from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
+from hyt_core.analysis.stats.sample import SMALLEST
+from hyt_core.analysis.stats.tokens_needed import TokensNeeded, already_reached, tokens_needed
 from hyt_core.analysis.tuning import Choice
 from hyt_core.results.answer import answer
 from hyt_core.results.imported.columns import Parts
@@ -21,6 +24,7 @@ from hyt_core.settings import InputError
 class Curves:
     curves: list[Curve]
     reference: list[Reference]
+    unit: str  # what t counts
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,13 @@ class Fits:
     comparison_notes: list[str]  # on curves that could not be compared, and on a lack of tuning
     reference_note: str | None
     by_width: list[WidthTrend]  # where a sweep varies model.dim
+    unit: str
 
 
 @dataclass(frozen=True)
 class Tuning:
     choices: list[Choice]
+    unit: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +58,7 @@ class CurveForecast:
     vary: dict[str, Any]
     metric: str
     label: str
+    unit: str
     points: list[ForecastPoint]
     tokens_needed: TokensNeeded | None
     note: str | None  # why there is no forecast
@@ -61,6 +68,7 @@ class CurveForecast:
 @dataclass(frozen=True)
 class Forecasts:
     forecasts: list[CurveForecast]
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -78,42 +86,58 @@ class TableFits(Fits):
 
 def curves_document(series: Sequence[Series]) -> Curves:
     curves = [one.curve for one in series]
-    return Curves(curves, reference_lines(curves))
+    return Curves(curves, reference_lines(curves), series[0].unit.name)
 
 
 def fits_document(
-    series: Sequence[Series], compare_by: str = "curvature", with_baseline: Sequence[Series] = ()
+    series: Sequence[Series],
+    compare_by: str = "curvature",
+    with_baseline: Sequence[Series] = (),
+    reference: str | None = None,
 ) -> Fits:
     """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
     fits = [one.curve.fit for one in series]
-    comparisons = compare(series, compare_by)
-    notes = left_out(series, compare_by)
+    comparisons = compare(series, compare_by, reference)
+    notes = left_out(series, compare_by, reference)
     if any(comparison.tuned is False for comparison in comparisons):
         notes.append(UNTUNED)
     return Fits(
-        answer(series, comparisons, with_baseline), fits, comparisons, notes, reference_note(fits), width_trends(series)
+        answer=answer(series, comparisons, with_baseline),
+        fits=fits,
+        comparisons=comparisons,
+        comparison_notes=notes,
+        reference_note=reference_note(fits),
+        by_width=width_trends(series),
+        unit=series[0].unit.name,
     )
 
 
-def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), rmse: float | None = None) -> Forecasts:
+def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), target: float | None = None) -> Forecasts:
     """Forecast every curve, by default at 2, 4 and 8 times each curve's largest t."""
-    return Forecasts([_forecast(one, tuple(at), rmse) for one in series])
+    metric = series[0].metric
+    if metric.ceiling and target is not None and target >= metric.ceiling:
+        advice = f"; for {target:g}%, write {target / 100:g}" if metric.ceiling < target < 100 else ""
+        raise InputError(f"must be below {metric.ceiling:g}, the highest {metric.noun}{advice}", "target")
+    if metric.ceiling == 100 and target is not None and target <= 1:
+        raise InputError(f"{metric.name} is a percentage here; for {target:.0%}, write {100 * target:g}", "target")
+    return Forecasts([_forecast(one, tuple(at), target) for one in series], series[0].unit.name)
 
 
 @lru_cache(256)
-def _forecast(one: Series, at: tuple[float, ...], rmse: float | None) -> CurveForecast:
+def _forecast(one: Series, at: tuple[float, ...], target: float | None) -> CurveForecast:
     points = []
     warnings = []
     needed = None
     note = None
     ahead = at or [t * factor for t in one.sample.tokens[-1:] for factor in (2, 4, 8)]
     try:
+        needed = None if target is None else _needed(one, target, at)
         band = forecast_sample(one.sample, ahead, one.context)
         warnings = band.warnings
-        for t, *numbers in zip(band.at, band.value, band.low, band.high, strict=True):
+        lows, highs = one.metric.flipped_interval(band.low, band.high)
+        for t, *numbers in zip(band.at, one.metric.flipped(band.value), lows, highs, strict=True):
             value, low, high = map(finite, numbers)
             points.append(ForecastPoint(tokens=float(t), value=value, low=low, high=high))
-        needed = None if rmse is None else tokens_needed(one.sample, rmse, one.context, at)
     except InputError as error:
         if error.field:
             raise
@@ -123,8 +147,21 @@ def _forecast(one: Series, at: tuple[float, ...], rmse: float | None) -> CurveFo
         vary=one.vary,
         metric=one.metric.name,
         label=one.label,
+        unit=one.unit.name,
         points=points,
         tokens_needed=needed,
         note=note,
         warnings=warnings,
     )
+
+
+def _needed(one: Series, target: float, at: Sequence[float]) -> TokensNeeded:
+    """Find the data that reaches a value of the metric. Perfect runs, which no fit has a place for, count too."""
+    if one.metric.ceiling == 0:
+        raise InputError(f"{one.metric.name} has no known ceiling, so it has no error to forecast")
+    error = one.metric.flipped(target)
+    reached = None
+    if (one.values == 0).any():
+        with_perfect_runs = replace(one, values=np.where(one.values == 0, SMALLEST, one.values)).sample
+        reached = already_reached(with_perfect_runs, error, one.context)
+    return replace(reached or tokens_needed(one.sample, error, one.context, at), rmse=target)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hyt_core.analysis.curves import curve_label
+from hyt_core.analysis.curves import variant_label
 from hyt_core.analysis.formatting import listed
+from hyt_core.analysis.units import Unit
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.registry import MODELS, model_kind
 from hyt_core.settings import Cell, InputError
@@ -66,7 +67,7 @@ class KeptModels:
         if not model_kind(variant.settings).has_embeddings:
             raise InputError(_not_drawn("this trial", row.model_kind), "trial_id")
         model = self.load(row.trial_id)
-        cell = f"{curve_label(row.curvature, variant.vary)}, t = {row.tokens:,}, seed {row.seed}"
+        cell = f"{variant_label(variant, row.curvature)}, t = {Unit(row.unit).of(row.tokens)}, seed {row.seed}"
         return model.disk(), cell, *self._deltas(row, model)
 
     def _row(self, trial_id: str) -> Any:

@@ -30,8 +30,8 @@ _HEADINGS = {
     "law": "Joint law",
 }
 _CAPTIONS = {
-    "tokens": "{} against tokens",
-    "epochs": "{} against epochs",
+    "tokens": "{metric} against {unit}",
+    "epochs": "{metric} against epochs",
     "local": "Local exponents",
     "exponents": "Exponent against curvature",
     "differences": "Paired differences",
@@ -44,10 +44,13 @@ _CAPTIONS = {
 _USUAL_FIGURES: Sequence[FigureKind] = ("tokens", "epochs", "exponents", "differences", "residuals")
 
 
-def html_report(view: View, look: Look, figures: Sequence[FigureKind] = _USUAL_FIGURES) -> str:
+def html_report(view: View, look: Look, figures: Sequence[FigureKind] | None = None) -> str:
     """Return the answer, the figures, the tables, the methods, the spec and the provenance."""
     sweeps = view.sweeps
     warnings = [view.about(one, text) for one in sweeps for text in (one.status.error, *view.warnings(one)) if text]
+    if figures is None:
+        has_a_history = any(metric.per_epoch for metric in (view.metric, view.metrics.named(None)))
+        figures = [kind for kind in _USUAL_FIGURES if kind != "epochs" or has_a_history]
     sections = {"Fits": section("exponents", view), "Figures": [Block(figures=list(figures))]}
     sections |= {_HEADINGS[name]: section(name, view) for name in optional_sections(view)}
     specs = {view.name(sweep): sweep.spec for sweep in sweeps} if len(sweeps) > 1 else sweeps[0].spec
@@ -72,7 +75,7 @@ def _embedded(view: View, kind: Any, look: Look) -> tuple[str, str]:
         metric = view.metrics.named(None)
     view = replace(view, selection=replace(view.selection, metric=metric.name))
     svg = render(figure(view, kind, look), "svg")
-    return _CAPTIONS[kind].format(metric.label), base64.b64encode(svg).decode()
+    return _CAPTIONS[kind].format(metric=metric.label, unit=view.unit.plural), base64.b64encode(svg).decode()
 
 
 def _provenance(view: View) -> list[str]:

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from cachetools import LRUCache
 
 from hyt_core.analysis.curves import Selection, Series
-from hyt_core.analysis.sweep_series import sweep_metrics, sweep_series
+from hyt_core.analysis.sweep_metrics import SweepMetrics, names_its_scores, sweep_metrics
+from hyt_core.analysis.sweep_series import sweep_series
 from hyt_core.results.kept_models import KeptModels
 from hyt_core.store import Store
 from hyt_core.store.records import definition_of
@@ -27,7 +28,6 @@ class StoredSweep:
         self.status = record.status()
         self.definition = definition_of(record)
         self.variants = self.definition.variants
-        self.metrics = sweep_metrics(self.variants)
         self._series: LRUCache[Selection, list[Series]] = LRUCache(16)
         self._series_lock = threading.Lock()
 
@@ -38,6 +38,10 @@ class StoredSweep:
     @cached_property
     def trials(self) -> pd.DataFrame:
         return self.store.read_table(self.id, "trials").to_pandas()
+
+    @cached_property
+    def metrics(self) -> SweepMetrics:
+        return sweep_metrics(self.variants, self.trials if any(map(names_its_scores, self.variants)) else None)
 
     @cached_property
     def models(self) -> KeptModels:

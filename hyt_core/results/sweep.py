@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from hyt_core.analysis.laws.of_sweeps import SizeColumn
 from hyt_core.analysis.stats.multiplier import Multiplier
 from hyt_core.results.charts.chart import Band, Look, Width
 from hyt_core.results.derived import fits_table
+from hyt_core.results.documents import forecasts_document
 from hyt_core.results.stored import StoredSweep
 from hyt_core.results.text.methods import methods_paragraph
 from hyt_core.results.view import View
@@ -70,18 +71,50 @@ class Sweep:
     ) -> pd.DataFrame:
         """Fit every curve, as in `fits`, for any metric, epoch or range of t. The default metric is the task's own."""
         series = self.series(Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens))
-        return fits_table([one.curve.fit for one in series], list(self.spec["vary"])).to_pandas()
+        return fits_table([one.curve.fit for one in series]).to_pandas()
 
-    def compare(self, by: str = "curvature", metric: str | None = None) -> pd.DataFrame:
-        """Return data multipliers and differences, paired by seed, against the first curve along the axis `by`."""
+    def compare(
+        self, by: str | None = None, metric: str | None = None, *, reference: str | None = None
+    ) -> pd.DataFrame:
+        """Return data multipliers and differences, paired by seed, against the first curve along the axis `by`.
+
+        That is by default the arm, or without arms the curvature. `reference`, a curve's label or an arm's name,
+        compares every curve with that one instead.
+        """
         rows = []
-        for found in View((self._stored,), Selection(metric=metric), compare_by=by).document.comparisons:
+        view = View((self._stored,), Selection(metric=metric), compare_by=by, reference=reference)
+        for found in view.document.comparisons:
             row = dataclasses.asdict(dataclasses.replace(found, data_multiplier=found.data_multiplier or Multiplier()))
             rows.append(
                 {name: value for name, value in row.items() if name not in ("points", "data_multiplier_by_level")}
             )
         null_differences = ["exponent", "alpha", "log_data_multiplier"]  # the others have a column for each field
         return pd.json_normalize(rows, sep="_").drop(columns=null_differences, errors="ignore")
+
+    def forecast(
+        self, at: Sequence[float] = (), *, target: float | None = None, metric: str | None = None
+    ) -> pd.DataFrame:
+        """Return each curve's forecast at the sizes `at`, by default 2, 4 and 8 times its largest.
+
+        With a `target`, a value of the metric, the columns `needed`, `needed_low` and `needed_high` give the amount
+        of data that reaches it, and `outcome` says whether that was measured.
+        """
+        rows = []
+        for curve in forecasts_document(self.series(Selection(metric=metric)), list(at), target).forecasts:
+            place = {"label": curve.label, "curvature": curve.curvature}
+            place |= {column_name(name): value for name, value in curve.vary.items()}
+            answer: dict[str, Any] = {"note": " ".join(filter(None, [curve.note, *curve.warnings])) or None}
+            found = curve.tokens_needed
+            if found:
+                answer |= {
+                    "needed": found.tokens,
+                    "needed_low": found.low,
+                    "needed_high": found.high,
+                    "outcome": found.outcome,
+                }
+            for point in list(map(vars, curve.points)) or [{}]:
+                rows.append(place | {"metric": curve.metric, "unit": curve.unit} | point | answer)
+        return pd.DataFrame(rows)
 
     def law(
         self,
@@ -123,7 +156,8 @@ class Sweep:
         kind: "FigureKind | None" = None,
         *,
         band: Band = "interval",
-        compare_by: str = "curvature",
+        compare_by: str | None = None,
+        reference: str | None = None,
         metric: str | None = None,
         epoch: int | None = None,
         min_tokens: float | None = None,
@@ -135,7 +169,7 @@ class Sweep:
         from hyt_core.results.charts.figures import figure  # matplotlib is slow to import
 
         selection = Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
-        view = View((self._stored,), selection, is_for_reading=True, compare_by=compare_by)
+        view = View((self._stored,), selection, is_for_reading=True, compare_by=compare_by, reference=reference)
         return figure(view, kind, Look(band=band, width=width), trial_id)
 
     def report(
@@ -143,7 +177,8 @@ class Sweep:
         metric: str | None = None,
         *,
         band: Band = "interval",
-        compare_by: str = "curvature",
+        compare_by: str | None = None,
+        reference: str | None = None,
         epoch: int | None = None,
         min_tokens: float | None = None,
         max_tokens: float | None = None,
@@ -153,7 +188,8 @@ class Sweep:
 
         selection = Selection(metric=metric, epoch=epoch, min_tokens=min_tokens, max_tokens=max_tokens)
         return html_report(
-            View((self._stored,), selection, is_for_reading=True, compare_by=compare_by), Look(band=band)
+            View((self._stored,), selection, is_for_reading=True, compare_by=compare_by, reference=reference),
+            Look(band=band),
         )
 
     def methods(self, metric: str | None = None) -> str:

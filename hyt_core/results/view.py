@@ -10,20 +10,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyt_core.analysis.curves import Selection, Series, curve_label
+from hyt_core.analysis.comparisons import default_axis, varying_axes
+from hyt_core.analysis.curves import Selection, Series, variant_label
+from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.laws.documents import LawQuestions, LawRuns, Laws, law_answer, laws_document
 from hyt_core.analysis.laws.of_sweeps import SizeColumn, size_axes, sweep_laws
-from hyt_core.analysis.sweep_series import SweepMetrics
+from hyt_core.analysis.sweep_metrics import SweepMetrics
 from hyt_core.analysis.tuning import Choice, choices
+from hyt_core.analysis.units import Unit
 from hyt_core.results.documents import CurveForecast, Fits, TableFits, fits_document, forecasts_document
 from hyt_core.results.imported.table import ImportedTable
 from hyt_core.results.stored import StoredSweep
 from hyt_core.settings import InputError
-from hyt_core.settings.variant import Variant
+from hyt_core.settings.variant import ARM, SHARED_BY_ARMS, SWEEP_AXIS, Variant
 from hyt_core.store.tables import TableName
 from hyt_core.tasks.metrics import Metric
-
-SWEEP_AXIS = "sweep"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,10 @@ class View:
     table: ImportedTable | None = None
     is_for_reading: bool = False  # then its default metric is the headline one, as in figures and printed tables
     hidden: Collection[str] = ()  # curves' labels, and `axis=value` for all the curves with that value
-    compare_by: str = "curvature"
-    at: Sequence[float] = ()  # token counts to forecast
-    target: float | None = None  # a value of the metric, for which to forecast the tokens
+    compare_by: str | None = None  # by default the arm, or without arms the curvature
+    reference: str | None = None  # a curve's label or an arm's name: compare every curve with that one instead
+    at: Sequence[float] = ()  # amounts of data to forecast
+    target: float | None = None  # a value of the metric, for which to forecast the data
     size: SizeColumn = "parameters"  # what a joint law takes as a sweep's size
     at_size: Sequence[float] = ()  # sizes for a joint law to forecast
     flops: Sequence[float] = ()  # budgets for it to allocate
@@ -61,7 +63,8 @@ class View:
     def metrics(self) -> SweepMetrics:
         """The metrics that all its sweeps have."""
         first, *others = (sweep.metrics for sweep in self.sweeps)
-        shared = [metric for metric in first.metrics if all(metric in other.metrics for other in others)]
+        scales = [{(metric.name, metric.ceiling) for metric in other.metrics} for other in others]
+        shared = [metric for metric in first.metrics if all((metric.name, metric.ceiling) in found for found in scales)]
         if not shared:
             raise InputError("these sweeps have no metric in common", "sweep")
         default = first.default if all(other.default == first.default for other in others) else shared[0].name
@@ -93,10 +96,13 @@ class View:
         return (self.table.series[0] if self.table else self.every[0].series).metric
 
     @property
+    def unit(self) -> Unit:
+        return (self.table.series[0] if self.table else self.every[0].series).unit
+
+    @property
     def varying_axes(self) -> list[str]:
         """The axes in which the shown curves differ."""
-        places = [one.place for one in self.series]
-        return [name for name in (places[0] if places else ()) if len({place[name] for place in places}) > 1]
+        return varying_axes(self.series)
 
     @property
     def with_baseline(self) -> list[Series]:
@@ -110,7 +116,8 @@ class View:
     @property
     def document(self) -> Fits:
         """The answer, the fits and the comparisons."""
-        return _document(tuple(self.series), self.compare_by, tuple(self.with_baseline))
+        axis = self.compare_by or default_axis(self.series)
+        return _document(tuple(self.series), axis, tuple(self.with_baseline), self.reference)
 
     @property
     def forecasts(self) -> list[CurveForecast]:
@@ -134,14 +141,17 @@ class View:
             if self.has_laws and not size_axes(sweep.trials, sweep.variants):
                 continue
             named = {SWEEP_AXIS: self.name(sweep)} if len(self.sweeps) > 1 else {}
-            for runs in sweep_laws(self._trials(sweep), sweep.variants, self.resolved, self.size):
+            metric = sweep.metrics.named(self.resolved.metric)
+            for runs in sweep_laws(self._trials(sweep), sweep.variants, self.resolved, metric, self.size):
                 if len(runs.values) or not (self.hidden or named):
                     found.append(replace(runs, vary=named | runs.vary))
         return found
 
     @cached_property
     def laws(self) -> Laws:
-        return laws_document(self.law_runs, LawQuestions(sizes=self.at_size, tokens=self.at, flops=self.flops))
+        return laws_document(
+            self.law_runs, LawQuestions(sizes=self.at_size, tokens=self.at, flops=self.flops), self.unit
+        )
 
     def table_document(self) -> TableFits:
         """Return all that is found in a table, with how it was read."""
@@ -151,13 +161,14 @@ class View:
                 raise InputError("is a question for a joint law; name the column of the model's size with --size", name)
         fits = self.document
         all_have_values = not any(one.diverged_throughout or one.is_blank for one in self.series)
-        if self.compare_by != "curvature" and all_have_values and not fits.comparisons:
+        if self.compare_by not in (None, "curvature") and all_have_values and not fits.comparisons:
             reason = " ".join(fits.comparison_notes[:3]) or f"Every curve has the same {self.compare_by}."
             problem = f"comparisons are paired, and no two of these curves share a seed and a t. {reason}"
             raise InputError(problem, "compare_by")
         return TableFits(
             **vars(replace(fits, answer=law_answer(self.laws.laws) or fits.answer)),
-            **vars(self.laws),
+            law=self.laws.law,
+            laws=self.laws.laws,
             curves=[one.curve for one in self.series],
             forecasts=self.forecasts,
             columns=self.table.columns,
@@ -181,7 +192,7 @@ class View:
     def warnings(self, sweep: StoredSweep) -> list[str]:
         """List a sweep's warnings, without those that are about one hidden curve."""
         hidden = (member for member in self.every if member.sweep is sweep and member not in self.shown)
-        starts = tuple(f"{curve_label(one.series.curvature, sweep.variants[one.variant].vary)}: " for one in hidden)
+        starts = tuple(f"{variant_label(sweep.variants[one.variant], one.series.curvature)}: " for one in hidden)
         return [warning for warning in sweep.status.warnings if not warning.startswith(starts)]
 
     def choices(self) -> list[Choice]:
@@ -246,7 +257,12 @@ def _sweep_names(sweeps: Sequence[StoredSweep]) -> dict[StoredSweep, str]:
 @lru_cache(8)
 def _members(sweeps: tuple[StoredSweep, ...], selection: Selection) -> list[Member]:
     """Cached, since a series keeps its fit. The service's `StoredSweep` is one object until its results change."""
-    axes = list(dict.fromkeys(name for sweep in sweeps for name in sweep.spec["vary"]))
+    units = list(dict.fromkeys(Unit(sweep.definition.unit) for sweep in sweeps))
+    if len(units) > 1:
+        raise InputError(
+            f"these sweeps count {listed([unit.plural for unit in units])}, so they share no axis", "sweep"
+        )
+    axes = list(dict.fromkeys(name for sweep in sweeps for variant in sweep.variants for name in variant.vary))
     members = []
     for sweep, name in _sweep_names(sweeps).items():
         variants = sweep.variants
@@ -255,19 +271,25 @@ def _members(sweeps: tuple[StoredSweep, ...], selection: Selection) -> list[Memb
             continue
         numbers = [number for number, variant in enumerate(variants) for _ in variant.curvatures]
         for number, one in zip(numbers, sweep.series(selection), strict=True):
-            vary = {SWEEP_AXIS: name} | {axis: _setting(variants[number], axis) for axis in axes}
-            members.append(Member(sweep, number, replace(one, vary=vary) if len(sweeps) > 1 else one))
+            if len(sweeps) > 1:
+                vary = {SWEEP_AXIS: name} | _on_the_axes(variants[number], axes)
+                one = replace(one, vary=vary, axes=[SWEEP_AXIS, *axes])
+            members.append(Member(sweep, number, one))
     if not members:
-        raise InputError("the range holds none of the sweeps' token counts", "min_tokens")
+        raise InputError(f"the range holds none of the sweeps' {units[0].sizes}", "min_tokens")
     return members
 
 
-def _setting(variant: Variant, name: str) -> Any:
-    if name in variant.vary:
-        return variant.vary[name]
-    if variant.candidates and name in variant.candidates[0]:
-        return "tuned"
-    return variant.settings.value(name)
+def _on_the_axes(variant: Variant, axes: Sequence[str]) -> dict[str, Any]:
+    """Place a variant on other sweeps' axes too. An arm's name stands for its model and its training."""
+    place = {}
+    for name in axes:
+        if name in variant.vary:
+            place[name] = variant.vary[name]
+        elif name != ARM and (name.startswith(SHARED_BY_ARMS) or not variant.arm):
+            is_tuned = variant.candidates and name in variant.candidates[0]
+            place[name] = "tuned" if is_tuned else variant.settings.value(name)
+    return place
 
 
 _document = lru_cache(4)(fits_document)

@@ -84,7 +84,16 @@ SECOND_RELEASE: dict[str, Any] = {
 }
 
 # Settings added since. Each value must give the behaviour from before the setting existed.
-ADDED: dict[str, Any] = {}
+ADDED: dict[str, Any] = {
+    "data.columns.group": None,
+    "data.unit": "tokens",
+    "model.function": None,
+    "model.maximize": (),
+    "train_sizes": None,
+    "arms": {},
+}
+
+RELEASED_KINDS = ("hyt", "kst", "custom")
 
 
 def may_be_ignored(name: str, model_kind: str) -> bool:
@@ -93,7 +102,7 @@ def may_be_ignored(name: str, model_kind: str) -> bool:
     Such a spec must still run, with its ids. So the setting keeps its value, and gets a warning in place of a refusal.
     """
     was_never_ignored = name in ("model.factory", "model.options", "model.learn_curvature", "train.keep_weights")
-    return model_kind in ("hyt", "kst", "custom") and name in FIRST_RELEASE | SECOND_RELEASE and not was_never_ignored
+    return model_kind in RELEASED_KINDS and name in FIRST_RELEASE | SECOND_RELEASE and not was_never_ignored
 
 
 def first_default(name: str, declaration: dataclasses.Field[Any]) -> Any:

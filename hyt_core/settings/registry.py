@@ -58,6 +58,8 @@ class Registry(Generic[Kind]):
         return {self.variable: module.__name__ if module else ""}
 
     def _user_module(self, name: str | None) -> ModuleType | None:
+        if name is None:
+            return None
         module = import_module(type(self.named(name)).__module__)
         return None if module.__package__ == self._package.__name__ else module
 

@@ -43,15 +43,29 @@ class TokenRange(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Arm:
+    """A named method. Its model, train and resources change single keys of the spec's, and its axes replace them."""
+
+    model: dict[str, Any] = field(default_factory=dict)
+    train: dict[str, Any] = field(default_factory=dict)
+    resources: dict[str, Any] = field(default_factory=dict)
+    curvatures: list[float] | None = None
+    vary: dict[str, list[Any]] | None = None
+    tune: dict[str, list[Any]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Spec(Settings):
     """A sweep. After `parse_spec`, every axis is a sorted list without repeats, apart from `token_counts: all`."""
 
     name: str | None = None
     curvatures: list[float] = field(default_factory=lambda: list(PAPER_CURVATURES))
-    token_counts: list[int] | TokenRange | Literal["all"]
+    token_counts: list[int] | TokenRange | Literal["all"] | None = None  # once parsed, the sizes in any unit
+    train_sizes: list[int] | TokenRange | Literal["all"] | None = None  # once parsed, the same unless they are tokens
     seeds: int | list[int] = 5
     vary: dict[str, list[Any]] = field(default_factory=dict)
     tune: dict[str, list[Any]] = field(default_factory=dict)
+    arms: dict[str, Arm] = field(default_factory=dict)
     tune_seeds: int | None = None
     precision: Precision | None = None
     resources: Resources = field(default_factory=Resources)

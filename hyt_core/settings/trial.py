@@ -17,6 +17,7 @@ MAX_SEED = 2**32 - 1
 SIZE_SETTINGS = ("model.dim", "model.hidden", "model.depth", "model.heads", "model.head_dim")
 OPTION = "model.options."  # an axis of this name and a keyword varies that one keyword
 
+UnitName = Literal["tokens", "examples", "examples_per_class"]
 Section = TypeVar("Section")
 
 
@@ -33,6 +34,7 @@ class Columns(Checked):
     from_node: str | None = setting(None, "distance: one end of an edge.")
     to_node: str | None = setting(None, "distance: its other end.")
     weight: str | None = setting(None, "distance: its length.")
+    group: str | None = setting(None, "Rows of one group, such as a user's, stay on one side of every split.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +63,7 @@ class DataSettings(Checked):
     vocabulary: int | None = setting(
         None, "n: keep the n − 1 most frequent ids of the training pool, and give the rest one id.", ge=2, le=10**7
     )
+    unit: UnitName = setting("tokens", "What the training sizes count. With train_sizes, the default is examples.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +84,7 @@ class TaskSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Checked):
-    kind: str = setting("hyt", "The model: HyT, the Kolmogorov-Arnold transformer, or your own.")
+    kind: str = setting("hyt", "HyT, the Kolmogorov-Arnold transformer, your torch module, or your function.")
     dim: int = setting(128, "d: width of the residual stream.", ge=1, le=2048)
     heads: int = setting(2, "h: attention heads.", ge=1, le=64)
     head_dim: int = setting(1, "s: size of a head.", ge=1, le=256)
@@ -96,6 +99,8 @@ class ModelSettings(Checked):
     options: dict[str, Any] = field(
         default_factory=dict, hash=False, metadata={"description": "Further keywords for the model."}
     )
+    function: str | None = setting(None, "function: package.module:function that trains, and returns its scores.")
+    maximize: tuple[str, ...] = setting((), "function: further scores for which higher is better, such as r2.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +162,7 @@ class Cell:
 
     settings: Settings
     curvature: float
-    tokens: int
+    tokens: int  # the amount of data, in `settings.data.unit`
     seed: int
 
 

@@ -23,8 +23,8 @@ import psutil
 from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
-from hyt_core.settings.sweep import Precision, Spec, first_seeds, possible_seeds
-from hyt_core.settings.trial import check_known_keys, from_stored
+from hyt_core.settings.sweep import Precision, Resources, Spec, first_seeds, possible_seeds
+from hyt_core.settings.trial import UnitName, check_known_keys, from_stored
 from hyt_core.settings.variant import Variant
 from hyt_core.tasks.registry import TASKS
 
@@ -54,7 +54,7 @@ class Definition:
         for variant in variants:
             for registry in (TASKS, MODELS):
                 name = variant.settings.value(registry.setting)
-                if name not in registry.all():
+                if name is not None and name not in registry.all():
                     advice = f"if it is your own, list its module in {registry.variable}"
                     raise NeedsNewerRelease(f"the {registry.setting.removesuffix('.kind')} {quoted(name)} ({advice})")
         of_a_variant = stored["variants"][0]["settings"]  # it has the defaults that a spec of several models leaves out
@@ -76,6 +76,15 @@ class Definition:
     @property
     def possible_seeds(self) -> list[int]:
         return possible_seeds(self.spec["seeds"], self.precision)
+
+    @property
+    def unit(self) -> UnitName:
+        return self.variants[0].settings.data.unit
+
+    def resources(self, variant: Variant) -> Resources:
+        """Return what a variant's trials ask for: the spec's resources, with its arm's changes."""
+        of_the_arm = self.spec["arms"][variant.arm].get("resources", {}) if variant.arm else {}
+        return Resources(**self.spec["resources"] | of_the_arm)
 
     @property
     def inputs(self) -> list[str]:
@@ -197,6 +206,7 @@ class Status:
     waiting_for: str | None = None
     warnings: list[str] = field(default_factory=list)
     results: str = ""  # where trials.parquet is
+    unit: UnitName = "tokens"  # what its training sizes count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,6 +297,7 @@ class SweepRecord:
             waiting_for=running.waiting_for if running else self.waits_for,
             warnings=definition.notices + (current.warnings if current else []),
             results=self.results,
+            unit=definition.unit,
         )
 
 

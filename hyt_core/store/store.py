@@ -40,10 +40,9 @@ from hyt_core.store.table_files import (
     RowsOf,
     TableFile,
     merged_history,
-    trial_keys,
     write_pieces,
 )
-from hyt_core.store.tables import TableName, history_schema
+from hyt_core.store.tables import TableName, history_schema, trial_keys, with_own_scores
 from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
@@ -254,7 +253,8 @@ class Store:
         trials_a_piece = max(PIECE_ROWS // max(epochs, 50), 1)
         with nullcontext() if afresh else self.open_table(definition.id, "history") as held, io.BytesIO() as merged:
             pieces = merged_history(held.pieces() if held else (), order, due, rows_of, trials_a_piece)
-            write_pieces(pieces, held.schema if held else history_schema(), merged)
+            schema = with_own_scores(held.schema if held else history_schema(), trials["score_names"].to_pylist())
+            write_pieces(pieces, schema, merged)
             self.write(definition.id, "history.parquet", merged)
 
     def write_table(self, sweep_id: str, name: TableName, table: pa.Table) -> None:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from hyt_core.store.files import StoreError
-from hyt_core.store.tables import TableName, merge_rows, with_current_columns
+from hyt_core.store.tables import DERIVED_FROM, TableName, merge_rows, trial_keys, with_current_columns
 
 PIECE_ROWS = 20_000
 
@@ -63,7 +63,8 @@ class TableFile:
         if start >= stop:
             return
         stored = self._parquet.schema_arrow.names
-        decoded = [name for name in stored if not columns or name in columns] or stored[:1]
+        needed = {*columns, *map(DERIVED_FROM.get, columns)} if columns else set(stored)
+        decoded = [name for name in stored if name in needed] or stored[:1]
         place = ends[groups[0] - 1] if groups[0] else 0
         try:
             for batch in self._parquet.iter_batches(size, groups, decoded, use_threads=False):
@@ -81,11 +82,6 @@ class TableFile:
         if getattr(error, "errno", None):
             return StoreError(f"cannot read {self._name}.parquet: {error}")
         return self._damaged
-
-
-def trial_keys(table: pa.Table) -> pa.ChunkedArray:
-    """Name each row's trial within its sweep. The id alone would not do, as two variants can have the same trials."""
-    return pc.binary_join_element_wise(table["variant"].cast(pa.string()), table["trial_id"], " ")
 
 
 def merged_history(

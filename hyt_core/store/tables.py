@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -13,9 +13,9 @@ from hyt_core.settings import Cell
 from hyt_core.settings.first_defaults import first_default
 from hyt_core.settings.trial import declared, with_values
 from hyt_core.store.records import Definition
-from hyt_core.tasks.metrics import RMSE
+from hyt_core.tasks.metrics import ACCURACY, ACCURACY_PARTS, ERROR, RMSE
 from hyt_core.tasks.registry import all_metrics
-from hyt_core.training.result import Result
+from hyt_core.training.result import Result, Scores
 
 TableName = Literal["trials", "history", "fits"]
 
@@ -29,6 +29,9 @@ _PROVENANCE = {
     "numerics_version": pa.int64(),
     "versions": pa.string(),
 }
+_OF_THE_GRID = {"arm": pa.string(), "train_size": pa.int64(), "unit": pa.string()}
+_ERROR_RATES = {ACCURACY.column(part): ERROR.column(part) for part in ACCURACY_PARTS}
+DERIVED_FROM = {"train_size": "tokens", **_ERROR_RATES}  # columns that an earlier release's table can be given
 _OF_HISTORY = ("variant", "candidate")
 _ROW_ORDER = ("variant", "curvature", "tokens", "seed", "candidate", "epoch")
 
@@ -53,7 +56,7 @@ def trials_schema() -> pa.Schema:
     measured = columns_of(Result, leave_out=("scores", "history", "weights", "versions"))
     metrics = dict.fromkeys(all_metrics(), pa.float64())
     settings = {column_name(name): _arrow_type(item.type) for name, item in declared().items()}
-    return pa.schema(_CELL | first | measured | metrics | settings | _PROVENANCE)
+    return pa.schema(_CELL | first | measured | metrics | settings | _PROVENANCE | _OF_THE_GRID)
 
 
 def history_schema() -> pa.Schema:
@@ -69,6 +72,8 @@ def variant_columns(definition: Definition, number: int, candidate: int | None) 
     settings = with_values(variant.settings, {} if candidate is None else variant.candidates[candidate])
     row = {column_name(name): _scalar(value) for name, value in settings.flat().items()}
     return row | {
+        "arm": variant.arm,
+        "unit": settings.data.unit,
         "variant": number,
         "candidate": candidate,
         "selected": candidate is None,  # a candidate has to win first
@@ -78,13 +83,20 @@ def variant_columns(definition: Definition, number: int, candidate: int | None) 
     }
 
 
+def with_own_scores(schema: pa.Schema, score_names: Iterable[str | None]) -> pa.Schema:
+    """Add a column for each score that trials have named themselves."""
+    names = dict.fromkeys(name for text in dict.fromkeys(score_names) for name in (text or "").split())
+    return pa.schema([*schema, *((name, pa.float64()) for name in names if name not in schema.names)])
+
+
 def trial_rows(finished: Sequence[Finished]) -> pa.Table:
-    rows = [_place(one) | vars(one.result) | one.result.scores | one.shared for one in finished]
-    return pa.Table.from_pylist(rows, trials_schema())
+    rows = [_place(one) | vars(one.result) | _with_accuracy(one.result.scores, one) | one.shared for one in finished]
+    return pa.Table.from_pylist(rows, with_own_scores(trials_schema(), (one.result.score_names for one in finished)))
 
 
 def history_rows(finished: Sequence[Finished]) -> pa.Table:
-    schema = history_schema()
+    schema = with_own_scores(history_schema(), (one.result.score_names for one in finished))
+    scores = [_with_accuracy(epoch.scores, one) for one in finished for epoch in one.result.history]
     epochs = [epoch for one in finished for epoch in one.result.history]
     of_trials = [_place(one) | one.shared for one in finished]
     trial_of_row = np.repeat(np.arange(len(finished)), [len(one.result.history) for one in finished])
@@ -93,12 +105,20 @@ def history_rows(finished: Sequence[Finished]) -> pa.Table:
         for name in (*_CELL, *_OF_HISTORY)
     }
     columns |= {"epoch": [epoch.epoch for epoch in epochs], "step": [epoch.step for epoch in epochs]}
-    columns |= {name: [epoch.scores.get(name) for epoch in epochs] for name in schema.names if name not in columns}
+    columns |= {name: [of_epoch.get(name) for of_epoch in scores] for name in schema.names if name not in columns}
     return pa.table(columns, schema)
 
 
 def _place(one: Finished) -> dict[str, Any]:
-    return {"trial_id": one.id, "curvature": one.cell.curvature, "tokens": one.cell.tokens, "seed": one.cell.seed}
+    cell = one.cell
+    sizes = {"tokens": cell.tokens, "train_size": cell.tokens}
+    return {"trial_id": one.id, "curvature": cell.curvature, "seed": cell.seed, **sizes}
+
+
+def _with_accuracy(scores: Scores, one: Finished) -> Scores:
+    """Add 1 minus each error rate. What a user's function calls an error need not be a rate."""
+    known = [name for name in _ERROR_RATES if name.startswith("baseline_") or not one.result.score_names]
+    return {name: 1 - scores[_ERROR_RATES[name]] for name in known if _ERROR_RATES[name] in scores} | scores
 
 
 def setting_column(name: str, values: Sequence[object]) -> pa.Array:
@@ -120,10 +140,13 @@ def with_current_columns(name: TableName, table: pa.Table, only: Sequence[str] |
     lacking = [column for column in schema if column.name not in held and (not only or column.name in only)]
     if lacking:
         defaults = {column_name(key): _scalar(first_default(key, item)) for key, item in declared().items()}
-        defaults["selected"] = True
+        defaults |= {"selected": True, "unit": "tokens"}
         for column in lacking:
-            value = pa.scalar(defaults.get(column.name), column.type)
-            table = table.append_column(column, pa.repeat(value, len(table)))
+            values = pa.repeat(pa.scalar(defaults.get(column.name), column.type), len(table))
+            if DERIVED_FROM.get(column.name) in held:
+                values = table[DERIVED_FROM[column.name]]
+                values = pc.subtract(1.0, values) if column.name in _ERROR_RATES else values
+            table = table.append_column(column, values)
     return table.select(only or list(dict.fromkeys([*schema.names, *table.column_names])))
 
 
@@ -143,9 +166,14 @@ def merge_rows(held: pa.Table | None, rows: pa.Table) -> pa.Table:
             stored_row = pc.index_in(_row_keys(rows), _row_keys(held))
             for name in unknown:
                 rows = rows.append_column(held.field(name), held[name].take(stored_row))
-        others = held.filter(pc.invert(pc.is_in(held["trial_id"], rows["trial_id"])))
+        others = held.filter(pc.invert(pc.is_in(trial_keys(held), trial_keys(rows))))
         rows = pa.concat_tables([rows, others], promote_options="permissive")
     return rows.sort_by([(name, "ascending") for name in _ROW_ORDER if name in rows.column_names])
+
+
+def trial_keys(table: pa.Table) -> pa.ChunkedArray:
+    """Name each row's trial within its sweep. The id alone would not do, as two variants can have the same trials."""
+    return pc.binary_join_element_wise(table["variant"].cast(pa.string()), table["trial_id"], " ")
 
 
 def _row_keys(table: pa.Table) -> pa.ChunkedArray:

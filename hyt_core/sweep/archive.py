@@ -19,7 +19,7 @@ from pathlib import Path
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
-from hyt_core.settings.digest import digest
+from hyt_core.settings.digest import source_digest
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import MAX_CELLS
 from hyt_core.store import NoSuchSweep, Store, claims
@@ -214,4 +214,4 @@ def _has_trial(store: Store, trial_id: str) -> bool:
 
 def _is_sound_input(name: str, content: bytes) -> bool:
     corpus = Corpus.from_bytes(content)
-    return name == (corpus.fingerprint if corpus else digest(content.decode(errors="replace")))
+    return name == (corpus.fingerprint if corpus else source_digest(content.decode(errors="replace")))

@@ -7,8 +7,9 @@ from hyt_core.models.registry import model_kind
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.sweep.planning.cost import work
-from hyt_core.sweep.planning.placement import Capacity, place
+from hyt_core.sweep.planning.placement import Capacity, placements
 from hyt_core.sweep.planning.plan import Plan
+from hyt_core.sweep.planning.spec.arms import blaming
 from hyt_core.sweep.scheduling.ledger import Ledger
 
 _START_SECONDS = 10
@@ -22,10 +23,11 @@ class DryRun:
     reused: int  # cells already in the store
     to_run: int
     steps: int  # optimiser steps of the cells to run, from the mean length of a row
-    estimated_seconds: float
+    estimated_seconds: float | None  # None if a function has cells to run, since only running it would tell
     workers: int
     spec: dict[str, Any]
     warnings: list[str]
+    unit: str  # what the training sizes count
 
 
 def _growth(definition: Definition) -> list[str]:
@@ -36,18 +38,28 @@ def _growth(definition: Definition) -> list[str]:
 
 
 def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
-    """Count the cells to train and estimate their time. With an unknown capacity, it is that of one CPU."""
+    """Count the cells to train, see that a user's code can be called, and estimate the time.
+
+    With an unknown capacity, the time is that of one CPU.
+    """
     definition = plan.definition
     workers, device = 1, "cpu"
     if capacity:
-        placement = place(definition, capacity)
+        placement = next(iter(placements(definition, capacity).values()))
         workers = max(placement.slots(capacity), 1)
         device = placement.device
     ledger = Ledger(store, definition)
     counts = ledger.counts()
     missing = ledger.foreseen()
     corpora = [plan.corpora.get(variant.fingerprint or "") for variant in definition.variants]
+    for trial in {(trial.variant, trial.candidate): trial for trial in missing}.values():
+        variant = definition.variants[trial.variant]
+        source = plan.factory_sources.get(variant.factory_digest or "")
+        with blaming(variant.arm):
+            model_kind(variant.settings).rehearse(trial.cell, corpora[trial.variant], source)
+    is_unknown = any(model_kind(trial.cell.settings).is_opaque for trial in missing)
     seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
+    wall_seconds = round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0
     return DryRun(
         id=definition.id,
         cells=counts.total,
@@ -55,7 +67,8 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
         reused=counts.total - len(missing),
         to_run=len(missing),
         steps=sum(model_kind(trial.cell.settings).steps(trial.cell, corpora[trial.variant]) for trial in missing),
-        estimated_seconds=round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0,
+        estimated_seconds=None if is_unknown else wall_seconds,
+        unit=definition.unit,
         workers=workers,
         spec=definition.spec,
         warnings=definition.notices + _growth(definition),

@@ -11,18 +11,20 @@ from typing import Any
 
 from tqdm import tqdm
 
+from hyt_core.models.code.sources import RUNS_FOR_A_SWEEP
 from hyt_core.results.sweep import Sweep
+from hyt_core.results.text.failures import failure_lines
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
-from hyt_core.store.records import HEARTBEAT_SECONDS, Heartbeat, Status, SweepRecord
+from hyt_core.store.records import HEARTBEAT_SECONDS, Definition, Heartbeat, Status, SweepRecord
 from hyt_core.sweep.cluster.child_process import ChildProcess
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, SchedulerJob, given_address, scheduler_arguments
 from hyt_core.sweep.cluster.offline import client_variables, offline_environment
 from hyt_core.sweep.dry_run import DryRun, estimate
-from hyt_core.sweep.planning.placement import Capacity, local_capacity, place
+from hyt_core.sweep.planning.placement import Capacity, placements, usable_cpus
 from hyt_core.sweep.planning.plan import Access, Plan, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.planning.spec_file import read_spec_file
+from hyt_core.sweep.planning.spec.files import read_spec_file
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.supervisor import Supervisor
 
@@ -42,12 +44,15 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
     def admit() -> None:
         capacity = None if opened.read_presence("scheduler") else _capacity(plan, address)
         if capacity:
-            place(plan.definition, capacity)
+            placements(plan.definition, capacity)
 
     sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
     with _Bar(plan, disable=not progress) as bar:
         _follow(opened, sweep_id, address, bar)
-    return Sweep(opened, sweep_id)
+    sweep = Sweep(opened, sweep_id)
+    if progress and sweep.status.trials.failed:
+        print(*failure_lines(sweep.trials), sep="\n", file=sys.stderr)
+    return sweep
 
 
 def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None) -> DryRun:
@@ -56,6 +61,8 @@ def estimate_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None
 
 
 def plan_sweep(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[Store, Plan]:
+    if os.environ.get(RUNS_FOR_A_SWEEP):
+        raise InputError('a trial cannot start a sweep; put run_sweep under `if __name__ == "__main__":`')
     parsed = parse_spec(read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else spec)
     opened = Store(store)
     return opened, make_plan(parsed, opened, Access())
@@ -64,7 +71,7 @@ def plan_sweep(spec: SpecSource, store: str | os.PathLike[str] | None) -> tuple[
 def _capacity(plan: Plan, address: str | None) -> Capacity | None:
     """Return the cluster's resources, or None if it has no dashboard; the scheduler then checks them."""
     if address is None:
-        return local_capacity(plan.definition)
+        return _local_capacity(plan.definition)
     host, _, port = address.rpartition(":")
     if "://" not in address and port.isdigit():
         try:
@@ -79,6 +86,16 @@ def _capacity(plan: Plan, address: str | None) -> Capacity | None:
         if "://" in address:
             raise
         return None
+
+
+def _local_capacity(definition: Definition) -> Capacity:
+    """Return what a Ray on this machine would find. Ray is slow to import, so it is asked only if it matters."""
+    gpus = 0
+    if any(asked.device == "cuda" or asked.gpus for asked in map(definition.resources, definition.variants)):
+        from hyt_core.sweep.cluster.driver import local_gpus
+
+        gpus = local_gpus()[0]
+    return Capacity([{"CPU": usable_cpus(), "GPU": gpus}])
 
 
 def _start_scheduler(store: Store, sweep_id: str, address: str | None) -> ChildProcess | SchedulerJob:

@@ -1,6 +1,7 @@
 """The base class of a task kind: its data, its objective, and the engines that can train it."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,10 @@ from hyt_core.data.loading import load_corpus
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.trial import declared
-from hyt_core.tasks.metrics import Metric, Part
+from hyt_core.tasks.metrics import ACCURACY, ACCURACY_PARTS, ERROR, Metric, Part
 from hyt_core.tasks.objectives import CrossEntropy, Objective
 from hyt_core.tasks.samples import held_out_samples
-from hyt_core.tasks.splits import Split, split_corpus, training_subset, with_split_of
+from hyt_core.tasks.splits import Rows, Split, split_corpus, training_subset, with_split_of
 from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import most_frequent_ids, renumbering
@@ -49,11 +50,22 @@ class TaskKind(ABC):
     default_noise = 0.0
     truth_known = False  # the targets without their noise are the best predictor, so the excess error can be measured
     target_settings: tuple[str, ...] = ()  # settings of the model that its targets depend on, which cannot be tuned
+    has_windows = False  # whether its rows are cut from the text by the tokenizer
     headline: Part = "test"  # what figures and printed tables show by default
 
     @abstractmethod
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
-        """Build the inputs and targets of one trial."""
+        """Build the inputs and targets of one trial. `tokens` is its amount of data, in `data.unit`."""
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        """Return some rows by column, with their targets, for a model that reads text in place of tokens."""
+        assert corpus is not None
+        passages = corpus.texts("passage", rows)
+        if "question" not in corpus.report.columns:
+            return {"text": passages}
+        questions = corpus.texts("question", rows)
+        texts = [f"{question}\n{passage}" for question, passage in zip(questions, passages, strict=True)]
+        return {"text": texts, "question": questions, "passage": passages}
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus | None:
         """Read the source. Returns None if the task draws its own samples."""
@@ -128,7 +140,7 @@ class TaskKind(ABC):
             targets=Targets(
                 table=np.zeros((0, 0), np.float32), noise=settings.task.noise or 0.0, seed=settings.task.seed
             ),
-            train=training_subset(split.pool, corpus.offsets, tokens, seed),
+            train=training_subset(split.pool, corpus, tokens, settings.data.unit, seed),
             validation=split.validation,
             test=split.test,
         )
@@ -140,7 +152,8 @@ class TaskKind(ABC):
         excess = [loss.metric("excess")] if self.truth_known else []
         baselines = [measure.metric("baseline") for measure in (loss, *others)]
         validated = [measure.metric("validation") for measure in (loss, *others)]
-        return [*tested, loss.metric("train"), *baselines, *excess, *validated]
+        accuracies = [ACCURACY.metric(part) for part in ACCURACY_PARTS if ERROR in others]
+        return [*tested, loss.metric("train"), *baselines, *excess, *validated, *accuracies]
 
 
 class CategoricalKind(TaskKind):
@@ -152,3 +165,25 @@ class CategoricalKind(TaskKind):
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if settings.task.noise:
             raise InputError(f"is Gaussian noise on numbers, and the targets of {self.name} are classes", "task.noise")
+
+
+class NoTask(TaskKind):
+    """Stands in where a function has no source, or text without targets. It is what `task.kind: null` comes to."""
+
+    name = "function's own"
+    description = "one that the training code defines"
+    has_random_targets = False
+    foreign_settings = ("task.noise",)
+
+    def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
+        assert corpus is not None
+        return self.corpus_task(settings, corpus, tokens, seed)
+
+    def unused_settings(self, settings: Settings, corpus: Corpus | None) -> dict[str, str]:
+        unused = super().unused_settings(settings, corpus)
+        if corpus is None:
+            return dict.fromkeys([*unused, "task.n", "data.resplit", "train.validate"], "there is no data.source")
+        return unused
+
+    def metrics(self) -> list[Metric]:
+        return []

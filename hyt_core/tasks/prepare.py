@@ -8,6 +8,7 @@ import numpy as np
 from hyt_core.data.corpus import Corpus, Report
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
+from hyt_core.readers.columns import plain_name
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Split, lengths_of, tokens_of
@@ -32,21 +33,39 @@ class Inspection(Report):
 
 def corpus_loader(settings: Settings) -> Callable[[DataSettings, SourceAccess], Corpus | None]:
     """Return the function that reads the source as the settings' task needs it."""
-    name = _implied_kind(settings)
+    name = implied_kind(settings)
     return task_kind(name).load if name else load_corpus
 
 
 def resolve_task(settings: Settings, corpus: Corpus | None) -> Settings:
     """Fill in the task's kind and noise. Raises `InputError` if the data cannot serve the task."""
-    kind = task_kind(_implied_kind(settings) or ("answer" if corpus and corpus.report.labelled else "denoise"))
+    kind = task_kind(implied_kind(settings) or ("answer" if corpus and corpus.report.labelled else "denoise"))
     noise = kind.default_noise if settings.task.noise is None else settings.task.noise
     settings = replace(settings, task=replace(settings.task, kind=kind.name, noise=noise))
+    check_task(settings, corpus)
+    return settings
+
+
+def task_of_the_columns(report: Report) -> str | None:
+    """Name the task that predicts a source's own targets, if it has any. It is the default beside a model of text."""
+    columns = report.columns
+    if report.labelled and "question" in columns:
+        return "answer"
+    if report.with_target and plain_name(columns["target"]) not in ("label", "labels"):
+        return "regress"
+    return "classify" if report.labelled or columns.keys() & {"label", "target"} else None
+
+
+def check_task(settings: Settings, corpus: Corpus | None) -> None:
+    kind = task_kind(settings.task.kind)
+    can_be_counted = corpus.classes is not None if corpus else settings.task.kind is None  # a function counts its own
+    if settings.data.unit == "examples_per_class" and not can_be_counted:
+        raise InputError(f"examples_per_class needs the classify task, and this is the {kind.name} task", "data.unit")
     if settings.data.resplit and settings.data.test_source is not None:
         raise InputError("cannot be combined with data.test_source, which fixes the test set", "data.resplit")
-    if settings.data.vocabulary and corpus is None:
+    if settings.data.vocabulary and settings.task.kind and corpus is None:
         raise InputError(f"applies to token ids, and {kind.name} here draws real vectors", "data.vocabulary")
     kind.check(settings, corpus)
-    return settings
 
 
 def build_task(settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
@@ -56,7 +75,8 @@ def build_task(settings: Settings, corpus: Corpus | None, tokens: int, seed: int
 
 def corpus_notices(settings: Settings, corpus: Corpus, split: Split) -> list[str]:
     """Return what the user should know about how the source was read and how the task uses it."""
-    leaked = corpus.report.rows_that(split.leaked, "share a passage with the test set and are not trained on")
+    shared = "a passage with the test set" if corpus.groups is None else "a passage or a group with held-out rows"
+    leaked = corpus.report.rows_that(split.leaked, f"share {shared} and are not trained on")
     return [*corpus.report.notices(settings.data), *task_kind(settings.task.kind).notices(settings, corpus), *leaked]
 
 
@@ -97,7 +117,7 @@ def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspecti
     )
 
 
-def _implied_kind(settings: Settings) -> str | None:
+def implied_kind(settings: Settings) -> str | None:
     """Return the kind that the settings name or imply, or None if it depends on what the source holds."""
     if settings.task.kind is not None:
         return settings.task.kind

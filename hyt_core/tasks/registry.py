@@ -8,7 +8,7 @@ from collections.abc import Collection
 from hyt_core.settings import InputError
 from hyt_core.settings.registry import Registry
 from hyt_core.tasks import kinds
-from hyt_core.tasks.kind import TaskKind
+from hyt_core.tasks.kind import NoTask, TaskKind
 from hyt_core.tasks.metrics import Metric
 
 
@@ -19,7 +19,11 @@ def _check_measures(found: Collection[TaskKind]) -> None:
 
 
 TASKS = Registry(TaskKind, kinds, "HYT_TASKS", "task.kind", _check_measures)
-task_kind = TASKS.named
+_NO_TASK = NoTask()
+
+
+def task_kind(name: str | None) -> TaskKind:
+    return _NO_TASK if name is None else TASKS.named(name)
 
 
 def all_metrics() -> dict[str, Metric]:

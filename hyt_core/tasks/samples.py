@@ -16,6 +16,8 @@ def held_out_samples(settings: Settings) -> int:
 
 
 def check_generated(settings: Settings, tokens: int, held_out_tokens: float, width: int) -> None:
+    if settings.data.unit != "tokens":
+        tokens *= settings.task.n
     if (tokens + held_out_tokens) * max(width, 8) > MAX_GENERATED:
         reason = f"{settings.task.kind} would generate over {MAX_GENERATED:,} numbers for {tokens} tokens"
         raise InputError(reason, "token_counts")
@@ -39,7 +41,7 @@ def uniform_samples(settings: Settings, tokens: int, seed: int, *, width: int, p
             stream("validation inputs", *held_out_seeds),
             validation_keys,
         ),
-        (tokens // n, stream("inputs", task_seed, seed), own_keys),
+        (tokens // n if settings.data.unit == "tokens" else tokens, stream("inputs", task_seed, seed), own_keys),
     )
     draws = np.concatenate([random.randint(0, 2**24, (rows, n * width), np.int32) for rows, random, _ in parts])
     keys = np.concatenate([np.arange(rows * (1 if pooled else n)) + first for rows, _, first in parts])

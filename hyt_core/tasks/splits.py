@@ -1,8 +1,8 @@
 """Split a corpus into training, validation and test rows.
 
-Splits are by passage, since a split by row would put most test passages into training. A seed then shuffles the pool,
-and a token count takes a prefix of that shuffle: subsets are nested in t, independent across seeds, and the same for
-every curvature.
+Splits are by passage, or by the user's groups, since a split by row would put most test passages into training. A
+seed then shuffles the pool, and a size takes a prefix of that shuffle: subsets are nested in t, independent across
+seeds, and the same for every curvature and arm.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.random_streams import stream
 from hyt_core.settings import InputError, Settings
+from hyt_core.settings.trial import UnitName
 
 Rows = NDArray[np.int64]
 
@@ -22,20 +23,17 @@ class Split:
     pool: Rows
     validation: Rows
     test: Rows
-    leaked: int  # rows left out of the pool because `data.test_source` has their passage
+    leaked: int  # rows left out of the pool because a held-out row has their passage or their group
 
 
 def split_corpus(corpus: Corpus, settings: Settings, usable: NDArray[np.bool_]) -> Split:
     """Divide the `usable` rows into a training pool, a validation set (if training needs one) and a test set."""
     data, kind = settings.data, settings.task.kind
-    leaked = 0
     if data.test_source is None:
         pool, test = _hold_out(np.flatnonzero(usable), corpus, data.test_fraction, stream("test", data.split_seed))
     else:
         test = np.flatnonzero(usable & corpus.held_out)
-        seen = np.isin(corpus.passages, corpus.passages[corpus.held_out])
-        pool = np.flatnonzero(usable & ~seen)
-        leaked = int((usable & seen & ~corpus.held_out).sum())
+        pool = _apart_from(np.flatnonzero(corpus.held_out), np.flatnonzero(usable), corpus)
         if not len(test):
             raise InputError(f"has no row that the {kind} task can score", "data.test_source")
     validation = test[:0]
@@ -43,8 +41,9 @@ def split_corpus(corpus: Corpus, settings: Settings, usable: NDArray[np.bool_]) 
         random = stream("validation", data.split_seed)
         pool, validation = _hold_out(pool, corpus, settings.train.validation_fraction, random)
     if not len(pool):
-        raise InputError("has too few distinct passages to leave any for training after the split", "data.source")
-    return Split(pool, validation, test, leaked)
+        what = "passages" if corpus.groups is None else "groups"
+        raise InputError(f"has too few distinct {what} to leave any for training after the split", "data.source")
+    return Split(pool, validation, test, leaked=int(usable.sum()) - len(pool) - len(validation) - len(test))
 
 
 def with_split_of(settings: Settings, seed: int) -> Settings:
@@ -55,10 +54,18 @@ def with_split_of(settings: Settings, seed: int) -> Settings:
     return replace(settings, data=replace(settings.data, split_seed=split_seed))
 
 
-def training_subset(pool: Rows, offsets: Rows, tokens: int, seed: int) -> Rows:
-    """Return the longest prefix of the seed's shuffle that fits in `tokens`."""
+def training_subset(pool: Rows, corpus: Corpus, size: int, unit: UnitName, seed: int) -> Rows:
+    """Return the longest prefix of the seed's shuffle that fits in `size`, or the first rows of each class in it."""
     shuffled: Rows = stream("subset", seed).permutation(pool)
-    return shuffled[: np.searchsorted(np.cumsum(lengths_of(shuffled, offsets)), tokens, side="right")]
+    if unit == "tokens":
+        return shuffled[: np.searchsorted(np.cumsum(lengths_of(shuffled, corpus.offsets)), size, side="right")]
+    if unit == "examples":
+        return shuffled[:size]
+    assert corpus.classes is not None
+    by_class = np.argsort(corpus.classes[shuffled], kind="stable")
+    classes = corpus.classes[shuffled[by_class]]
+    place_in_class = np.arange(len(classes)) - np.searchsorted(classes, classes)
+    return shuffled[np.sort(by_class[place_in_class < size])]
 
 
 def lengths_of(rows: Rows, offsets: Rows) -> Rows:
@@ -72,10 +79,19 @@ def tokens_of(rows: Rows, offsets: Rows) -> Rows:
     return np.repeat(offsets[rows + 1] - ends, lengths) + np.arange(ends[-1])
 
 
+def _apart_from(held: Rows, rows: Rows, corpus: Corpus) -> Rows:
+    """Return the rows that share neither a passage nor a group with a held-out one."""
+    for keys in (corpus.passages, corpus.groups):
+        if keys is not None:
+            rows = rows[~np.isin(keys[rows], keys[held])]
+    return rows
+
+
 def _hold_out(rows: Rows, corpus: Corpus, fraction: float, random: np.random.RandomState) -> tuple[Rows, Rows]:
-    """Hold out whole passages, at least one, until they cover the fraction of the rows."""
-    _, passage, sizes = np.unique(corpus.passages[rows], return_inverse=True, return_counts=True)
+    """Hold out whole passages or groups, at least one, until they cover the fraction of the rows."""
+    keys = corpus.passages if corpus.groups is None else corpus.groups
+    _, passage, sizes = np.unique(keys[rows], return_inverse=True, return_counts=True)
     order = random.permutation(len(sizes))
     count = min(int(np.searchsorted(np.cumsum(sizes[order]), fraction * len(rows))) + 1, max(len(sizes) - 1, 1))
     held = np.isin(passage, order[:count])
-    return rows[~held], rows[held]
+    return rows[~held] if corpus.groups is None else _apart_from(rows[held], rows, corpus), rows[held]

@@ -70,6 +70,11 @@ class Task:
         inputs[mask] = self.seen_as(inputs[mask], scored)
         return Batch(inputs, mask, scored, self.targets.values(self._indices(rows, scored), clean=clean))
 
+    def noise_of(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the noise on the one target of each row, in the user's units."""
+        noise = self.targets.values(rows) - self.targets.values(rows, clean=True)
+        return np.asarray(self.unit * noise[:, 0], np.float64)
+
     def count_tokens(self, rows: Rows) -> int:
         return int(lengths_of(rows, self.offsets).sum())
 

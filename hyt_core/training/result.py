@@ -1,5 +1,6 @@
 """What a trial gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
@@ -42,19 +43,41 @@ class Result:
     parameters_non_embedding: int | None = None
     learned_curvature: float | None = None
     note: str | None = None  # what the engine had to do without
+    score_names: str | None = None  # where the model names its own scores: in its order, with spaces between them
+    traceback: str | None = None  # of a failed trial
+    output: str | None = None  # the end of what a failed trial printed
     versions: str | None = None
     history: list[Epoch] = field(default_factory=list)
     weights: bytes | None = None  # safetensors, with `train.keep_weights`
+
+    def why_it_cannot_be_tuned(self) -> str | None:
+        """Say so if the model names its own scores, and the one that tuning decides by is not among them."""
+        names = (self.score_names or "").split()
+        if not names or deciding_score(names) in names:
+            return None
+        form = f'{{"{main_score(names)}": …, "{deciding_score(names)}": …}}'
+        return f"tune chooses by {deciding_score(names)}, which the function did not return. Return {form}"
+
+
+def main_score(names: Sequence[str]) -> str:
+    """Return the default among the scores that a model has named: the first on the test set."""
+    return next((name for name in names if name.startswith("test_")), "test_loss")
+
+
+def deciding_score(names: Sequence[str]) -> str:
+    return "validation_" + main_score(names).removeprefix("test_")
 
 
 class TaskFacts:
     """The columns of a result that training does not change. Trials that share a task can share them."""
 
     def __init__(self, task: Task, settings: Settings) -> None:
-        objective = task_kind(settings.task.kind).objective
         self._task = task
         self._unseen_share = task.unseen_share()
-        self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
+        self._baselines = {}
+        if settings.task.kind:
+            objective = task_kind(settings.task.kind).objective
+            self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
 
     def added_to(self, result: Result) -> Result:
         return replace(

@@ -45,7 +45,9 @@ def was_wrong(path, recorded):
 
 
 def assert_holds(found, recorded, path="", corrected=lambda path, recorded: False, tolerance=FLOAT64):
-    """`found` may have further fields."""
+    """`found` may have further fields, and further metrics after the recorded ones."""
+    if path == "/metrics.metrics":
+        found = found[: len(recorded)]
     if isinstance(recorded, dict):
         for key in recorded.keys() - PROSE:
             assert_holds(found[key], recorded[key], f"{path}.{key}", corrected, tolerance)

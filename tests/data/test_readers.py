@@ -24,7 +24,7 @@ from hyt_core.results.imported.options import TableOptions
 from hyt_core.results.imported.table import read_curves
 from hyt_core.settings import Columns, DataSettings
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.planning.spec_file import read_spec_file
+from hyt_core.sweep.planning.spec.files import read_spec_file
 from hyt_service.cli import main
 from tests.support import SHARED, needs_shared
 

@@ -17,10 +17,12 @@ PLUG_IN = "tests.models.neighbours"
 with mock.patch.dict(os.environ, HYT_MODELS=PLUG_IN, HYT_TASKS=""):
     KINDS = MODELS.all()
     SERVED = [(name, task) for name, kind in KINDS.items() for task in kind.tasks or TASKS.all()]
+WITH_THE_TASK_S_SCORES = [(name, task) for name, task in SERVED if not KINDS[name].is_opaque]
 
 _SMALL = {
     "model.dim": 4,
     "model.factory": "examples.layer_norm_transformer:build",
+    "model.function": "tests.models.functions:by_the_rows",
     "train.epochs": 2,
     "train.batch_size": 32,
     "train.lr": 0.02,

@@ -12,10 +12,11 @@ import pytest
 from hyt_core import InputError
 from hyt_core.settings.trial import with_values
 from hyt_core.store import Store
+from hyt_core.store.tables import DERIVED_FROM
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import TASKS, task_kind
 from tests.filling import fill
-from tests.models.kinds import KINDS, SERVED, planned, small_spec, trained
+from tests.models.kinds import KINDS, SERVED, WITH_THE_TASK_S_SCORES, planned, small_spec, trained
 
 pytestmark = pytest.mark.usefixtures("listed", "small_test_sets")
 
@@ -26,7 +27,8 @@ def test_a_trial_reports_every_metric_of_its_task_and_repeats_exactly(kind, task
     (result,) = trained(cells, corpus, runtime)
     assert (result.status, result.device) == ("ok", "cpu")
     assert result.engine == KINDS[kind].engine(cells[0].settings, "cpu")
-    assert set(result.scores) == {metric.name for metric in task_kind(task).metrics()}
+    if not KINDS[kind].is_opaque:
+        assert set(result.scores) == {metric.name for metric in task_kind(task).metrics()} - DERIVED_FROM.keys()
     assert all(math.isfinite(score) and score >= 0 for score in result.scores.values())
     assert result.history[-1].scores.items() <= result.scores.items()
     assert 0 < result.tokens_used <= 400
@@ -37,7 +39,7 @@ def test_a_trial_reports_every_metric_of_its_task_and_repeats_exactly(kind, task
     assert trained([replace(cells[0], seed=1)], corpus, runtime)[0].scores != result.scores
 
 
-@pytest.mark.parametrize(("kind", "task"), SERVED)
+@pytest.mark.parametrize(("kind", "task"), WITH_THE_TASK_S_SCORES)
 def test_its_estimates_are_near_what_a_trial_then_has(kind, task, tasks):
     _, cells, corpus, runtime = planned(small_spec(kind, tasks[task]))
     (result,) = trained(cells, corpus, runtime)

@@ -27,6 +27,7 @@ OF_THE_TASK = {
     "data.decimal": ",",
     "data.header": False,
     "data.vocabulary": 4,
+    "data.unit": "examples",
     "task.noise": 0.5,
     "task.seed": 1,
     "task.curvature": 5,
@@ -46,6 +47,8 @@ OF_THE_MODEL = {
     "model.init_scale": 0.1,
     "model.truncate": 0.01,
     "model.factory": "absent:build",
+    "model.function": "absent:train",
+    "model.maximize": ["rmse"],
     "model.norm": "layer",
     "model.learn_curvature": True,
     "model.options": {"dropout": 0.5},
@@ -99,6 +102,8 @@ def test_the_settings_of_a_model(kind, task, engine, tasks):
     changes = OF_THE_MODEL | {name: KINDS[kind].defaults[name] + 1 for name in own_options(kind)}
     if kind == "custom":
         changes = {name: value for name, value in changes.items() if name not in UP_TO_THE_FACTORY}
+    if KINDS[kind].reads("model.maximize"):
+        del changes["model.maximize"]  # it changes how results are read, which test_functions.py checks
     validation = {} if KINDS[kind].reads("train.patience") else {"train.validate": True}  # which patience implies
     assert faults(kind, tasks[task] | validation | {"train.engine": engine}, changes) == []
 

@@ -7,7 +7,7 @@ from hyt_core.store import Store
 from hyt_core.sweep.cluster.work_item import Outcome, WorkItem
 from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.planning.grid import trials_of
-from hyt_core.sweep.planning.placement import place
+from hyt_core.sweep.planning.placement import placements
 from hyt_core.sweep.scheduling.allocator import Allocator
 from hyt_core.training.result import Result
 from tests.filling import plan_of
@@ -47,7 +47,8 @@ class Simulation:
         share, trials = self.allocator.add_sweep(make_item), trials_of(definition)
         self.trials[share], self.deliveries[share] = trials, []
         seconds = [trial.cell.tokens / 1000 for trial in trials]
-        self.allocator.offer(share, WorkQueue(trials, seconds, place(definition, capacity), capacity, dict(begun_on)))
+        (placement,) = placements(definition, capacity).values()
+        self.allocator.offer(share, WorkQueue(trials, seconds, placement, capacity, dict(begun_on)))
         return share
 
     def run(self, until=float("inf")):

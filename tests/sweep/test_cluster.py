@@ -1,9 +1,11 @@
 """A cluster that someone else runs: a head that trains nothing, workers that cannot see its files, and S3."""
 
 import json
+import os
 import re
 import shlex
 import signal
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
@@ -21,6 +23,18 @@ from tests.programs import Hyt, Service, client_settings, with_mounts
 from tests.support import ROOT, wait_for
 
 pytestmark = pytest.mark.ray
+
+CALLABLE = """
+import sys
+import helper
+from hyt_core import run_sweep
+
+def letters(train, test, device):
+    return {"test_letters": helper.letters(train) + helper.letters(test), "test_on_a_gpu": int(device == "cuda")}
+
+spec = {"data": {"source": "lines.txt"}, "train_sizes": "all", "seeds": 1, "resources": {"device": "cuda"}}
+print(run_sweep(spec | {"model": {"kind": "function", "function": letters}}, sys.argv[1]).id)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +105,17 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
         done = Hyt("run", path, "--store", store, "--json", env=environment | {"RAY_ADDRESS": head.address}).result()
         rows = load_sweep(done["id"], store).trials
         assert (len(rows), set(rows.engine), rows.test_rmse.nunique()) == (8, {"cohort"}, 8)
+
+        # So do a callable, the module of the user's own that it calls, and the text. It gets a GPU since it asks.
+        (tmp_path / "helper.py").write_text("def letters(rows): return rows.text.str.len().sum()")
+        (tmp_path / "script.py").write_text(CALLABLE)
+        variables = {name: str(value) for name, value in environment.items()} | {"RAY_ADDRESS": head.address}
+        printed = subprocess.check_output(
+            [sys.executable, "script.py", store], cwd=tmp_path, env=os.environ | variables
+        )
+        (row,) = load_sweep(printed.decode().strip(), store).trials.itertuples()
+        assert (row.status, row.gpus, row.test_on_a_gpu) == ("ok", 1, 1), row.error
+        assert row.test_letters == sum(len(f"line number {i}") for i in range(300))
 
 
 def test_a_gpu_and_a_cpu_share_one_sweep_with_one_warm_worker_each(tmp_path):

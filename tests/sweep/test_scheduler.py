@@ -113,6 +113,20 @@ def test_overlapping_sweeps_train_each_cell_once_and_one_that_fails_leaves_the_o
     assert (len(trained), max(trained.values()), sum(one.trials.reused for one in ended)) == (65, 1, 45)
 
 
+def test_arms_get_the_resources_that_each_asks_for(store):
+    held = set()
+
+    def train(cell):
+        held.update((item.cells[0].curvature, item.worker.cpus) for item in pool.running)
+        return by_a_known_law(cell)
+
+    arms = {"narrow": {"curvatures": [0]}, "wide": {"curvatures": [1], "resources": {"cpus": 2}}}
+    sweep_id = submit(store, SPEC | {"arms": arms})
+    with scheduling(store, pool := PretendPool(train, cpus=2)):
+        assert finish(store, sweep_id).trials.ok == 30
+    assert held == {(0, 1), (1, 2)}
+
+
 def test_a_sweep_in_rounds_equals_one_filled_without_a_scheduler(store, tmp_path_factory):
     spec = SPEC | {"precision": {"half_width": 0.0005, "max_seeds": 12}}
     sweep_id, expected = submit(store, spec), fill(Store(tmp_path_factory.mktemp("other")), spec)

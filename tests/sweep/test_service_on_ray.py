@@ -13,10 +13,10 @@ import pytest
 
 from hyt_core import load_sweep
 from hyt_core.models.registry import run_trial
+from hyt_core.settings.sweep import MAX_CELLS
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.placement import usable_cpus
-from hyt_core.sweep.planning.spec import MAX_CELLS
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
 

@@ -5,9 +5,9 @@ import pytest
 from hyt_core import InputError
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
-from hyt_core.sweep.planning.placement import Capacity, place
+from hyt_core.sweep.planning.placement import Capacity, placements
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.planning.spec_file import parse_spec_text, read_spec_file
+from hyt_core.sweep.planning.spec.files import parse_spec_text, read_spec_file
 from hyt_service.presets import PRESETS
 from tests.filling import plan_of
 from tests.support import ROOT
@@ -119,6 +119,11 @@ def test_placement_follows_the_cluster():
         place(define(resources={"device": "cuda"}), cpus)
     assert place(define(resources={"device": "cuda"}), Capacity([{"CPU": 8}], autoscales=True)).gpus == 1
     assert place(define(train={"engine": "reference"}), gpus).slots(gpus) == 8
+
+
+def place(definition, capacity):
+    (placement,) = placements(definition, capacity).values()
+    return placement
 
 
 def test_the_examples_and_presets_are_valid():

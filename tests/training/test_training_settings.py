@@ -8,7 +8,7 @@ from hyt_core import InputError
 from hyt_core.models.registry import run_trial
 from hyt_core.settings import TrainSettings
 from hyt_core.store import Store
-from hyt_core.sweep.planning.spec_file import parse_spec_text
+from hyt_core.sweep.planning.spec.files import parse_spec_text
 from hyt_core.training.schedule import learning_rate
 from tests.building import build_engine, build_model
 from tests.filling import fill, first_task, plan_of, train_one

@@ -12,6 +12,7 @@ from hyt_core.analysis.curves import curve_label, finite
 from hyt_core.analysis.laws.design import Design, design_of
 from hyt_core.analysis.laws.law import Allocation, BackTest, Law, LawFit, fit_design
 from hyt_core.analysis.stats.sample import Floats
+from hyt_core.analysis.units import TOKENS, Unit
 from hyt_core.settings import InputError
 from hyt_core.tasks.metrics import Metric
 
@@ -30,7 +31,7 @@ class LawRuns:
     values: Floats
     seeds: NDArray[Any] | None
     notes: Sequence[str] = ()
-    amount: str = "tokens"  # what D counts
+    unit: Unit = TOKENS  # of D
 
     @property
     def label(self) -> str:
@@ -44,10 +45,9 @@ class LawRuns:
     def law(self) -> Law:
         law = fit_design(self.design, self.metric.noun)
         notes = [*self.notes, *law.notes]
-        if self.amount != "tokens":
-            notes.append(
-                f"{self.amount!r} is not named as tokens, so C = 6ND does not apply and no budget is allocated."
-            )
+        if self.unit != TOKENS:
+            why = f"D counts {self.unit.plural}" if self.unit.is_ours else f"{self.unit.name!r} is not named as tokens"
+            notes.append(f"{why}, so C = 6ND does not apply and no budget is allocated.")
         return replace(law, notes=notes)
 
 
@@ -82,6 +82,7 @@ class LawReport(LawFit):
     vary: dict[str, Any]
     metric: str
     label: str
+    unit: str
     points: list[LawPoint]
     back_test: list[BackTest]
     back_test_error: float | None  # the mean of its absolute relative errors
@@ -93,13 +94,14 @@ class LawReport(LawFit):
 class Laws:
     law: LawReport | None  # the only one, or None if there are several
     laws: list[LawReport]  # one for each curvature and group
+    unit: str  # what D counts
 
 
-def laws_document(every: Sequence[LawRuns], asked: LawQuestions) -> Laws:
+def laws_document(every: Sequence[LawRuns], asked: LawQuestions, unit: Unit) -> Laws:
     if len(every) > MAX_LAWS:
         raise InputError(f"the runs make {len(every):,} laws, over the limit of {MAX_LAWS}", "group")
     reports = [_report(runs, asked) for runs in every]
-    return Laws(law=reports[0] if len(reports) == 1 else None, laws=reports)
+    return Laws(law=reports[0] if len(reports) == 1 else None, laws=reports, unit=unit.name)
 
 
 def law_answer(laws: Sequence[LawReport]) -> list[str]:
@@ -116,6 +118,7 @@ def _report(runs: LawRuns, asked: LawQuestions) -> LawReport:
         vary=runs.vary,
         metric=runs.metric.name,
         label=runs.label,
+        unit=runs.unit.name,
         points=[
             LawPoint(parameters=size, tokens=tokens, mean=mean, fitted=finite(best), residual=finite(mean / best - 1))
             for size, tokens, mean, best in np.column_stack([design.sizes, design.tokens, design.loss, fitted]).tolist()
@@ -123,7 +126,7 @@ def _report(runs: LawRuns, asked: LawQuestions) -> LawReport:
         back_test=law.back_test,
         back_test_error=float(np.mean(errors)) if errors else None,
         predictions=_predictions(law, design, asked),
-        allocations=_allocations(law, design, asked) if runs.amount == "tokens" else [],
+        allocations=_allocations(law, design, asked) if runs.unit == TOKENS else [],
     )
 
 

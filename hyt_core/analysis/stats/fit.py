@@ -29,8 +29,8 @@ def fit_sample(sample: Sample, context: Context = NO_CONTEXT) -> tuple[Fit, Powe
     seeds, points = sample.values.shape
     fit = Fit(n_seeds=seeds if points else 0, n_points=points, notes=sample.notes)
     if points < 2 or not seeds:
-        summary = "An exponent needs results at two token counts."
-        return replace(fit, summary=summary, advice="Use at least 4 token counts and 3 seeds."), None
+        summary = f"An exponent needs results at two {sample.unit.sizes}."
+        return replace(fit, summary=summary, advice=f"Use at least 4 {sample.unit.sizes} and 3 seeds."), None
     law = PowerLaw(sample.x, sample.values) if points >= 4 and np.ptp(sample.values.mean(0)) else None
     exponent, low, high = mean_interval(sample.slopes())
     alpha = law.alpha if law and not law.alpha_is_at_an_end else None

@@ -6,12 +6,11 @@ rate, each fitted with weights t, t² and t³. Models that fit the tail better c
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyt_core.analysis.formatting import as_count
 from hyt_core.analysis.stats.sample import NO_CONTEXT, Context, Floats, Sample, complete_sample, quantile
 from hyt_core.analysis.stats.shape import blown_up, clearly_higher, steepening
 from hyt_core.analysis.stats.verdicts import describe_blow_up
@@ -51,7 +50,7 @@ def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT
     ahead, (sample, warnings) = _checked(at), without_blow_ups(sample)
     seeds, points = sample.values.shape
     if points < 3 or not seeds:
-        raise InputError(f"a forecast needs results at 3 token counts, and there are {points if seeds else 0}")
+        raise InputError(f"a forecast needs results at 3 {sample.unit.sizes}, and there are {points if seeds else 0}")
     x, target = np.log(sample.tokens / sample.tokens[-1]), np.log(ahead / sample.tokens[-1])
     mean = sample.values.mean(0)
     centre, spread, misfit = ensemble(x, mean, target)
@@ -63,17 +62,18 @@ def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT
     low, high = centre - half_width, centre + half_width
 
     if np.isnan(half_width).all():
-        warnings.append(f"There is no band: it takes two seeds that differ, or {_FEWEST_ALONE} token counts.")
+        warnings.append(f"There is no band: it takes two seeds that differ, or {_FEWEST_ALONE} {sample.unit.sizes}.")
     parabola = steepening(sample)
     if parabola is not None:
         low = np.where(target > 0, np.minimum(low, np.polyval(parabola, target) - half_width), low)
+        side = "low" if context.score else "high"
         warnings.append(
-            "The curve is still steepening, and the forecast assumes that it levels off: it may be too high."
+            f"The curve is still steepening, and the forecast assumes that it levels off: it may be too {side}."
         )
     lowest = int(mean.argmin())
     if clearly_higher(sample, points - 1, lowest):
         warnings.append(
-            f"The {context.noun} rises after t = {as_count(sample.tokens[lowest])}, so do not rely on this."
+            f"The {context.noun} rises after t = {sample.unit.of(sample.tokens[lowest])}, so do not rely on this."
         )
     floor = min(context.lowest, mean.min())  # a finite test set may score a little under its noise
     value, low, high = np.exp([centre, low, high]).clip(floor, context.highest)
@@ -88,7 +88,7 @@ def without_blow_ups(sample: Sample) -> tuple[Sample, list[str]]:
     kept = np.asarray(~blown.all(0))
     rest = np.where(blown, np.nan, sample.values)[:, kept]
     values = np.where(np.isnan(rest), np.nanmedian(rest, axis=0), rest)
-    repaired = Sample(sample.tokens[kept], values, sample.seeds, sample.notes)
+    repaired = replace(sample, tokens=sample.tokens[kept], values=values)
     return repaired, [f"{describe_blow_up(sample)} The forecast leaves such runs out."]
 
 
@@ -98,7 +98,7 @@ def _checked(at: ArrayLike) -> Floats:
     except (TypeError, ValueError):
         raise InputError(f"must be numbers, got {quoted(at)}", "at") from None
     if ahead.ndim != 1 or not (np.isfinite(ahead) & (ahead > 0)).all():
-        raise InputError("must be positive, finite token counts", "at")
+        raise InputError("must be positive, finite amounts of data", "at")
     return ahead
 
 

@@ -31,7 +31,7 @@ class Multiplier:
 
 @dataclass(frozen=True, kw_only=True)
 class LevelMultiplier(Multiplier):
-    level: float  # the error at which it is measured
+    level: float  # the value of the metric at which it is measured
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class DataSaved:
 def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
     """Compare two samples that have the same token counts, and are paired by row."""
     if len(reference.tokens) < 2:
-        return DataSaved(why_none="it takes two token counts")
+        return DataSaved(why_none=f"it takes two {reference.unit.sizes}")
     if blown_up(reference).any() or blown_up(other).any():
         return DataSaved(why_none="a run blew up")
     means = sorted((sample.values.mean(0) for sample in (reference, other)), key=np.min)

@@ -9,11 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from hyt_core.analysis.units import TOKENS, Unit
 from hyt_core.settings import InputError
+from hyt_core.tasks.metrics import Metric
 
 Floats = NDArray[np.float64]
 
-_SMALLEST, _LARGEST = 1e-30, 1e30
+SMALLEST = 1e-30
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,14 @@ class Sample:
     values: Floats  # [S, T]
     seeds: list[object]
     notes: list[str]  # what was dropped to make it complete
+    unit: Unit = TOKENS
 
     @property
     def x(self) -> Floats:
         return np.asarray(np.log(self.tokens / self.tokens[0]))
 
     def columns(self, chosen: slice) -> "Sample":
-        return Sample(self.tokens[chosen], self.values[:, chosen], self.seeds, [])
+        return Sample(self.tokens[chosen], self.values[:, chosen], self.seeds, [], self.unit)
 
     def slopes(self) -> Floats:
         """Return each seed's exponent: minus the least-squares slope of ln y on ln t."""
@@ -44,14 +48,15 @@ class Context:
 
     noun: str = "error"  # of the metric, for sentences
     unit: str = ""
-    amount: str = "tokens"  # what t counts
+    score: Metric | None = None  # if the values are the errors of a score that rises
     lowest: float = 0.0  # no model can score below this: the noise of the task's targets
     highest: float = math.inf
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow
     least_half_width: float = 0.0  # of the exponent's interval, where seeds were added until it was this narrow
 
-    def with_unit(self, value: float) -> str:
-        return f"{value:.4g} {self.unit}".rstrip()
+    def as_shown(self, error: float) -> str:
+        """Write one of the curve's values as the user knows it."""
+        return f"{self.score.flipped(error) if self.score else error:.4g} {self.unit}".rstrip()
 
 
 NO_CONTEXT = Context()
@@ -71,7 +76,14 @@ def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
     return mean, mean - half, mean + half
 
 
-def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None) -> Sample:
+def on_a_log_scale(values: Floats) -> NDArray[np.bool_]:
+    """Mark the values that can be fitted."""
+    return (values >= SMALLEST) & (values <= _LARGEST)
+
+
+def complete_sample(
+    tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None, unit: Unit = TOKENS
+) -> Sample:
     """Drop seeds or token counts until no run is missing (NaN), those with the largest share missing first."""
     t, y = checked_arrays(tokens, values)
     names = list(range(len(y)) if seeds is None else seeds)
@@ -87,8 +99,9 @@ def complete_sample(tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object
     if not rows.all():
         notes.append(f"Left out for missing runs: seed {_some([names[i] for i in np.flatnonzero(~rows)])}.")
     if not columns.all():
-        notes.append(f"Left out for missing runs: t = {_some([f'{value:.10g}' for value in t[~columns]])}.")
-    return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes)
+        dropped = _some([f"{value:.10g}" for value in t[~columns]])
+        notes.append(f"Left out for missing runs: t = {dropped}{'' if unit == TOKENS else f' {unit.plural}'}.")
+    return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes, unit)
 
 
 def checked_arrays(tokens: ArrayLike, values: ArrayLike, name: str = "rmse") -> tuple[Floats, Floats]:
@@ -99,10 +112,10 @@ def checked_arrays(tokens: ArrayLike, values: ArrayLike, name: str = "rmse") -> 
         raise InputError(f"tokens and {name} must be rectangular arrays of numbers ({error})") from error
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
         raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", name)
-    usable = f"must be positive, between {_SMALLEST} and {_LARGEST}"
-    for column in np.flatnonzero(~((t >= _SMALLEST) & (t <= _LARGEST))):
+    usable = f"must be positive, between {SMALLEST} and {_LARGEST}"
+    for column in np.flatnonzero(~((t >= SMALLEST) & (t <= _LARGEST))):
         raise InputError(f"{usable}, but entry {column} is {t[column]:g}", "tokens")
-    for row, column in np.argwhere((y < _SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
+    for row, column in np.argwhere((y < SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
         raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", name)
     y = np.where(np.isfinite(y), y, np.nan)
     distinct, first, group = np.unique(t, return_index=True, return_inverse=True)

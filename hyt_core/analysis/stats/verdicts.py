@@ -77,7 +77,8 @@ def describe_blow_up(sample: Sample) -> str | None:
         return None
     seed, column = places[0]
     which = "One run blew up" if len(places) == 1 else f"{len(places)} runs blew up, such as this one"
-    return f"{which}: {sample.values[seed, column]:.4g} at t = {as_count(sample.tokens[column])}, far above the rest."
+    size = sample.unit.of(sample.tokens[column])
+    return f"{which}: {sample.values[seed, column]:.4g} at t = {size}, far above the rest."
 
 
 def local_span(fits: Sequence[Fit]) -> str:
@@ -100,7 +101,7 @@ def _summary(fit: Fit, sample: Sample, context: Context) -> str:
     floor = floor if fit.floor else "and no floor is established"
     return {
         "rising": f"The {noun} grows with more data ({exponent}).",
-        "exponent_only": f"The {noun} falls with {exponent}; there are too few token counts to test a law.",
+        "exponent_only": f"The {noun} falls with {exponent}; there are too few {sample.unit.sizes} to test a law.",
         "identified": f"The {noun} falls with {exponent} over this range; it fits a power law with {alpha}, {floor}.",
         "flat": f"The {noun} barely changes with more data ({exponent}).",
         "no_decay_detected": f"These seeds do not show that the {noun} falls ({exponent}).",
@@ -114,14 +115,14 @@ def _shape(sample: Sample, noun: str) -> str:
         return f"The {noun} falls, but not as a power law plus a floor"
     mean = np.log(sample.values).mean(0)
     first, then = ("falls", "rises") if mean[turn] < mean[0] else ("rises", "falls")
-    return f"The {noun} {first} until t = {as_count(sample.tokens[turn])} and then {then}"
+    return f"The {noun} {first} until t = {sample.unit.of(sample.tokens[turn])} and then {then}"
 
 
 def _advice(fit: Fit, sample: Sample, context: Context) -> str | None:
     if fit.verdict == "insufficient_data":
         return "Use at least 3 independent seeds."
     if fit.verdict == "exponent_only":
-        return "Use at least 4 token counts."
+        return f"Use at least 4 {sample.unit.sizes}."
     if fit.verdict == "poor_fit":
         return _advice_on_the_bend(fit, sample)
     if fit.verdict == "no_decay_detected":
@@ -136,16 +137,17 @@ def _advice(fit: Fit, sample: Sample, context: Context) -> str | None:
         return f"If the estimate holds, about {seeds} seeds would settle it{also}."
     if wider:
         return f"Try {wider}, with {max(2 * fit.n_seeds, 5)} seeds: more seeds alone may not settle it."
-    return "The token counts already span what the data allow, and more seeds alone may not settle it."
+    return f"The {sample.unit.sizes} already span what the data allow, and more seeds alone may not settle it."
 
 
 def _advice_on_the_bend(fit: Fit, sample: Sample) -> str:
     tokens, before, after = bend(sample)
-    where = f"It bends near t = {as_count(tokens)}, from a slope of about {before:.2g} to {after:.2g}."
+    where = f"It bends near t = {sample.unit.of(tokens)}, from a slope of about {before:.2g} to {after:.2g}."
     if fit.power_law_range is None:
-        return f"{where} No four token counts in a row follow a law, so report the local exponents."
-    first, last = map(as_count, fit.power_law_range)
-    return f"{where} A law is not rejected from t = {first} to {last}: fit that range, or report the local exponents."
+        return f"{where} No four {sample.unit.sizes} in a row follow a law, so report the local exponents."
+    first, last = fit.power_law_range
+    span = f"from t = {as_count(first)} to {sample.unit.of(last)}"
+    return f"{where} A law is not rejected {span}: fit that range, or report the local exponents."
 
 
 def _wider_range(sample: Sample, context: Context) -> str | None:
@@ -154,7 +156,9 @@ def _wider_range(sample: Sample, context: Context) -> str | None:
         return "a wider, log-spaced range of t (if the data allow it)"
     first, last = sample.tokens[[0, -1]]
     start, stop = max(math.ceil(first / 3), context.token_range[0]), min(last * 3, context.token_range[1])
-    return f"log-spaced t from {as_count(start)} to {as_count(stop)}" if stop / start > 1.2 * last / first else None
+    return (
+        f"log-spaced t from {as_count(start)} to {sample.unit.of(stop)}" if stop / start > 1.2 * last / first else None
+    )
 
 
 def _seeds_needed(seeds: int, low: float | None, high: float | None, half_width: float) -> int | None:

@@ -13,7 +13,7 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.models.hyt.cohort.engine import Cohort, Member
 from hyt_core.models.hyt.cohort.operations import IN_TORCH, in_triton
 from hyt_core.models.hyt.cohort.self_check import choose_operations
-from hyt_core.models.kind import Runtime, logits_per_token
+from hyt_core.models.kind import Runtime, logits_per_token, training_tokens
 from hyt_core.models.stepped import SteppedKind
 from hyt_core.settings import Cell, Settings
 from hyt_core.settings.trial import with_values
@@ -81,7 +81,7 @@ def members_that_fit(cell: Cell, corpus: Corpus | None, device: str, gpu_share: 
     inner = model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)
     weights = model.dim * (inner + largest_vocabulary(cell.settings.data, corpus) * (2 if logits else 1))
     per_token = 2 * inner + 4 * logits + 20 * (model.dim + 20) * (model.depth + 1)
-    steps = total_steps(cell.settings.train, cell.tokens // length) * 2
+    steps = total_steps(cell.settings.train, training_tokens(cell, corpus) // length) * 2
     numbers = 5 * weights + 12 * steps + cell.settings.train.batch_size * length * per_token
     return max(int(min(budget / 4, _MOST_NUMBERS) / numbers), 1)
 

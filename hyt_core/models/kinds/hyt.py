@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import Runtime, logits_per_token, row_length
+from hyt_core.models.kind import Runtime, logits_per_token, row_length, training_tokens
 from hyt_core.models.stepped import LOOP_SETTINGS, SteppedKind
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.settings.trial import with_values
@@ -112,7 +112,7 @@ class Hyperbolic(SteppedKind):
         attention = model.depth * model.heads * (3 + model.head_dim) * row_length(cell, corpus)
         if self.engine(cell.settings, "cpu") == "compiled":
             logits = logits_per_token(cell.settings, corpus) * (1.5 + 0.09 * model.dim)
-            by_heaps_law = 18 * cell.tokens**0.52
+            by_heaps_law = 18 * training_tokens(cell, corpus) ** 0.52
             rows_in_use = min(largest_vocabulary(cell.settings.data, corpus), by_heaps_law)
             nanoseconds = 300 + 2 * model.dim + 0.2 * weights + 0.4 * attention + logits
             return 1.5e-4 + 4e-10 * rows_in_use * max(model.dim, 64), 1e-9 * nanoseconds

@@ -63,6 +63,7 @@ class Chart:
     x_label: str
     y_label: str
     x_name: str = "t"
+    x_unit: str = ""  # follows a value of x in a tooltip
     log_x: bool
     log_y: bool
     panels: list[Panel]

@@ -8,6 +8,8 @@ from dataclasses import replace
 from hyt_core.analysis.curves import Point, Series, curve_label, reference_lines
 from hyt_core.analysis.formatting import as_count, counted, with_interval
 from hyt_core.analysis.stats.sample import quantile
+from hyt_core.analysis.units import TOKENS
+from hyt_core.models.registry import model_kind
 from hyt_core.results.charts.chart import Chart, Look, Mark, Panel, Style, Trace
 from hyt_core.results.charts.encoding import GREY, Encoding, OnePanel
 from hyt_core.results.view import View
@@ -25,6 +27,12 @@ class CurveCharts:
         if look.has_panels:
             self._encoding = Encoding([member.series for member in view.every], look.colour, look.line)
 
+    @property
+    def _has_a_log_y(self) -> bool:
+        """A score that rises is plotted as it is, and so is a function's own that goes below 0."""
+        has_negative_values = any((one.values < 0).any() for one in self._series)
+        return not (self._view.metric.rises or has_negative_values or "log_y" in self._look.off)
+
     def against_tokens(self) -> Chart:
         traces = [(one, self._fitted(number)) for number, one in enumerate(self._series)]
         notes = []
@@ -39,7 +47,7 @@ class CurveCharts:
                 style = self._encoding.style(one)
                 traces.append((one, Trace(label=f"{one.label}, forecast", style=style, role="forecast", marks=marks)))
         chart = self._chart([*traces, *self._guides()], self._view.metric.label, _BANDS[self._look.band], notes)
-        return replace(chart, log_y="log_y" not in self._look.off)
+        return replace(chart, log_y=self._has_a_log_y)
 
     def against_epochs(self) -> Chart:
         traces = []
@@ -51,27 +59,38 @@ class CurveCharts:
                     marks.append(self._mark(epoch, mean, None, None))
                 else:
                     half = sd if self._look.band == "sd" else error * quantile(runs)
-                    marks.append(self._mark(epoch, mean, max(mean - half, 0), mean + half))
-            label = f"{self._series[number].label}, t = {as_count(rows.tokens.max())}"
+                    low = max(mean - half, 0) if mean >= 0 else mean - half
+                    marks.append(self._mark(epoch, mean, low, mean + half))
+            label = f"{self._series[number].label}, t = {self._view.unit.of(rows.tokens.max())}"
             traces.append((self._series[number], replace(self._joined(number, marks), label=label, curve=None)))
         chart = self._chart(
             traces, self._view.metric.label, _BANDS[self._look.band], ["Each curve is at its largest t."]
         )
-        log_y = self._look.has_panels and "log_y" not in self._look.off
-        return replace(chart, x_label="Epoch", x_name="Epoch", log_x=False, log_y=log_y)
+        log_y = self._look.has_panels and self._has_a_log_y
+        is_reported = all(one.settings and model_kind(one.settings).is_opaque for one in self._series)
+        return replace(
+            chart,
+            x_label="Call of report" if is_reported else "Epoch",
+            x_name="Epoch",
+            x_unit="",
+            log_x=False,
+            log_y=log_y,
+        )
 
     def residuals(self) -> Chart:
         traces = []
         for number, one in enumerate(self._series):
             marks = []
             for point in one.curve.points:
-                if point.residual is not None and point.mean:
-                    law = point.mean / (1 + point.residual)
-                    low, high = (None if end is None else 100 * (end / law - 1) for end in (point.low, point.high))
+                error = one.metric.flipped(point.mean)
+                if point.residual is not None and error:
+                    law = error / (1 + point.residual)
+                    ends = one.metric.flipped_interval(point.low, point.high)
+                    low, high = (None if end is None else 100 * (end / law - 1) for end in ends)
                     marks.append(self._mark(point.tokens, 100 * point.residual, low, high, point))
             label = f"{one.label}: rejected" if one.curve.fit.verdict == "poor_fit" else one.label
             traces.append((one, replace(self._joined(number, marks), label=label)))
-        label = f"Residual of {self._view.metric.noun} (%)"
+        label = f"Residual of {self._view.metric.as_error.noun} (%)"
         notes = ["The mean over the closest law, minus 1."]
         return self._chart(traces + self._zero_lines(), label, _BANDS["interval"], notes)
 
@@ -81,10 +100,10 @@ class CurveCharts:
             marks = []
             for local in one.curve.fit.local_exponents:
                 mark = self._mark(math.sqrt(local.tokens_from * local.tokens_to), local.estimate, local.low, local.high)
-                span = f"from t = {as_count(local.tokens_from)} to {as_count(local.tokens_to)}"
+                span = f"from t = {as_count(local.tokens_from)} to {one.unit.of(local.tokens_to)}"
                 marks.append(replace(mark, text=f"{mark.text} {span}"))
             traces.append((one, replace(self._joined(number, marks), curve=None)))
-        label = f"Local exponent of {self._view.metric.noun}"
+        label = f"Local exponent of {self._view.metric.as_error.noun}"
         notes = ["A pure power law would be level."]
         chart = self._chart(traces + self._zero_lines(), label, "Bands: 95% intervals over seeds.", notes)
         return replace(chart, x_name="")
@@ -97,7 +116,7 @@ class CurveCharts:
             number = places[curve_label(found.curvature, found.vary)]
             marks = [self._mark(p.tokens, p.rmse.estimate, p.rmse.low, p.rmse.high) for p in found.points]
             traces.append((self._series[number], replace(self._joined(number, marks), label=found.label)))
-        notes = ["Paired by seed; below 0 is better than the reference."]
+        notes = [f"Paired by seed; {'above' if metric.rises else 'below'} 0 is better than the reference."]
         if any(found.tuned is False for found in document.comparisons):
             notes.append("Untuned.")
         label = f"Difference in {metric.noun} ({metric.unit})" if metric.unit else f"Difference in {metric.noun}"
@@ -172,9 +191,10 @@ class CurveCharts:
             notes.append("Hollow: some runs diverged, and are left out, which flatters the point.")
         if any(mark.y is None for mark in marks):
             notes.append("✕: every run diverged.")
-        amount = self._series[0].amount
+        unit = self._view.unit
         return Chart(
-            x_label="Training tokens t" if amount == "tokens" else amount,
+            x_label=unit.axis("t"),
+            x_unit=unit.plural if unit.is_ours and unit != TOKENS else "",
             y_label=y_label,
             log_x="log_x" not in self._look.off,
             log_y=False,

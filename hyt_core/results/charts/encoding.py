@@ -10,6 +10,7 @@ from hyt_core.analysis.formatting import axis_label
 from hyt_core.results.charts.chart import Style
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.variant import ARM
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 GREY = "#666666"
@@ -54,7 +55,8 @@ class OnePanel:
         self._variants = list(dict.fromkeys(repr(one.vary) for one in series))
 
     def style(self, one: Series) -> Style:
-        if 1 < len(self._curvatures) <= len(COLOURS) and 1 < len(self._variants) <= len(MARKERS):
+        is_a_grid = 1 < len(self._curvatures) <= len(COLOURS) and 1 < len(self._variants) <= len(MARKERS)
+        if is_a_grid and ARM not in one.vary:
             marker = list(MARKERS)[self._variants.index(repr(one.vary))]
             return Style(COLOURS[self._curvatures.index(one.curvature)], marker=marker)
         return distinct_style(self._numbers[one])

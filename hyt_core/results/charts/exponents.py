@@ -39,10 +39,10 @@ def against_curvature(view: View) -> Chart:
         for level in sorted(filter(None, levels)):
             line = [(-0.5, level), (len(curvatures) - 0.5, level)]
             traces.append(Trace(label=label, style=Style(GREY, dash), role="guide", line=line))
-    has_curvatures = any(fit.curvature is not None for fit in fits)
+    has_curvatures = any(one.curvature is not None and one.has_curvature for one in view.series)
     return Chart(
         x_label="Curvature c" if has_curvatures else "",
-        y_label=f"Decay exponent of {view.metric.noun}",
+        y_label=f"Decay exponent of {view.metric.as_error.noun}",
         log_x=False,
         log_y=False,
         panels=[Panel("", traces)],
@@ -70,7 +70,7 @@ def against_width(view: View) -> Chart:
         traces.append(Trace(label=label, style=Style(GREY, (8, 4)), role="guide", line=[(d, 0.5 / d) for d in widths]))
     return Chart(
         x_label="Width d",
-        y_label=f"Decay exponent of {view.metric.noun}",
+        y_label=f"Decay exponent of {view.metric.as_error.noun}",
         log_x=True,
         log_y=False,
         panels=[Panel("", traces)],

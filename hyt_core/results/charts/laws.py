@@ -38,9 +38,9 @@ def law_chart(view: View, kind: LawKind) -> Chart:
         for trace in {"law": _by_size, "isoflop": _isoflop, "law_residuals": _residuals}[kind](runs, Style("", *shape)):
             is_one_of_several = len(laws) > 1 and trace.label
             traces.append(replace(trace, label=f"{runs.label}, {trace.label}") if is_one_of_several else trace)
-    metric, amount = laws[0].metric, laws[0].amount
+    metric = laws[0].metric
     return Chart(
-        x_label="Model size N" if kind == "isoflop" else "Training tokens D" if amount == "tokens" else amount,
+        x_label="Model size N" if kind == "isoflop" else laws[0].unit.axis("D"),
         y_label=f"Residual of {metric.noun} (%)" if kind == "law_residuals" else metric.label,
         log_x=True,
         log_y=kind != "law_residuals",

@@ -1,12 +1,18 @@
 """Read what a `trials.parquet` of ours tells beyond its curves, when it is fitted as a table."""
 
+import re
+
 import numpy as np
+import pandas as pd
 
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.numbers import loosely
 from hyt_core.results.imported.cells import Cells, combined
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import SIZE_SETTINGS, declared
+from hyt_core.settings.variant import ARM
+from hyt_core.tasks.metrics import Metric, own_metric
+from hyt_core.training.result import main_score
 
 _SETTING_COLUMNS = sorted(name.replace(".", "_") for name in declared())
 
@@ -18,7 +24,20 @@ def is_ours(cells: Cells) -> bool:
 def default_metric(cells: Cells) -> str | None:
     if not is_ours(cells):
         return None
+    own = texts(cells, "score_names")
+    if own:
+        return cells.find(main_score(own[0].split()))
     return cells.find("test_loss" if np.isfinite(numbers(cells, "baseline_loss")).any() else "test_rmse")
+
+
+def is_named_score(cells: Cells, name: str) -> bool:
+    return any(name in names.split() for names in texts(cells, "score_names"))
+
+
+def named_score(cells: Cells, name: str) -> Metric:
+    """Describe a column that a user's function has named."""
+    maximize = [score for listed in texts(cells, "model_maximize") for score in re.findall(r"\w+", listed)]
+    return own_metric(name, maximize, float(np.nan_to_num(numbers(cells, name), nan=-np.inf).max()))
 
 
 def winners(cells: Cells) -> Cells:
@@ -46,7 +65,17 @@ def varied_columns(cells: Cells, tuned: list[str], *, for_a_law: bool) -> list[s
     """List the settings that tell the curves apart, or the laws."""
     left_out = {*tuned, *(name.replace(".", "_") for name in SIZE_SETTINGS if for_a_law)}
     settings = (name for name in _SETTING_COLUMNS if name in cells.columns and name not in left_out)
-    return [name for name in settings if np.ptp(cells[name].codes)]
+    by_arm = [ARM] if texts(cells, ARM) else []
+    arms = cells.keys(by_arm)
+    return by_arm + [name for name in settings if combined(len(cells), arms, cells[name].codes).max() > arms.max()]
+
+
+def texts(cells: Cells, name: str) -> list[str]:
+    """List the distinct texts in a column of ours."""
+    if not is_ours(cells) or name not in cells.columns:
+        return []
+    column = cells[name]
+    return [cell for cell in (column.cells[code] for code in pd.unique(column.codes)) if cell and isinstance(cell, str)]
 
 
 def numbers(cells: Cells, name: str | None) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.columns import says
 from hyt_core.readers.numbers import MISSING, loosely, split_spread
-from hyt_core.results.imported import names
+from hyt_core.results.imported import names, own_tables
 from hyt_core.results.imported.cells import Cells, Column, Mask
 from hyt_core.results.imported.columns import Parts, is_measurement
 from hyt_core.results.imported.options import TableOptions, flag
@@ -206,6 +206,8 @@ def _with_tokens_from_compute(runs: Runs, parts: Parts) -> Runs:
 
 def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -> Runs:
     """Bring the values to a scale on which lower is better and 0 is perfect."""
+    if own_tables.is_named_score(runs.cells, name) and not options.complement:
+        return runs  # its metric says how
     values = runs["value"]
     scale = np.ones(len(runs))  # the conversion's slope, which a spread follows
     base = names.base_of(name)
@@ -223,7 +225,7 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
     elif len(finite) and finite.max() <= 0 > finite.min():
         reading.notes.append(f"{name!r} is negative throughout, so minus it is fitted, as scikit-learn negates errors.")
         values = -values
-    elif names.SCORE(name) and not names.ERROR(name):
+    elif names.SCORE(name) and not names.ERROR(name) and not own_tables.is_ours(runs.cells):
         advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
         reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
     as_a_score = f"If it is a score such as R², add {flag('value', name, complement=True)}"

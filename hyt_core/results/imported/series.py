@@ -9,9 +9,10 @@ from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import counted
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.stats.spread import Spread
+from hyt_core.analysis.units import TOKENS, Unit
 from hyt_core.readers.columns import plain_name
 from hyt_core.results.imported import names, own_tables
-from hyt_core.results.imported.cells import Codes
+from hyt_core.results.imported.cells import Cells, Codes
 from hyt_core.results.imported.columns import Parts
 from hyt_core.results.imported.runs import Runs
 from hyt_core.results.imported.wide import HEADER
@@ -50,7 +51,7 @@ def one_series(
         grid[seeds[rows], columns[rows]] = numbers[rows]
         return grid
 
-    values = as_grid(runs["value"])
+    values = metric.flipped(as_grid(runs["value"]))
     has_diverged = np.isinf(runs["value"])
     if parts.state:
         has_diverged |= runs.cells[parts.state].where(lambda cell: cell == "diverged")
@@ -79,22 +80,25 @@ def one_series(
         seeds=seed_names,
         values=values,
         diverged=diverged.sum(0, np.float64),
-        baselines=as_grid(own_tables.numbers(runs.cells, metric.baseline_column), slice(None)),
+        baselines=metric.flipped(as_grid(own_tables.numbers(runs.cells, metric.baseline_column), slice(None))),
         spread=Spread(as_grid(runs["sd"])[0], as_grid(runs["runs"])[0]) if "sd" in runs.numbers else None,
         notes=notes,
         tuned=(tuned if is_tuned else []) if is_ours else None,
         noise=float(np.nan_to_num(own_tables.numbers(runs.cells, "task_noise" if is_ours else None)).min()),
-        amount=amount_of(parts),
+        unit=unit_of(runs.cells, parts),
     )
 
 
-def amount_of(parts: Parts) -> str:
-    """Say what t counts: tokens, or whatever its column is named."""
-    if parts.tokens == HEADER:
-        return "amount of data"
-    if parts.tokens is None or "token" in plain_name(parts.tokens) or names.stem(parts.tokens) in ("t", "d"):
-        return "tokens"
-    return names.stem(parts.tokens) if names.base_of(parts.tokens) or names.unit_of(parts.tokens) > 1 else parts.tokens
+def unit_of(cells: Cells, parts: Parts) -> Unit:
+    """Say what t counts: tokens, the unit of a sweep of ours, or whatever its column is named."""
+    column = parts.tokens
+    if column == HEADER:
+        return Unit("amount of data")
+    if column in ("tokens", "train_size") and own_tables.texts(cells, "unit"):
+        return Unit(own_tables.texts(cells, "unit")[0])
+    if column is None or "token" in plain_name(column) or names.stem(column) in ("t", "d"):
+        return TOKENS
+    return Unit(names.stem(column) if names.base_of(column) or names.unit_of(column) > 1 else column)
 
 
 def _seed_names(runs: Runs, parts: Parts, seeds: Codes) -> list[str]:

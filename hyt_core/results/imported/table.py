@@ -14,7 +14,7 @@ from hyt_core.results.imported.cells import Cells, Codes, load_cells
 from hyt_core.results.imported.columns import Parts, choose_parts, given_parts
 from hyt_core.results.imported.options import TableOptions
 from hyt_core.results.imported.runs import Reading, Runs, matching, read_runs
-from hyt_core.results.imported.series import amount_of, one_series
+from hyt_core.results.imported.series import one_series, unit_of
 from hyt_core.results.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
@@ -36,6 +36,16 @@ class ImportedTable:
     columns: Parts
     skipped: dict[str, int]  # rows, by reason
     reading: list[str]  # sentences on how the file was read
+    is_complement: bool = False
+
+    def as_fitted(self, value: float) -> float:
+        """Convert a value of the file's column, which with `complement` is a share or a percentage."""
+        if not self.is_complement:
+            return value
+        share = value / 100 if value > 2 else value
+        if share >= 1:
+            raise InputError("must be below a perfect score, which is 1, or 100 as a percentage", "target")
+        return 1 - share
 
 
 def read_curves(path: Path, options: TableOptions) -> ImportedTable:
@@ -73,7 +83,14 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
         *_skips(reading),
         *notes,
     ]
-    return ImportedTable(series=series, laws=laws, columns=parts, skipped=dict(reading.skipped), reading=sentences)
+    return ImportedTable(
+        series=series,
+        laws=laws,
+        columns=parts,
+        skipped=dict(reading.skipped),
+        reading=sentences,
+        is_complement=options.complement,
+    )
 
 
 def _curves_and_laws(
@@ -91,9 +108,8 @@ def _curves_and_laws(
             notes.append(
                 f"The sizes are taken as they stand. If they are in millions, name the column `{parts.size} (M)`."
             )
-        laws.append(
-            LawRuns(curvature, vary, metric, group["size"], group["t"], group["value"], seeds, notes, amount_of(parts))
-        )
+        errors, unit = metric.flipped(group["value"]), unit_of(group.cells, parts)
+        laws.append(LawRuns(curvature, vary, metric.as_error, group["size"], group["t"], errors, seeds, notes, unit))
         sizes, codes = np.unique(group["size"], return_inverse=True)
         for size, rows in zip(sizes.tolist(), _split(codes, len(series)), strict=True):
             place = vary | {parts.size: int(size) if size.is_integer() else size}
@@ -132,6 +148,8 @@ def _split(keys: Codes, so_far: int = 0) -> list[Codes]:
 def _metric(cells: Cells, parts: Parts, options: TableOptions) -> Metric:
     """Describe the column of values. Its unit is known only in a table that a sweep wrote."""
     column = parts.value or ""
+    if own_tables.is_named_score(cells, column) and not options.complement:
+        return own_tables.named_score(cells, column)
     name = "error" if column.isdecimal() else column
     if names.base_of(column):
         name = names.stem(column)

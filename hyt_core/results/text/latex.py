@@ -7,6 +7,7 @@ from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import as_count, as_factor, with_interval
 from hyt_core.analysis.stats.verdicts import IN_WORDS
+from hyt_core.analysis.units import TOKENS
 from hyt_core.results.text.tables import exponent_text, without_empty_columns
 
 _ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
@@ -31,6 +32,8 @@ def latex_table(series: Sequence[Series], comparisons: Sequence[Comparison] = ()
     lasts = [one.last_point for one in series]
     largest = {point.tokens for point in lasts if point}
     where = f"$t = {as_count(*largest).replace(',', '{,}')}$" if len(largest) == 1 else "the largest $t$"
+    if series[0].unit.is_ours and series[0].unit != TOKENS:
+        where += f" ({series[0].unit.plural})"
     untuned = " (untuned)" if any(comparison.tuned is False for comparison in comparisons) else ""
     multipliers = {(c.curvature, repr(c.vary)): c.data_multiplier for c in comparisons}
     measured = f"{_text(series[0].metric.label)} at {where}"

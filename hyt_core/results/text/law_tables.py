@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hyt_core.analysis.formatting import as_amount, with_interval
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend
+from hyt_core.analysis.units import Unit
 from hyt_core.results.text.tables import Rows
 
 _MOST_BACK_TESTS = 10
@@ -35,12 +36,13 @@ def law_sentences(law: LawReport) -> list[str]:
 
 def law_tables(law: LawReport) -> dict[str, Rows]:
     """Return the tables by their headings."""
-    back_test = [["Size", "Tokens", "Measured", "Forecast [95%]", "Error"]]
+    amount = Unit(law.unit).heading
+    back_test = [["Size", amount, "Measured", "Forecast [95%]", "Error"]]
     for run in law.back_test[-_MOST_BACK_TESTS:]:
         place = map(as_amount, (run.parameters, run.tokens))
         error = f"{run.value / run.measured - 1:+z.1%}"
         back_test.append([*place, f"{run.measured:.4g}", with_interval(run.value, run.low, run.high), error])
-    forecasts = [["Size", "Tokens", f"Forecast of {law.metric} [95%]"]]
+    forecasts = [["Size", amount, f"Forecast of {law.metric} [95%]"]]
     for one in law.predictions:
         band = with_interval(one.value, one.low, one.high) if one.value else "none: off the line of the runs"
         forecasts.append([as_amount(one.parameters), as_amount(one.tokens), band])

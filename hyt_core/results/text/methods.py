@@ -1,14 +1,17 @@
 """Write the paragraph of a paper that states what a sweep ran."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
 from hyt_core.analysis.formatting import as_count, counted, listed
+from hyt_core.analysis.sweep_metrics import names_its_scores
+from hyt_core.analysis.units import Unit
 from hyt_core.models.registry import MODELS, model_kind
 from hyt_core.results.stored import StoredSweep
-from hyt_core.settings.variant import Variant
+from hyt_core.settings.variant import ARM, SHARED_BY_ARMS, Variant
 from hyt_core.tasks.registry import task_kind
 
 _OPTIMISERS = {"adam": "Adam with coupled weight decay", "adamw": "AdamW"}
@@ -46,18 +49,37 @@ def methods_paragraph(sweep: StoredSweep, metric_name: str | None = None) -> str
     metric = sweep.metrics.named(metric_name or sweep.metrics.headline)
     values = _Values(variants)
     seeds = len({*spec["seeds"], *trials.seed[trials.selected]})
-    stepped = [variant for variant in variants if model_kind(variant.settings).has_epochs]
-    models = [_model(name, variants) for name in values.of("model.kind")]
-    sentences = [f"We trained {listed(models, 99)}.", _task(values, variants), _grid(spec, variants, seeds)]
-    if stepped:
-        sentences.append(_training(_Values(stepped)))
-    if stepped or spec.get("tune"):
-        sentences.append(_tuning(spec))
-    sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}.", _STATISTICS, *_precision(spec)]
+    if spec.get("arms"):
+        arms = {name: [variant for variant in variants if variant.arm == name] for name in spec["arms"]}
+        sentences = [f"We compared {counted(len(arms), 'method')}.", _task(values, variants), _grid(variants, seeds)]
+        sentences += [_arm(name, of_the_arm) for name, of_the_arm in arms.items()]
+    else:
+        sentences = [f"We trained {_models(variants)}.", _task(values, variants), _grid(variants, seeds)]
+        sentences += _training_and_tuning(variants)
+    fitted_as = f", and fit the {metric.as_error.noun}" if metric.rises else ""
+    sentences += [f"We report {metric.label[0].lower()}{metric.label[1:]}{fitted_as}.", _STATISTICS, *_precision(spec)]
     if sum(len(variant.curvatures) for variant in variants) > 1:
         sentences.append(_COMPARISONS)
     sentences.append(_outcome(seeds, variants, trials))
     return " ".join(sentences)
+
+
+def _arm(name: str, variants: Sequence[Variant]) -> str:
+    axes = _axes(variants, lambda axis: not axis.startswith(SHARED_BY_ARMS))
+    crossed = f", with {listed(axes, 99)}" if axes else ""
+    return " ".join([f"The method {name} was {_models(variants)}{crossed}.", *_training_and_tuning(variants)])
+
+
+def _training_and_tuning(variants: Sequence[Variant]) -> list[str]:
+    stepped = [variant for variant in variants if model_kind(variant.settings).reads("train.lr")]
+    sentences = [_training(_Values(stepped))] if stepped else []
+    if stepped or any(variant.candidates or variant.arm for variant in variants):
+        sentences.append(_tuning(variants))
+    return sentences
+
+
+def _models(variants: Sequence[Variant]) -> str:
+    return listed([_model(name, variants) for name in _Values(variants).of("model.kind")], 99)
 
 
 def _model(name: str, variants: Sequence[Variant]) -> str:
@@ -72,6 +94,8 @@ def _model(name: str, variants: Sequence[Variant]) -> str:
 
 
 def _task(values: _Values, variants: Sequence[Variant]) -> str:
+    if values.of("task.kind") == values.of("data.source") == [None]:
+        return "The training code supplied its own data."
     kinds = [task_kind(name) for name in values.of("task.kind")]
     task = " or ".join(kind.description or kind.name for kind in kinds)
     details = values.if_set("task.noise", "Gaussian noise of {} on the targets")
@@ -83,30 +107,54 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     if not any(variant.fingerprint for variant in variants):
         return f"The task was {task}{_in_brackets(details)}. The test samples were drawn {resplit}."
     is_graph = values.of("task.kind") == ["distance"]
-    if not is_graph and values.of("data.source") != ["synthetic"]:
+    reads_text = all(model_kind(variant.settings).reads_text for variant in variants)
+    has_tokens = not reads_text or values.of("data.unit") == ["tokens"] or any(kind.has_windows for kind in kinds)
+    if has_tokens and not is_graph and values.of("data.source") != ["synthetic"]:
         details += [f"tokenizer {values('data.tokenizer')}", f"at most {values('data.max_length')} tokens a sequence"]
     details += values.if_set("data.vocabulary", "a vocabulary of {} ids from the training pool")
     shares = " or ".join(f"{100 * share:g}%" for share in values.of("data.test_fraction"))
-    split = f"We held out {shares} of the data for testing, by {'pair' if is_graph else 'passage'}, {resplit}."
+    held_out_by = "pair" if is_graph else "group" if any(values.of("data.columns.group")) else "passage"
+    split = f"We held out {shares} of the data for testing, by {held_out_by}, {resplit}."
     tested = values.if_set("data.test_source", "The test set was {}.") or [split]
     return f"The task was {task}, on {values('data.source')}{_in_brackets(details)}. {tested[0]}"
 
 
-def _grid(spec: dict[str, Any], variants: Sequence[Variant], seeds: int) -> str:
+def _grid(variants: Sequence[Variant], seeds: int) -> str:
     counts = sorted({tokens for variant in variants for tokens in variant.token_counts})
     tokens = (
         listed(list(map(as_count, counts)))
         if len(counts) < 7
         else f"{len(counts)} sizes from {as_count(counts[0])} to {as_count(counts[-1])}"
     )
-    axes = [
-        f"curvatures {_as_set(spec['curvatures'])}",
-        *(f"{name} {_as_set(tried)}" for name, tried in spec["vary"].items()),
-    ]
-    return (
-        f"We crossed {listed(axes, 99)} with training sets of {tokens} tokens, for {counted(seeds, 'seed')}. "
-        "Within a seed, training sets are nested, and curvatures share the data, its order and the initial weights."
-    )
+    first = variants[0]
+    sets = f"training sets of {tokens} {Unit(first.settings.data.unit).plural}, for {counted(seeds, 'seed')}"
+    axes = _axes(variants, lambda axis: not first.arm or axis.startswith(SHARED_BY_ARMS))
+    grid = f"We crossed {listed(axes, 99)} with {sets}." if axes else f"We used {sets}."
+    if not (first.fingerprint or first.settings.task.kind):
+        return grid
+    if first.arm:
+        return f"{grid} Within a seed, training sets are nested, and all methods have the same rows in every split."
+    if any(map(names_its_scores, variants)):
+        return f"{grid} Within a seed, training sets are nested."
+    shared = "the data, its order and the initial weights"
+    return f"{grid} Within a seed, training sets are nested, and curvatures share {shared}."
+
+
+def _axes(variants: Sequence[Variant], is_wanted: Callable[[str], bool]) -> list[str]:
+    """Write the curvatures and the `vary` axes, each with its values."""
+    tried = _tried(variant.vary for variant in variants)
+    curvatures = sorted({c for variant in variants if variant.has_curvature for c in variant.curvatures})
+    axes = {"curvatures": curvatures} | tried
+    return [f"{name} {_as_set(found)}" for name, found in axes.items() if found and name != ARM and is_wanted(name)]
+
+
+def _tried(places: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Collect the distinct values of each setting."""
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for place in places:
+        for name, value in place.items():
+            found[name][repr(value)] = value
+    return {name: list(values.values()) for name, values in found.items()}
 
 
 def _training(values: _Values) -> str:
@@ -130,20 +178,25 @@ def _training(values: _Values) -> str:
     return f"Training ran for {at_most}{' or '.join(lengths)} of {optimisers}{_in_brackets(details)}."
 
 
-def _tuning(spec: dict[str, Any]) -> str:
-    tune, pilots = spec.get("tune"), spec.get("tune_seeds")
+def _tuning(variants: Sequence[Variant]) -> str:
+    tune = _tried(candidate for variant in variants for candidate in variant.candidates)
+    pilots = max(len(variant.pilot_seeds) for variant in variants)
+    has_rows = any(variant.fingerprint or variant.settings.task.kind for variant in variants)
+    best = (
+        "the best on a validation set that was not trained on" if has_rows else "the one with the best validation score"
+    )
     if not tune:
         return "No setting was tuned."
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
     if pilots:
         return (
             f"For each curve and training set size we trained every combination of {ranges} on "
-            f"{counted(pilots, 'pilot seed')}, and chose the best on a validation set that was not trained on. The "
+            f"{counted(pilots, 'pilot seed')}, and chose {best}. The "
             "reported seeds are other ones, trained with that choice, so the intervals are conditional on it."
         )
     return (
         f"For each curve, training set size and seed we trained every combination of {ranges}, and report "
-        "the test score of the best on a validation set that was not trained on."
+        f"the test score of {best}."
     )
 
 

@@ -49,8 +49,8 @@ def errors(view: View) -> list[Block]:
 def _exponents(view: View) -> list[Block]:
     series = view.series
     fits = [one.curve.fit for one in series]
-    rows = tables.fit_rows(fits, in_words=True)
-    rows[0][1] = f"Exponent of {view.metric.label} [95%]"
+    rows = tables.fit_rows(fits, view.metric, in_words=True)
+    rows[0][1] = f"Exponent of {view.metric.as_error.label} [95%]"
     said = [
         " ".join(filter(None, [f"{one.label}:", fit.summary, fit.advice, *fit.notes]))
         for one, fit in zip(series, fits, strict=True)
@@ -101,7 +101,7 @@ def _compared(one: Comparison) -> list[str]:
 
 def forecast(view: View) -> list[Block]:
     metric, found = view.metric, view.forecasts
-    rows = [["Curve", "Tokens", f"Forecast of {metric.label} [95%]"]]
+    rows = [["Curve", view.unit.heading, f"Forecast of {metric.label} [95%]"]]
     for one in found:
         rows += [[one.label, as_count(p.tokens), with_interval(p.value, p.low, p.high)] for p in one.points]
     needed = [f"{one.label}: {one.tokens_needed.summary}" for one in found if one.tokens_needed]

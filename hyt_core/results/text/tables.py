@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from hyt_core.analysis.comparisons import Comparison
-from hyt_core.analysis.curves import Curve, CurveFit, Point, curve_label
+from hyt_core.analysis.curves import Curve, CurveFit, Point
 from hyt_core.analysis.formatting import as_count, as_factor, with_interval
 from hyt_core.analysis.stats.verdicts import IN_WORDS, local_span
 from hyt_core.analysis.tuning import Choice
+from hyt_core.analysis.units import Unit
 from hyt_core.results.documents import Fits
+from hyt_core.tasks.metrics import Metric
 
 Rows = list[list[str]]  # the first is the header
 
@@ -23,12 +25,12 @@ def exponent_text(fit: CurveFit) -> str:
     return with_interval(fit.exponent, fit.exponent_low, fit.exponent_high)
 
 
-def fit_rows(fits: Sequence[CurveFit], *, in_words: bool = False) -> Rows:
+def fit_rows(fits: Sequence[CurveFit], metric: Metric, *, in_words: bool = False) -> Rows:
     """Return a row for each curve. α is shown only where it is identified, and a column that is empty is dropped."""
     rows = [
         [
             "Curve",
-            f"Exponent of {fits[0].metric} [95%]",
+            f"Exponent of {metric.as_error.name} [95%]",
             "α [95%]",
             "Floor [95%]",
             "Verdict",
@@ -43,7 +45,7 @@ def fit_rows(fits: Sequence[CurveFit], *, in_words: bool = False) -> Rows:
         words = "diverged" if fit.n_diverged and not fit.n_points else IN_WORDS[fit.verdict]
         verdict = words if in_words else fit.verdict
         more = [str(fit.n_seeds), str(fit.n_diverged or "–"), with_interval(fit.minimax_exponent, None, None)]
-        rows.append([_label(fit), exponent_text(fit), alpha, floor, verdict, *more])
+        rows.append([fit.label, exponent_text(fit), alpha, floor, verdict, *more])
     return without_empty_columns(rows, keep=2)
 
 
@@ -53,7 +55,7 @@ def error_tables(curves: Sequence[Curve]) -> list[Rows]:
     for start in range(0, len(curves), _CURVES_SIDE_BY_SIDE):
         shown = curves[start : start + _CURVES_SIDE_BY_SIDE]
         by_tokens = [{point.tokens: point for point in curve.points} for curve in shown]
-        rows = [["Tokens", *(curve.label for curve in shown), "Baseline"]]
+        rows = [[Unit(shown[0].unit).heading, *(curve.label for curve in shown), "Baseline"]]
         for tokens in sorted({tokens for points in by_tokens for tokens in points}):
             points = [points.get(tokens) for points in by_tokens]
             baselines = dict.fromkeys(f"{point.baseline:.4g}" for point in points if point and point.baseline)
@@ -67,7 +69,7 @@ def local_exponent_rows(fits: Sequence[CurveFit]) -> Rows:
     for fit in fits:
         for local in fit.local_exponents:
             estimate = with_interval(local.estimate, local.low, local.high)
-            rows.append([_label(fit), as_count(local.tokens_from), as_count(local.tokens_to), estimate])
+            rows.append([fit.label, as_count(local.tokens_from), Unit(fit.unit).of(local.tokens_to), estimate])
     return rows
 
 
@@ -82,7 +84,8 @@ def multiplier_rows(comparisons: Sequence[Comparison]) -> Rows:
 
 def winner_rows(choices: Sequence[Choice]) -> Rows:
     """Return a row for each candidate that won in some seed. Its score is on validation, never on the test set."""
-    rows = [["Curve", "Tokens", "Winner", "Seeds won", f"Mean {' or '.join(dict.fromkeys(c.metric for c in choices))}"]]
+    amount = Unit(choices[0].unit).heading if choices else ""
+    rows = [["Curve", amount, "Winner", "Seeds won", f"Mean {' or '.join(dict.fromkeys(c.metric for c in choices))}"]]
     for choice in choices:
         for winner in (candidate for candidate in choice.candidates if candidate.wins):
             settings = ", ".join(
@@ -96,7 +99,7 @@ def winner_rows(choices: Sequence[Choice]) -> Rows:
 def findings(document: Fits) -> list[str]:
     """Return what there is to say of each curve and each comparison, beyond the document's answer."""
     fitted = [fit for fit in document.fits if fit.n_points != 1]
-    lines = [" ".join(filter(None, [f"{_label(fit)}:", fit.summary, fit.advice, *fit.notes])) for fit in fitted]
+    lines = [" ".join(filter(None, [f"{fit.label}:", fit.summary, fit.advice, *fit.notes])) for fit in fitted]
     for comparison in document.comparisons:
         rest = [comparison.summary.removeprefix(comparison.short_summary).strip(), *comparison.notes]
         if comparison.short_summary not in document.answer:
@@ -117,7 +120,3 @@ def _measured(point: Point | None) -> str:
         return "–"
     diverged = f" ({point.diverged} diverged)" if point.diverged else ""
     return with_interval(point.mean, point.low, point.high) + diverged
-
-
-def _label(fit: CurveFit) -> str:
-    return curve_label(fit.curvature, fit.vary) or fit.metric

@@ -41,9 +41,13 @@ class ChildProcess:
         code = self._guard.poll()
         return 128 - code if code is not None and code < 0 else code
 
-    def last_output(self) -> str:
+    def last_output(self, most_bytes: int = 2000) -> str:
         size = os.fstat(self._output.fileno()).st_size
-        return os.pread(self._output.fileno(), 2000, max(size - 2000, 0)).decode(errors="replace").strip()
+        return os.pread(self._output.fileno(), most_bytes, max(size - most_bytes, 0)).decode(errors="replace").strip()
+
+    def clear_output(self) -> None:
+        os.ftruncate(self._output.fileno(), 0)
+        os.lseek(self._output.fileno(), 0, os.SEEK_SET)
 
     def stop(self) -> None:
         if self._guard.stdin:

@@ -60,8 +60,8 @@ class Pool:
     def capacity(self) -> Capacity:
         return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
 
-    def broadcast(self, corpus: Corpus) -> Any:
-        return ray.put(corpus)
+    def broadcast(self, held: Corpus | str) -> Any:
+        return ray.put(held)
 
     def idle_workers(self) -> Counter[WorkerType]:
         return self._tune.idle_workers()

@@ -29,7 +29,7 @@ class WorkItem:
     cells: list[Cell]
     worker: WorkerType
     corpus: Any = None  # a reference into Ray's object store, so that a node's workers share the arrays
-    factory_source: str | None = None
+    source: Any = None  # the same, for the user's code
     environment: dict[str, str] = field(default_factory=dict)  # names the plug-ins of `worker.code`, and no others
     needs_cuda: bool = False
     timeout: float | None = None  # seconds
@@ -46,3 +46,5 @@ class Outcome:
     results: list[Result] = field(default_factory=list)  # one for each cell
     gpu_problem: str | None = None  # the cells should go to a CPU
     death: str | None = None  # of its worker; empty if the work item cannot have been the cause
+    traceback: str | None = None  # of that death
+    output: str | None = None  # the end of what was printed before it

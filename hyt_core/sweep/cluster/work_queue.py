@@ -13,7 +13,7 @@ import numpy as np
 
 from hyt_core.models.registry import model_kind
 from hyt_core.sweep.planning.grid import Trial
-from hyt_core.sweep.planning.placement import Capacity, Placement, can_use_a_gpu
+from hyt_core.sweep.planning.placement import Capacity, Placement, takes_a_gpu
 
 MAX_COHORT = 64  # a killed worker loses its whole cohort
 
@@ -53,7 +53,7 @@ class WorkQueue:
         bound: dict[str, list[int]] = {"cpu": [], "cuda": []}
         for index, trial in enumerate(trials):
             block = trial.cell.tokens, trial.cell.seed
-            if not (placement.gpus and can_use_a_gpu(trial.cell.settings)):
+            if not (placement.gpus and takes_a_gpu(trial.cell.settings, is_asked=not placement.shares_with_cpus)):
                 bound["cpu"].append(index)
             elif placement.shares_with_cpus and block in begun_on:
                 bound[begun_on[block]].append(index)

@@ -7,11 +7,12 @@ from typing import Any
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.variant import Variant
+from hyt_core.sweep.planning.spec.arms import ParsedSpec, blaming
 from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.registry import task_kind
 
 _SCORED_ON = ("train.validate", "train.validation_fraction")
-_NOT_A_CHOICE = ("model.kind", "model.factory", "train.engine", "train.keep_weights")
+_NOT_A_CHOICE = ("model.kind", "model.factory", "model.function", "train.engine", "train.keep_weights")
 
 
 def list_candidates(spec: Spec, settings: Settings) -> list[dict[str, Any]]:
@@ -38,9 +39,12 @@ def _check_tunable(name: str, spec: Spec, settings: Settings) -> None:
         raise InputError("has no effect, since train.steps is set", field)
 
 
-def check_tuned(spec: Spec, variants: Sequence[Variant]) -> None:
-    """Refuse an axis of `tune` that no variant's model reads."""
-    tuned = {name for variant in variants for candidate in variant.candidates[:1] for name in candidate}
-    for name, values in spec.tune.items():
-        if name not in tuned and values != [Settings().value(name)]:
-            raise InputError("has nothing to tune, since no model of this sweep reads it", f"tune.{name}")
+def check_tuned(spec: ParsedSpec, variants: Sequence[Variant]) -> None:
+    """Refuse an axis of `tune` that no model reads, among all the variants or among those of its arm."""
+    for arm, tune in [(None, spec.tune), *((name, arm.tune or {}) for name, arm in spec.arms.items())]:
+        tuned = {name for one in variants if arm in (None, one.arm) for first in one.candidates[:1] for name in first}
+        for name, values in tune.items():
+            if name not in tuned and values != [Settings().value(name)]:
+                with blaming(arm):
+                    whose = "this arm" if arm else "this sweep"
+                    raise InputError(f"has nothing to tune, since no model of {whose} reads it", f"tune.{name}")

@@ -1,5 +1,6 @@
 """Estimate how long trials take: each model's own estimate, scaled by what this store's sweeps have really taken."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,35 +19,49 @@ def work(cell: Cell, corpus: Corpus | None) -> float:
 
 
 class Clock:
-    """Estimates the time remaining, from the pace of the trials that have finished so far."""
+    """Estimates the time remaining, from the pace of the trials that have finished so far.
+
+    Built-in models share one pace, which the store remembers. Each variant of a user's function has its own.
+    """
 
     def __init__(self, store: Store, corpora: Sequence[Corpus | None], device: str) -> None:
         self._store, self._corpora, self._device = store, corpora, device
-        self._pace = store.read_pace(device)
-        self._left: dict[str, float] = {}
-        self._work_left = self._work_done = self._seconds = 0.0
+        self._paces: dict[int | None, float] = {None: store.read_pace(device)}
+        self._left: dict[str, tuple[int | None, float]] = {}  # by trial id: whose pace it has, and its work
+        self._work_left: defaultdict[int | None, float] = defaultdict(float)
+        self._work_done: defaultdict[int | None, float] = defaultdict(float)
+        self._seconds: defaultdict[int | None, float] = defaultdict(float)
 
     def expect(self, trials: Sequence[Trial]) -> None:
         """Set the trials that are still to come."""
-        self._left = {trial.id: work(trial.cell, self._corpora[trial.variant]) for trial in trials}
-        self._work_left = sum(self._left.values())
+        self._left = {}
+        self._work_left.clear()
+        for trial in {trial.id: trial for trial in trials}.values():
+            whose = trial.variant if model_kind(trial.cell.settings).is_opaque else None
+            self._left[trial.id] = (whose, work(trial.cell, self._corpora[trial.variant]))
+            self._work_left[whose] += self.estimate(trial)
 
     def estimate(self, trial: Trial) -> float:
         """Return the seconds that an unfinished trial would take on a core."""
-        return self._left[trial.id]
+        return self._left.get(trial.id, (None, 0.0))[1]
 
     def finished(self, trial: Trial, seconds: float | None) -> None:
-        done = self._left.pop(trial.id, 0.0)
-        self._work_left -= done
+        whose, done = self._left.pop(trial.id, (None, 0.0))
+        self._work_left[whose] -= done
         if seconds is not None and done:
-            self._work_done += done
-            self._seconds += seconds
-            self._pace = self._seconds / self._work_done
+            self._work_done[whose] += done
+            self._seconds[whose] += seconds
+            self._paces[whose] = self._seconds[whose] / self._work_done[whose]
 
-    def seconds_left(self, workers: int) -> float:
-        return round(max(self._work_left, 0) * self._pace / float(np.clip(len(self._left), 1, max(workers, 1))), 1)
+    def seconds_left(self, workers: int) -> float | None:
+        """Return None until a trial of each function has shown its pace."""
+        left = {whose: amount for whose, amount in self._work_left.items() if amount > 1e-6}
+        if not left.keys() <= self._paces.keys():
+            return None
+        seconds = sum(amount * self._paces[whose] for whose, amount in left.items())
+        return round(seconds / float(np.clip(len(self._left), 1, max(workers, 1))), 1)
 
     def remember(self) -> None:
-        if self._work_done > 10:
+        if self._work_done[None] > 10:
             with suppress(StoreError):
-                self._store.write_pace(self._device, self._pace)
+                self._store.write_pace(self._device, self._paces[None])

@@ -1,13 +1,13 @@
 """Compute the ids of sweeps and trials. They hash what is trained, so finished work is found and reused."""
 
 import dataclasses
+import json
 from collections.abc import Sequence
 from typing import Any
 
-from hyt_core.models.registry import model_kind
 from hyt_core.settings.digest import digest
 from hyt_core.settings.fields import is_section
-from hyt_core.settings.first_defaults import FIRST_RELEASE, first_default
+from hyt_core.settings.first_defaults import FIRST_RELEASE, RELEASED_KINDS, first_default
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import declared
 from hyt_core.settings.variant import Variant
@@ -24,12 +24,17 @@ _IN_THE_FINGERPRINT = (
     "data.decimal",
     "data.header",
 )
+_NOT_TRAINED = (*_IN_THE_FINGERPRINT, "model.maximize")
 
 
 def sweep_id(resolved_spec: dict[str, Any], variants: Sequence[Variant], numerics_version: int) -> str:
     hashed: list[object] = [_without_later_defaults(resolved_spec), [_contents(variant) for variant in variants]]
-    of_own_defaults = [variant_id(one, numerics_version) for one in variants if model_kind(one.settings).defaults]
-    hashed += of_own_defaults  # the resolved spec leaves some of those out
+    # The resolved spec leaves out some of a kind's own defaults, and its hash does not tell 1 from 1.0.
+    of_new_kinds = [one for one in variants if one.settings.model.kind not in RELEASED_KINDS]
+    hashed += [
+        _typed(one.settings.model.options, one.candidates) + variant_id(one, numerics_version) for one in of_new_kinds
+    ]
+    hashed += list(resolved_spec["arms"])  # their order says which is the reference
     return digest(hashed if numerics_version == 1 else [*hashed, numerics_version])
 
 
@@ -39,13 +44,20 @@ def variant_id(variant: Variant, numerics_version: int) -> str:
     chosen = {
         name: value
         for name, value in variant.settings.flat().items()
-        if value != first_default(name, declarations[name]) and not name.startswith(_IN_THE_FINGERPRINT)
+        if value != first_default(name, declarations[name]) and not name.startswith(_NOT_TRAINED)
     }
+    if "model.options" in chosen and variant.settings.model.kind not in RELEASED_KINDS:
+        chosen["model.options"] = _typed(chosen["model.options"])
     return digest([chosen, *_contents(variant), numerics_version], 64)
 
 
 def trial_id(variant_digest: str, curvature: float, tokens: int, seed: int) -> str:
     return digest([variant_digest, curvature, tokens, seed])
+
+
+def _typed(*values: object) -> str:
+    """Write options so that 1 differs from 1.0, as it does for scikit-learn's max_features."""
+    return json.dumps(values, sort_keys=True)
 
 
 def _contents(variant: Variant) -> list[str | None]:

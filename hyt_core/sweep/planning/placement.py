@@ -1,6 +1,7 @@
 """Choose what each trial asks the cluster for, and check that some node can give it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -53,17 +54,24 @@ class Placement:
         return min(fit, self.max_concurrent or fit)
 
 
-def place(definition: Definition, capacity: Capacity) -> Placement:
-    """Choose each trial's resources. Raises if no node has them and none can be added, as Ray would wait for ever."""
-    asked = Resources(**definition.spec["resources"])
+def placements(definition: Definition, capacity: Capacity) -> dict[Resources, Placement]:
+    """Choose each trial's resources, by what it asks for. Raises if no node has them, as Ray would wait for ever."""
+    alike = defaultdict(list)
+    for variant in definition.variants:
+        alike[definition.resources(variant)].append(variant.settings)
+    return {asked: _place(asked, settings, capacity) for asked, settings in alike.items()}
+
+
+def _place(asked: Resources, variants: Sequence[Settings], capacity: Capacity) -> Placement:
     if (asked.device == "cpu" and asked.gpus) or (asked.device == "cuda" and asked.gpus == 0):
         raise InputError(f"{asked.gpus:g} contradicts device: {asked.device}", "resources.gpus")
     most = {name: max((node.get(name, 0) for node in capacity.nodes), default=0) for name in ("CPU", "GPU")}
-    on_gpus = [variant.settings for variant in definition.variants if can_use_a_gpu(variant.settings)]
+    on_gpus = [settings for settings in variants if takes_a_gpu(settings, is_asked=asked.device == "cuda")]
     gpus = asked.gpus or 0.0
     if asked.gpus is None and (asked.device == "cuda" or (asked.device == "auto" and most["GPU"] and on_gpus)):
         in_cohorts = any(model_kind(settings).trains_in_cohorts(settings, "cuda") for settings in on_gpus)
-        gpus = 1.0 if in_cohorts else _LONE_TRIAL_SHARE
+        is_opaque = any(model_kind(settings).is_opaque for settings in on_gpus)
+        gpus = 1.0 if in_cohorts or is_opaque else _LONE_TRIAL_SHARE
     shares = gpus > 0 and asked.device == "auto" and asked.gpus is None
     placement = Placement(asked.cpus, gpus, asked.max_concurrent, asked.device == "cuda", shares)
     if capacity.autoscales or placement.slots(capacity):
@@ -72,16 +80,6 @@ def place(definition: Definition, capacity: Capacity) -> Placement:
         field = "resources.device" if asked.device == "cuda" else "resources.gpus"
         raise InputError("cuda needs a GPU, and no node of the cluster has one; use device: auto or cpu", field)
     raise InputError(f"no node has {placement} for a trial; the largest has {most['CPU']:g} CPU", "resources.cpus")
-
-
-def local_capacity(definition: Definition) -> Capacity:
-    """Return what a Ray on this machine would find. torch is slow to import, so it is asked only if it matters."""
-    asked, gpus = definition.spec["resources"], 0
-    if asked["device"] == "cuda" or asked["gpus"]:
-        import torch
-
-        gpus = torch.cuda.device_count()
-    return Capacity([{"CPU": usable_cpus(), "GPU": gpus}])
 
 
 def usable_cpus() -> int:
@@ -94,5 +92,7 @@ def usable_cpus() -> int:
     return cores
 
 
-def can_use_a_gpu(settings: Settings) -> bool:
-    return model_kind(settings).can_use_a_gpu(settings)
+def takes_a_gpu(settings: Settings, *, is_asked: bool) -> bool:
+    """Tell whether a trial goes to a GPU. Nothing says that a user's function would use one, unless the spec asks."""
+    kind = model_kind(settings)
+    return kind.can_use_a_gpu(settings) and (is_asked or not kind.is_opaque)

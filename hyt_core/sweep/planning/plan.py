@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,26 +15,36 @@ from hyt_core.data.loading import reading_settings
 from hyt_core.data.sources import SourceAccess
 from hyt_core.models.registry import MODELS, model_kind
 from hyt_core.settings import InputError, Settings
-from hyt_core.settings.digest import digest
-from hyt_core.settings.sweep import Spec, pilot_seeds, possible_seeds
+from hyt_core.settings.digest import source_digest
+from hyt_core.settings.first_defaults import RELEASED_KINDS
+from hyt_core.settings.sweep import MAX_CELLS, Spec, pilot_seeds, possible_seeds
 from hyt_core.settings.trial import OPTION, with_values
-from hyt_core.settings.variant import Variant
+from hyt_core.settings.variant import ARM, Variant
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.candidates import check_tuned, list_candidates
 from hyt_core.sweep.planning.ids import sweep_id, variant_id
+from hyt_core.sweep.planning.sizes import checked_sizes
 from hyt_core.sweep.planning.spec import ParsedSpec
+from hyt_core.sweep.planning.spec.arms import blaming
 from hyt_core.sweep.planning.unused import Training, check_unused, without_unread
-from hyt_core.tasks.prepare import corpus_loader, corpus_notices, resolve_task
+from hyt_core.tasks.prepare import (
+    check_task,
+    corpus_loader,
+    corpus_notices,
+    implied_kind,
+    resolve_task,
+    task_of_the_columns,
+)
 from hyt_core.tasks.registry import TASKS, task_kind
-from hyt_core.tasks.splits import Split, lengths_of, with_split_of
+from hyt_core.tasks.splits import with_split_of
 from hyt_core.training import numerics
 
 MAX_HISTORY_ROWS = 4_000_000
 MAX_PARAMETERS = 100_000_000
 MAX_CORPORA = 16
-MAX_RESPLIT_SEEDS = 200
+_OF_VALIDATION = ("train.validate", "train.validation_fraction")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +52,7 @@ class Access:
     """What a spec may reach. The default is for a user at their own machine."""
 
     confined: bool = False  # paths must lie in the data directory
-    factories: Collection[str] | None = None  # the custom models allowed; None allows any
+    factories: Collection[str] | None = None  # the factories and functions allowed; None allows any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,46 +64,169 @@ class Plan:
 
 def make_plan(spec: ParsedSpec, store: Store, access: Access) -> Plan:
     """Read the spec's data and build the sweep's definition. Raises `InputError` for a sweep that could not run."""
-    corpora = _Corpora(SourceAccess(confined=access.confined, uploads=with_uploads(store)))
-    version = numerics.NUMERICS_VERSION
-    sources: dict[str, str] = {}
-    variants: dict[str, Variant] = {}
-    trainings: list[Training] = []
-    notices: dict[str, None] = {}
-    for values in itertools.product(*spec.vary.values()):
-        vary = dict(zip(spec.vary, values, strict=True))
-        settings = _with_defaults(spec, vary)
-        _check_task(settings)
-        source = MODELS.source(settings.model.kind) or model_kind(settings).source(settings, access.factories)
-        corpus = corpora.load(settings)
-        asked = _variant(spec, vary, resolve_task(settings, corpus), corpus, source)
-        trainings += [Training(candidate, corpus) for candidate in asked.candidate_settings()]
-        variant = replace(asked, settings=without_unread(asked.settings))
-        _check_variant(spec, variant, corpus, source)
-        if source is not None:
-            sources[digest(source)] = source
-        if corpus:
-            first_seed = with_split_of(variant.settings, _seeds(spec)[0])
-            notices.update(dict.fromkeys(corpus_notices(first_seed, corpus, _split(first_seed, corpus))))
-        twin = variants.setdefault(variant_id(variant, version), variant)
-        if twin.settings != variant.settings:
-            raise InputError(f"{twin.vary} and {vary} read the same data, so they would be the same trials", "vary")
-
-    every = list(variants.values())
-    check_tuned(spec, every)
-    resolved = _resolved(spec, [variant.settings for variant in every])
+    planner = _Planner(spec, store, access)
+    for method in spec.methods():
+        with blaming(method.arm):
+            planner.add(method)
+    variants = list(planner.variants.values())
+    check_tuned(spec, variants)
+    resolved = _resolved(spec, variants, planner.trainings)
     definition = Definition(
-        id=sweep_id(resolved, every, version),
+        id=sweep_id(resolved, variants, numerics.NUMERICS_VERSION),
         created=time.time(),
         spec=resolved,
-        variants=every,
-        notices=[*notices, *check_unused(spec, trainings)],
-        numerics_version=version,
+        variants=variants,
+        notices=list(dict.fromkeys([*planner.notices, *_unequal_targets(variants), *check_unused(planner.trainings)])),
+        numerics_version=numerics.NUMERICS_VERSION,
     )
-    epochs = max(settings.train.epochs for variant in every for settings in variant.candidate_settings())
-    if sum(variant.trial_count(len(_seeds(spec))) for variant in every) * epochs > MAX_HISTORY_ROWS:
+    trials = sum(variant.trial_count(len(_seeds(spec))) for variant in variants)
+    if trials > MAX_CELLS:  # only now is it known which functions have a curvature
+        raise InputError(f"the grid has {trials:,} cells, and the limit is {MAX_CELLS:,}", "curvatures")
+    if trials * max(training.settings.train.epochs for training in planner.trainings) > MAX_HISTORY_ROWS:
         raise InputError(f"cells × epochs is over the limit of {MAX_HISTORY_ROWS:,}", "train.epochs")
-    return Plan(definition=definition, corpora=corpora.by_fingerprint(), factory_sources=sources)
+    return Plan(definition=definition, corpora=planner.corpora, factory_sources=planner.sources)
+
+
+class _Planner:
+    """Collects the variants of a sweep, with all that they need."""
+
+    def __init__(self, spec: ParsedSpec, store: Store, access: Access) -> None:
+        self._store = store
+        self._access = access
+        self._loaded: dict[object, Corpus | None] = {}
+        self._read_text = [kind.reads_text for method in spec.methods() for kind in method.model_kinds()]
+        self._holds_out = any(map(_needs_validation, spec.methods()))
+        self._shared_validation = _shared_validation(spec)
+        self.variants: dict[tuple[str | None, str], Variant] = {}
+        self.trainings: list[Training] = []
+        self.notices: list[str] = []
+        self.corpora: dict[str, Corpus] = {}
+        self.sources: dict[str, str] = {}
+
+    def add(self, spec: ParsedSpec) -> None:
+        """Add the variants of one arm, or of a spec without arms."""
+        for values in itertools.product(*spec.vary.values()):
+            vary = dict(zip(spec.vary, values, strict=True))
+            settings = with_values(_with_defaults(spec, vary), self._shared_validation)
+            _check_served(settings)
+            kind = model_kind(settings)
+            source = MODELS.source(kind.name) or kind.source(settings, self._access.factories, self._store.read_input)
+            settings, corpus = self._with_task(settings)
+            asked = self._variant(spec, vary, settings, corpus, source)
+            is_curved = kind.is_curved(settings, source)
+            self.trainings += [Training(spec, candidate, corpus, is_curved) for candidate in asked.candidate_settings()]
+            variant = replace(asked, settings=without_unread(asked.settings))
+            self._check(spec, variant, corpus, source)
+            twin = self.variants.setdefault((spec.arm, variant_id(variant, numerics.NUMERICS_VERSION)), variant)
+            if twin.settings != variant.settings:
+                raise InputError(f"{twin.vary} and {vary} read the same data, so they would be the same trials", "vary")
+            if source is not None:
+                self.sources[source_digest(source)] = source
+            if corpus:
+                self.corpora[corpus.fingerprint] = corpus
+
+    def _with_task(self, settings: Settings) -> tuple[Settings, Corpus | None]:
+        """Choose the task and read its data. Beside a model of text, the default is to predict the source's targets."""
+        is_open = implied_kind(settings) is None and any(self._read_text)
+        if is_open and settings.data.source is not None:
+            as_text = self._load(settings, keeps_text=True)
+            assert as_text
+            settings = with_values(settings, {"task.kind": task_of_the_columns(as_text.report)})
+        if is_open and settings.task.kind is None and all(self._read_text):
+            corpus = None if settings.data.source is None else self._load(settings, keeps_text=True)
+            check_task(settings, corpus)
+            return settings, corpus
+        if is_open and settings.data.source is None:
+            raise InputError("is required, since only a function can do without data", "data.source")
+        corpus = self._load(settings, keeps_text=model_kind(settings).reads_text)
+        settings = resolve_task(settings, corpus)
+        _check_served(settings)
+        return settings, corpus
+
+    def _load(self, settings: Settings, *, keeps_text: bool) -> Corpus | None:
+        """Read each corpus once, however many variants share it."""
+        load = corpus_loader(settings)
+        data = reading_settings((without_unread(settings) if settings.task.kind else settings).data)
+        key = (load, data, keeps_text)
+        if key not in self._loaded:
+            if len(self._loaded) == MAX_CORPORA:
+                raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
+            uploads = with_uploads(self._store)
+            access = SourceAccess(confined=self._access.confined, uploads=uploads, keeps_text=keeps_text)
+            self._loaded[key] = load(data, access)
+        return self._loaded[key]
+
+    def _variant(
+        self, spec: ParsedSpec, vary: dict[str, Any], settings: Settings, corpus: Corpus | None, source: str | None
+    ) -> Variant:
+        kind = model_kind(settings)
+        candidates = list_candidates(spec, settings)
+        has_rows = corpus is not None or settings.task.kind is not None
+        lacks_validation = not without_unread(settings).train.has_validation or "train.patience" in spec.tune
+        is_as_released = kind.name in RELEASED_KINDS and not spec.arm  # so its ids and its labels stay
+        if has_rows and lacks_validation and (candidates or (self._holds_out and not is_as_released)):
+            settings = with_values(settings, {"train.validate": True})
+        pilots = pilot_seeds(spec.tune_seeds, _seeds(spec)) if candidates and spec.tune_seeds else []
+        sizes, allowed = checked_sizes(spec, settings, corpus, _seeds(spec) + pilots)
+        is_curved = kind.is_curved(settings, source)
+        return Variant(
+            vary=json.loads(json.dumps(({ARM: spec.arm} if spec.arm else {}) | vary)),
+            settings=settings,
+            curvatures=spec.curvatures if is_curved else [0.0],
+            token_counts=sizes,
+            fingerprint=corpus.fingerprint if corpus else None,
+            factory_digest=_digest_of(source),
+            task_digest=_digest_of(TASKS.source(settings.task.kind)),
+            candidates=json.loads(json.dumps(candidates)),
+            token_range=allowed,
+            pilot_seeds=pilots,
+            has_curvature=is_curved or is_as_released,
+        )
+
+    def _check(self, spec: ParsedSpec, variant: Variant, corpus: Corpus | None, source: str | None) -> None:
+        """Check that each candidate can be trained, and note what the user should know."""
+        kind = model_kind(variant.settings)
+        task = task_kind(variant.settings.task.kind)
+        for settings in variant.candidate_settings():
+            kind.engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
+            parameters = kind.parameters(settings, corpus) or 0
+            if parameters > MAX_PARAMETERS:
+                raise InputError(f"has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}", "model")
+            kind.check(settings, corpus, source)
+            task.check_size(settings, corpus, variant.token_counts[-1])
+        self.notices += kind.notices(settings, corpus, source)
+        if corpus:
+            first_seed = with_split_of(variant.settings, _seeds(spec)[0])
+            self.notices += corpus_notices(first_seed, corpus, task.split(first_seed, corpus))
+
+
+def _needs_validation(spec: ParsedSpec) -> bool:
+    return bool(spec.tune or spec.train.has_validation or any(spec.vary.get("train.patience", ())))
+
+
+def _shared_validation(spec: ParsedSpec) -> dict[str, float]:
+    """Return the share that any arm asks to hold out. It changes the pool, so all arms must have the same."""
+    for method in spec.methods() if spec.arms else ():
+        for axis in method.vary.keys() & _OF_VALIDATION:
+            raise InputError("cannot be varied beside arms, which all hold out the same rows", f"vary.{axis}")
+    shares = {arm.train["validation_fraction"] for arm in spec.arms.values() if "validation_fraction" in arm.train}
+    if len(shares) > 1:
+        raise InputError("differs between the arms, which must all hold out the same rows", "train.validation_fraction")
+    return {"train.validation_fraction": shares.pop()} if shares else {}
+
+
+def _unequal_targets(variants: list[Variant]) -> list[str]:
+    """Warn where a setting of the model shapes the task's targets, and the arms differ in it."""
+    values = defaultdict(set)
+    for variant in variants:
+        task = variant.settings.task.kind
+        for name in task_kind(task).target_settings if variant.arm else ():
+            values[task, name].add(variant.settings.value(name))
+    return [
+        f"{name} shapes the targets of the {task} task, so curves that differ in it are scored on different targets."
+        for (task, name), found in values.items()
+        if len(found) > 1
+    ]
 
 
 def _with_defaults(spec: ParsedSpec, vary: dict[str, Any]) -> Settings:
@@ -103,47 +237,12 @@ def _with_defaults(spec: ParsedSpec, vary: dict[str, Any]) -> Settings:
     return with_values(settings, defaults)
 
 
-def _check_task(settings: Settings) -> None:
+def _check_served(settings: Settings) -> None:
     """Refuse a task that the model does not serve. One that depends on the source passes until that is read."""
     kind = model_kind(settings)
-    is_undecided = settings.task.kind is None and settings.data.source is not None
+    is_undecided = settings.task.kind is None and (settings.data.source is not None or kind.reads_text)
     if kind.tasks is not None and settings.task.kind not in kind.tasks and not is_undecided:
         raise InputError(f"the {kind.name} model needs the {listed(list(kind.tasks), 9, 'or')} task", "task.kind")
-
-
-def _variant(
-    spec: Spec, vary: dict[str, Any], settings: Settings, corpus: Corpus | None, source: str | None
-) -> Variant:
-    _check_task(settings)
-    candidates = list_candidates(spec, settings)
-    if candidates and (not settings.train.has_validation or "train.patience" in spec.tune):
-        settings = with_values(settings, {"train.validate": True})
-    pilots = pilot_seeds(spec.tune_seeds, _seeds(spec)) if candidates and spec.tune_seeds else []
-    token_range = _token_range(settings, corpus, _seeds(spec) + pilots) if corpus else None
-    return Variant(
-        vary=json.loads(json.dumps(vary)),
-        settings=settings,
-        curvatures=spec.curvatures if model_kind(settings).has_curvature else [0.0],
-        token_counts=_token_counts(spec, *token_range or (settings.task.n, None)),
-        fingerprint=corpus.fingerprint if corpus else None,
-        factory_digest=_digest_of(source),
-        task_digest=_digest_of(TASKS.source(settings.task.kind)),
-        candidates=candidates,
-        token_range=list(token_range) if token_range else None,
-        pilot_seeds=pilots,
-    )
-
-
-def _check_variant(spec: Spec, variant: Variant, corpus: Corpus | None, source: str | None) -> None:
-    """Check that each candidate can be trained."""
-    kind = model_kind(variant.settings)
-    for settings in variant.candidate_settings():
-        kind.engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
-        parameters = kind.parameters(settings, corpus) or 0
-        if parameters > MAX_PARAMETERS:
-            raise InputError(f"has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}", "model")
-        kind.check(settings, corpus, source)
-        task_kind(settings.task.kind).check_size(settings, corpus, variant.token_counts[-1])
 
 
 def check_trainable(definition: Definition) -> None:
@@ -164,49 +263,33 @@ def check_trainable(definition: Definition) -> None:
 
 
 def _digest_of(source: str | None) -> str | None:
-    return None if source is None else digest(source)
+    return None if source is None else source_digest(source)
 
 
-class _Corpora:
-    """Reads each corpus of a sweep once, however many variants share it."""
-
-    def __init__(self, access: SourceAccess) -> None:
-        self._access = access
-        self._loaded: dict[object, Corpus | None] = {}
-
-    def load(self, settings: Settings) -> Corpus | None:
-        load = corpus_loader(settings)
-        data = reading_settings(settings.data)
-        if (load, data) not in self._loaded:
-            if len(self._loaded) == MAX_CORPORA:
-                raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
-            self._loaded[load, data] = load(data, self._access)
-        return self._loaded[load, data]
-
-    def by_fingerprint(self) -> dict[str, Corpus]:
-        return {corpus.fingerprint: corpus for corpus in self._loaded.values() if corpus}
-
-
-def _resolved(spec: ParsedSpec, variants: list[Settings]) -> dict[str, Any]:
+def _resolved(spec: ParsedSpec, variants: list[Variant], trainings: list[Training]) -> dict[str, Any]:
     """Return the spec with its defaults written out, but for those in which its models differ.
 
     It is itself a spec, of the same sweep.
     """
     values = dataclasses.asdict(spec)
-    del values["given"]
-    resolved: dict[str, Any] = json.loads(json.dumps(values))
+    resolved: dict[str, Any] = json.loads(
+        json.dumps({item.name: values[item.name] for item in dataclasses.fields(Spec)})
+    )
+    for name, arm in resolved["arms"].items():
+        is_set = {key: bool(value) or (key in ("vary", "tune") and value is not None) for key, value in arm.items()}
+        resolved["arms"][name] = {key: value for key, value in arm.items() if is_set[key]}
     for key in ("kind", "noise"):
-        found = {getattr(settings.task, key) for settings in variants}
+        found = {getattr(variant.settings.task, key) for variant in variants}
         if len(found) == 1:
             resolved["task"][key] = found.pop()
-    kinds = [model_kind(settings) for settings in variants]
+    kinds = [model_kind(variant.settings) for variant in variants]
     for name in {name for kind in kinds for name in kind.defaults if not name.startswith(OPTION)} - spec.given:
         section, key = name.split(".")
         declared_default = resolved[section].pop(key)
         defaults = {kind.defaults.get(name, declared_default) for kind in kinds}
         if len(defaults) == 1:
             resolved[section][key] = defaults.pop()
-    if not any(kind.has_curvature for kind in kinds):
+    if not any(training.is_curved and "curvatures" not in training.spec.own for training in trainings):
         resolved["curvatures"] = [0.0]
     return {"name": spec.name} | resolved
 
@@ -214,37 +297,3 @@ def _resolved(spec: ParsedSpec, variants: list[Settings]) -> dict[str, Any]:
 def _seeds(spec: Spec) -> list[int]:
     """List every seed that the sweep may come to report."""
     return possible_seeds(range(spec.seeds) if isinstance(spec.seeds, int) else spec.seeds, spec.precision)
-
-
-def _split(settings: Settings, corpus: Corpus) -> Split:
-    return task_kind(settings.task.kind).split(settings, corpus)
-
-
-def _token_range(settings: Settings, corpus: Corpus, seeds: list[int]) -> tuple[int, int]:
-    """Return the smallest and the largest t that every seed's pool allows: its longest row, and all of it."""
-    if settings.data.resplit and len(seeds) > MAX_RESPLIT_SEEDS:
-        raise InputError(f"allows at most {MAX_RESPLIT_SEEDS} seeds", "data.resplit")
-    longest = 0
-    pools = []
-    for seed in seeds if settings.data.resplit else seeds[:1]:
-        lengths = lengths_of(_split(with_split_of(settings, seed), corpus).pool, corpus.offsets)
-        longest = max(longest, int(lengths.max()))
-        pools.append(int(lengths.sum()))
-    return longest, min(pools)
-
-
-def _token_counts(spec: Spec, longest: int, pool: int | None) -> list[int]:
-    """Return the token counts, checked against the training pool and its longest row."""
-    if not isinstance(spec.token_counts, list):
-        if pool is None:
-            raise InputError("all needs a data source, since generated samples never run out", "token_counts")
-        return [pool]
-    if pool is not None and spec.token_counts[-1] > pool:
-        held_out = " once tune's validation set is held out" if spec.tune else ""
-        reason = f"{spec.token_counts[-1]} is more than the training pool, which has {pool} tokens{held_out}"
-        raise InputError(reason, "token_counts")
-    if spec.token_counts[0] < longest:
-        raise InputError(
-            f"{spec.token_counts[0]} would not hold the longest sequence, of {longest} tokens", "token_counts"
-        )
-    return spec.token_counts

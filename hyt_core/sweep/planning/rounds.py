@@ -13,7 +13,8 @@ import pandas as pd
 
 from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.stats.stopping import half_width_of, seeds_to_add
-from hyt_core.analysis.sweep_series import sweep_metrics, sweep_series
+from hyt_core.analysis.sweep_metrics import sweep_metrics
+from hyt_core.analysis.sweep_series import sweep_series
 from hyt_core.analysis.tuning import pilot_winners
 from hyt_core.store.records import Definition
 from hyt_core.sweep.planning.grid import Trial, pilot_trials, reported_trials
@@ -67,6 +68,6 @@ def _watched_series(definition: Definition, trials: pd.DataFrame) -> Sequence[Se
     """Return the curves whose exponents `precision` is about."""
     return [
         one
-        for metric in sweep_metrics(definition.variants).reported
+        for metric in sweep_metrics(definition.variants, trials).reported
         for one in sweep_series(trials, definition.variants, definition.seeds, Selection(metric=metric))
     ]

@@ -10,7 +10,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -230,7 +230,8 @@ class Allocator:
                 share.deaths.update(trial.indices)
                 if max(share.deaths[index] for index in trial.indices) > _DEATHS_ALLOWED:
                     error = f"its worker kept dying: {outcome.death}"
-                    results = [Result(status="failed", error=error) for _ in trial.indices]
+                    failure = Result(status="failed", error=error, traceback=outcome.traceback, output=outcome.output)
+                    results = [replace(failure) for _ in trial.indices]
             if outcome.gpu_problem:
                 share.notes |= dict.fromkeys(trial.indices, f"{outcome.gpu_problem}. So the cells ran on CPUs.")
                 trial.work.give_up_on_gpus()

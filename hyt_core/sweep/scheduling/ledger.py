@@ -17,7 +17,8 @@ from hyt_core.analysis.sweep_series import sweep_series
 from hyt_core.results.derived import fits_table, with_derived_columns
 from hyt_core.store import Store, tables
 from hyt_core.store.records import Counts, Definition
-from hyt_core.store.table_files import DamagedTable, trial_keys
+from hyt_core.store.table_files import DamagedTable
+from hyt_core.store.tables import trial_keys
 from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.rounds import precision_warnings, rounds, trials_after_the_pilots
 from hyt_core.training.result import Result
@@ -119,6 +120,8 @@ class Ledger:
         wants_weights = stored and stored[0].status == "ok" and trial.cell.settings.train.keep_weights
         if stored is None or (wants_weights and not self._store.has_weights(trial.id)):
             return None
+        if trial.candidate is not None and stored[0].why_it_cannot_be_tuned():
+            return None
         del stored[0].history[1:]
         return stored
 
@@ -137,7 +140,7 @@ class Ledger:
     def _rows(self) -> pa.Table:
         with self._lock:
             if self._fresh:
-                joined = pa.concat_tables([self._trials, tables.trial_rows(self._fresh)])
+                joined = pa.concat_tables([self._trials, tables.trial_rows(self._fresh)], promote_options="default")
                 self._fresh = []
                 self._trials = joined.combine_chunks() if joined.column(0).num_chunks > 32 else joined
             return self._trials
@@ -188,7 +191,7 @@ class Ledger:
         trials = self._frame(self._stored_trials)
         series = sweep_series(trials, definition.variants, definition.seeds, Selection(), None, definition.precision)
         self.warnings = curve_warnings(series, trials, definition.variants) + precision_warnings(definition, trials)
-        fits = fits_table([one.curve.fit for one in series], list(definition.spec["vary"]))
+        fits = fits_table([one.curve.fit for one in series])
         self._store.write_table(definition.id, "fits", fits)
 
 

@@ -41,7 +41,7 @@ class Reporter(logging.Handler):
         self.waiting_for: str | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._lines.append(self.format(record))
+        self._lines.extend(self.format(record).splitlines())
         self._log_changed = True
 
     def start(self, ledger: Ledger) -> None:

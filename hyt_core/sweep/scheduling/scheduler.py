@@ -24,7 +24,7 @@ from hyt_core.store import Store, StoreError
 from hyt_core.store.records import FOR_THE_SERVICE, HEARTBEAT_SECONDS, Heartbeat, Presence, SweepRecord, definition_of
 from hyt_core.sweep.cluster import driver
 from hyt_core.sweep.cluster.pool import Pool
-from hyt_core.sweep.planning.placement import place
+from hyt_core.sweep.planning.placement import placements
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling.allocator import Allocator
 from hyt_core.sweep.scheduling.lock import store_lock
@@ -179,7 +179,7 @@ def _obstacle(record: SweepRecord, allocator: Allocator) -> str | None:
         return "its custom model needs its own job's runtime environment"
     try:
         check_trainable(definition_of(record))
-        place(definition_of(record), allocator.capacity)
+        placements(definition_of(record), allocator.capacity)
     except InputError as error:
         return str(error)
     return None

@@ -5,20 +5,23 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from queue import Empty
-from typing import Any
+from typing import Any, TypeVar
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.registry import MODELS
+from hyt_core.results.text.failures import failure_details
 from hyt_core.settings import InputError
-from hyt_core.settings.digest import digest
+from hyt_core.settings.digest import source_digest
+from hyt_core.settings.sweep import Resources
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import State, SweepRecord, definition_of
 from hyt_core.sweep.cluster.work_item import WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.planning.cost import Clock
 from hyt_core.sweep.planning.grid import Trial
-from hyt_core.sweep.planning.placement import Placement, place
+from hyt_core.sweep.planning.placement import Placement, placements
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.allocator import Allocator, Delivery
@@ -33,6 +36,8 @@ log = logging.getLogger(__name__)
 _OUTAGE_SECONDS = 600  # of the store, for which a finished trial is held
 _STARVED_SECONDS = 600  # with no node that could run a trial
 
+_Value = TypeVar("_Value")
+
 
 class _Stop(Exception):
     def __init__(self, state: State, error: str | None = None, error_field: str | None = None) -> None:
@@ -42,8 +47,8 @@ class _Stop(Exception):
 class SweepRun(threading.Thread):
     """Whatever goes wrong in it fails this sweep alone.
 
-    `broadcast` makes a corpus available to the workers. `is_own` is true if the scheduler was started for this sweep,
-    so that its workers already have the sweep's folder and imports.
+    `broadcast` makes a corpus or a source available to the workers. `is_own` is true if the scheduler was started for
+    this sweep, so that its workers already have the sweep's folder and imports.
     """
 
     def __init__(
@@ -51,7 +56,7 @@ class SweepRun(threading.Thread):
         store: Store,
         record: SweepRecord,
         allocator: Allocator,
-        broadcast: Callable[[Corpus], Any],
+        broadcast: Callable[[Corpus | str], Any],
         *,
         is_own: bool,
     ) -> None:
@@ -107,16 +112,14 @@ class SweepRun(threading.Thread):
         definition, ledger = self._definition, self._ledger
         check_trainable(definition)
         loaded = {name: self._corpus(name) for name in {v.fingerprint for v in definition.variants} if name}
-        self._corpora = {name: self._broadcast(corpus) for name, corpus in loaded.items()}
-        self._sources = [self._source(variant.factory_digest) for variant in definition.variants]
-        placement = self._place()
+        sources = {name: self._source(name) for name in {v.factory_digest for v in definition.variants} if name}
+        self._inputs = {name: self._broadcast(held) for name, held in (loaded | sources).items()}
+        self._placements = self._place()
         self._budget = FailureBudget(ledger.missing, ledger.counts().total)
-        self._clock = Clock(
-            self._store, [loaded.get(v.fingerprint or "") for v in definition.variants], placement.device
-        )
+        device = next(iter(self._placements.values())).device
+        self._clock = Clock(self._store, [loaded.get(v.fingerprint or "") for v in definition.variants], device)
         while ledger.missing:
-            self._reporter.log.info("%d cells to train, each on %s", len(ledger.missing), placement)
-            placement = self._train_round(placement)
+            self._train_round()
             counts = ledger.counts()
             if counts.failed:
                 error = f"{counts.failed} of {counts.total} trials failed. The first: {self._first_error}"
@@ -124,10 +127,21 @@ class SweepRun(threading.Thread):
             ledger.next_round()
         self._clock.remember()
 
-    def _train_round(self, placement: Placement) -> Placement:
-        """Returns the placement for the next round, which has no GPU if torch could not use the cluster's."""
-        trials, allocator = self._ledger.missing, self._allocator
+    def _train_round(self) -> None:
+        """Train the missing cells. Arms that ask for different resources take turns."""
         self._clock.expect(self._ledger.foreseen())
+        asked = list(map(self._definition.resources, self._definition.variants))
+        for turn, (resources, placement) in enumerate(self._placements.items()):
+            trials = [trial for trial in self._ledger.missing if asked[trial.variant] == resources]
+            if turn:  # another sweep may have stored some of them meanwhile
+                trials = self._through_outages(partial(self._ledger.collect, trials))
+            if trials:
+                self._placements[resources] = self._train_cells(trials, placement)
+
+    def _train_cells(self, trials: list[Trial], placement: Placement) -> Placement:
+        """Returns the placement for the next round, which has no GPU if torch could not use the cluster's."""
+        allocator = self._allocator
+        self._reporter.log.info("%d cells to train, each on %s", len(trials), placement)
         seconds = list(map(self._clock.estimate, trials))
         work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices)
         allocator.offer(self._share, work)
@@ -135,7 +149,7 @@ class SweepRun(threading.Thread):
         left = len(trials)
         while left:
             with suppress(Empty):
-                left -= self._take(self._share.inbox.get(timeout=0.1))
+                left -= self._take(self._share.inbox.get(timeout=0.1), trials)
             if left:
                 self._stop_if_told()
             if self._share.inbox.empty():
@@ -156,26 +170,25 @@ class SweepRun(threading.Thread):
             raise _Stop("failed", f"No node has had {work.placement} for {(now - self._last_fit) / 60:.0f} minutes")
 
     def _work_item(self, trials: Sequence[Trial], worker: WorkerType) -> WorkItem:
-        resources = self._definition.spec["resources"]
-        timeout = resources.get("trial_timeout")
-        variant = trials[0].variant
-        settings = trials[0].cell.settings
+        variant = self._definition.variants[trials[0].variant]
+        resources = self._definition.resources(variant)
+        settings = variant.settings
         return WorkItem(
             cells=[trial.cell for trial in trials],
             worker=worker,
-            corpus=self._corpora.get(self._definition.variants[variant].fingerprint or ""),
-            factory_source=self._sources[variant],
+            corpus=self._inputs.get(variant.fingerprint or ""),
+            source=self._inputs.get(variant.factory_digest or ""),
             environment=TASKS.environment(settings.task.kind) | MODELS.environment(settings.model.kind),
-            needs_cuda=resources["device"] == "cuda",
-            timeout=timeout and timeout * len(trials),
+            needs_cuda=resources.device == "cuda",
+            timeout=resources.trial_timeout and resources.trial_timeout * len(trials),
         )
 
-    def _place(self) -> Placement:
+    def _place(self) -> dict[Resources, Placement]:
         """Choose each trial's resources. Raises if no node has them; the service's sweeps wait for one instead."""
         deadline = time.monotonic() + (_STARVED_SECONDS if self._request.owner is None else 0)
         while True:
             try:
-                return place(self._definition, self._allocator.capacity)
+                return placements(self._definition, self._allocator.capacity)
             except InputError as error:
                 if time.monotonic() >= deadline:
                     raise
@@ -189,17 +202,16 @@ class SweepRun(threading.Thread):
             raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
         return corpus
 
-    def _source(self, name: str | None) -> str | None:
-        if name is None:
-            return None
+    def _source(self, name: str) -> str:
         source = (self._store.read_input(name) or b"").decode(errors="replace")
-        if digest(source) != name:
+        if source_digest(source) != name:
             raise StoreError(f"inputs/{name} is missing or damaged. Submit the same spec again to restore it")
         return source
 
-    def _take(self, delivery: Delivery) -> bool:
+    def _take(self, delivery: Delivery, trials: Sequence[Trial]) -> bool:
         """Store a result, or read the one that another sweep stored. Returns whether the cell is done with."""
-        trial, result = self._ledger.missing[delivery.index], delivery.result
+        trial = trials[delivery.index]
+        result = delivery.result and _judged(trial, delivery.result)
         if result is None:
             if self._through_outages(lambda: self._ledger.collect([trial])):
                 self._allocator.want_again(self._share, delivery.index)
@@ -209,7 +221,7 @@ class SweepRun(threading.Thread):
         self._through_outages(lambda: self._ledger.add(trial, result))
         self._allocator.settle(self._share, trial.id, is_stored=result.status != "failed")
         self._clock.finished(trial, result.trial_seconds)
-        self._reporter.log.info("%s", _described(trial, result))
+        self._reporter.log.info("%s", _described(trial, result, self._definition.variants[trial.variant].arm))
         if result.status == "failed":
             self._first_error = self._first_error or result.error
         counts = self._ledger.counts()
@@ -217,7 +229,7 @@ class SweepRun(threading.Thread):
             raise _Stop("failed", f"Stopped after {counts.failed} trials failed and none finished: {result.error}")
         return True
 
-    def _through_outages(self, action: Callable[[], object]) -> object:
+    def _through_outages(self, action: Callable[[], _Value]) -> _Value:
         deadline = time.monotonic() + _OUTAGE_SECONDS
         while True:
             try:
@@ -236,8 +248,16 @@ class SweepRun(threading.Thread):
             raise self._reporter.trouble
 
 
-def _described(trial: Trial, result: Result) -> str:
+def _judged(trial: Trial, result: Result) -> Result:
+    """Fail a candidate of `tune` that lacks the score by which it would be chosen."""
+    problem = trial.candidate is not None and result.why_it_cannot_be_tuned()
+    return Result(status="failed", error=problem) if problem else result
+
+
+def _described(trial: Trial, result: Result, arm: str | None) -> str:
     cell = trial.cell
     tested = ", ".join(f"{name} {score:.6g}" for name, score in result.scores.items() if name.startswith("test_"))
     outcome = result.error or f"{tested} in {result.trial_seconds:.1f} s"
-    return f"trial {trial.id} c={cell.curvature:g} t={cell.tokens} seed={cell.seed} {result.status}: {outcome}"
+    place = f"c={cell.curvature:g} t={cell.tokens} seed={cell.seed}"
+    heading = f"trial {trial.id} {f'arm={arm} ' if arm else ''}{place} {result.status}: {outcome}"
+    return "\n".join([heading, *failure_details(result.traceback, result.output)])

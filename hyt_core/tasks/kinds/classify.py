@@ -1,6 +1,8 @@
 """`classify`: predict a row's label, of any type, from the mean over its tokens."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.errors import quoted
 from hyt_core.tasks.kind import CategoricalKind
 from hyt_core.tasks.objectives import with_classes
+from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 
 
@@ -29,6 +32,13 @@ class Classify(CategoricalKind):
         assert corpus is not None and corpus.classes is not None
         task = replace(self.corpus_task(settings, corpus, tokens, seed), pooled=True)
         return with_classes(task, corpus.classes, len(corpus.report.classes))
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        """Labels are given as they were written, or as integers if they all are."""
+        assert corpus is not None and corpus.classes is not None and corpus.names is not None
+        are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in corpus.names)
+        labels = np.array(list(map(int, corpus.names))) if are_integers else np.array(corpus.names, object)
+        return super().table(task, corpus, rows) | {"label": labels[corpus.classes[rows]]}
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         super().check(settings, corpus)

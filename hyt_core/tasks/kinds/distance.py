@@ -1,6 +1,7 @@
 """`distance`: predict the distance of two nodes, as a learned scale times the distance of their encodings."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Distance(TaskKind):
     foreign_settings = (
         "data.tokenizer",
         "data.max_length",
-        *(f"data.columns.{part}" for part in ("question", "passage", "text")),
+        *(f"data.columns.{part}" for part in ("question", "passage", "text", "group")),
     )
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
@@ -40,6 +41,12 @@ class Distance(TaskKind):
         scaled = (corpus.targets / unit).astype(np.float32)[:, None]
         targets = replace(task.targets, table=scaled, noise=task.targets.noise / unit)
         return replace(task, targets=targets, pooled=True, pairwise=True, unit=unit)
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        assert corpus is not None
+        pairs = corpus.ids.reshape(-1, 2)[rows]
+        nodes = np.array(corpus.names, object)[pairs] if corpus.names else pairs
+        return {"from_node": nodes[:, 0], "to_node": nodes[:, 1], "target": corpus.targets[rows] + task.noise_of(rows)}
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if settings.data.vocabulary:

@@ -1,6 +1,7 @@
 """`holder`: learn a β-Hölder function of random vectors. Its best rate is known, so it checks the instrument."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
 from hyt_core.tasks.objectives import SquaredError
 from hyt_core.tasks.samples import check_generated, uniform_samples
+from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 
 
@@ -33,6 +35,11 @@ class Holder(TaskKind):
         samples = task.inputs.reshape(len(task.offsets) - 1, -1)  # [rows, n·d]
         values = holder_function(samples, settings.task.beta).astype(np.float32)[:, None]
         return replace(task, targets=replace(task.targets, table=values), outputs=1)
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        samples = task.inputs.reshape(len(task.offsets) - 1, -1)[rows]  # [rows, n·d]
+        inputs = {f"x{number}": column for number, column in enumerate(samples.T, 1)}
+        return inputs | {"target": task.targets.values(rows)[:, 0]}
 
     def check_size(self, settings: Settings, corpus: Corpus | None, tokens: int) -> None:
         check_generated(settings, tokens, self.test_tokens(settings, corpus), settings.task.d)

@@ -49,6 +49,7 @@ class MaskedTask(Task):
 
 class Masked(CategoricalKind):
     name = "masked"
+    has_windows = True
     description = "masked language modelling with 15% of the tokens hidden"
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:

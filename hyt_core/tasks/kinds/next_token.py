@@ -17,6 +17,7 @@ from hyt_core.tasks.vocabulary import largest_vocabulary
 
 class NextToken(CategoricalKind):
     name = "next_token"
+    has_windows = True
     description = "next-token prediction"
     has_random_targets = False
 

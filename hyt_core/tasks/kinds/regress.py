@@ -1,6 +1,7 @@
 """`regress`: predict a numeric column, standardised for training and reported in its own units."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError, Settings
 from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
 from hyt_core.tasks.objectives import SquaredError
+from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 
 
@@ -29,6 +31,10 @@ class Regress(TaskKind):
         standardised = ((corpus.targets - center) / unit).astype(np.float32)[:, None]
         targets = replace(task.targets, table=standardised, noise=task.targets.noise / unit)
         return replace(task, targets=targets, outputs=1, pooled=True, center=center, unit=unit)
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        assert corpus is not None
+        return super().table(task, corpus, rows) | {"target": corpus.targets[rows] + task.noise_of(rows)}
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if corpus is not None and not corpus.report.with_target:

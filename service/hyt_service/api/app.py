@@ -97,7 +97,9 @@ def _complete(document: dict[str, Any], *, needs_token: bool) -> None:
     for operations_of_path in document["paths"].values():
         for parameter in operations_of_path.get("get", {}).get("parameters", ()):
             if parameter["name"] == "metric":
-                parameter["schema"]["anyOf"][0]["enum"] = list(all_metrics())
+                parameter["schema"]["anyOf"].insert(
+                    0, {"type": "string", "enum": list(all_metrics())}
+                )  # or a function's
     if needs_token:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]

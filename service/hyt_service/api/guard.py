@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hyt_core.sweep.planning.spec_file import MAX_SPEC_BYTES
+from hyt_core.sweep.planning.spec.files import MAX_SPEC_BYTES
 from hyt_service.api.problems import problem
 
 BODY_LIMITS = {"/datasets": 2**28, "/fits": 2**25}  # bytes; any other route takes at most a spec

@@ -46,13 +46,18 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-tokens", type=positive, metavar="T", help="fit only from this t")
     parser.add_argument("--max-tokens", type=positive, metavar="T", help="fit only up to this t")
-    parser.add_argument("--compare-by", default="curvature", metavar="AXIS", help="the axis of paired comparisons")
+    parser.add_argument("--compare-by", metavar="AXIS", help="the axis of paired comparisons: arm, else curvature")
+    parser.add_argument("--reference", metavar="CURVE", help="compare every curve with this one: a label, or an arm")
 
 
 def add_analysis(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     parser.add_argument("--at", type=positive, nargs="+", default=[], metavar="T", help="forecast at these t")
-    parser.add_argument("--rmse", type=positive, help="forecast the tokens needed to reach this value of the metric")
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument(
+        "--target", type=positive, metavar="X", help="forecast the data needed to reach X of the metric"
+    )
+    target.add_argument("--rmse", type=positive, help="the same; but with --complement, a value of 1 − score")
 
 
 def add_law_questions(parser: argparse.ArgumentParser) -> None:
@@ -68,12 +73,15 @@ def view_of(arguments: argparse.Namespace, source: "StoredSweep | ImportedTable"
     from hyt_core.results.view import View
 
     given = vars(arguments)
-    asked = {name: given[name] for name in ("compare_by", "at", "at_size", "flops") if name in given}
+    asked: dict[str, Any] = {
+        name: given[name] for name in ("compare_by", "reference", "at", "at_size", "flops") if name in given
+    }
     if not isinstance(source, StoredSweep):
-        return View(table=source, target=arguments.rmse, **asked)
+        target = source.as_fitted(arguments.target) if arguments.target else arguments.rmse
+        return View(table=source, target=target, **asked)
     selection = Selection(**{name: given.get(name) for name in ("metric", "epoch", "min_tokens", "max_tokens")})
-    size = given.get("size", "parameters")
-    return View((source,), selection, is_for_reading=not arguments.json, target=given.get("rmse"), size=size, **asked)
+    asked |= {"size": given.get("size", "parameters"), "target": given.get("target") or given.get("rmse")}
+    return View((source,), selection, is_for_reading=not arguments.json, **asked)
 
 
 def look_of(arguments: argparse.Namespace, file_format: str) -> "Look":

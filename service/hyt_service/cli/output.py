@@ -74,7 +74,7 @@ def print_results(view: "View") -> None:
     print_sentences(document.answer)
     blocks = [] if view.table else sections.errors(view)
     if any(len(one.tokens) > 1 for one in view.series):
-        blocks.append(Block(rows=tables.fit_rows(document.fits)))
+        blocks.append(Block(rows=tables.fit_rows(document.fits, view.metric)))
     blocks += [Block(sentences=tables.findings(document)), sections.widths(view)]
     details = {
         "Local exponents": tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"]),

@@ -10,8 +10,9 @@ const MOST_OVERLAID = 8;
 const A_PAGE = 100;
 
 const tasksOf = ({ spec }) => (spec.vary?.["task.kind"] ?? [spec.task?.kind]).filter(Boolean);
-const about = (sweep) => [sweep.spec.data?.source, tasksOf(sweep)].flat().filter(Boolean).join(", ");
-const axesOf = ({ spec }) => Object.keys({ ...spec.vary, ...spec.tune });
+const about = (sweep) =>
+  [sweep.spec.data?.source, tasksOf(sweep), sweep.spec.model?.function].flat().filter(Boolean).join(", ");
+const axesOf = ({ spec }) => Object.keys({ ...spec.vary, ...spec.tune, ...spec.arms });
 
 function matches(sweep, view) {
   const words = (view.get("search") ?? "").toLowerCase().split(/\s+/);
@@ -78,6 +79,6 @@ export function ListPage({ view }) {
 const NoSweeps = () => html`
   <section class="empty">
     <h2>No sweeps yet</h2>
-    <p>A sweep trains a model on more and more tokens, and fits how fast its test error falls.</p>
+    <p>A sweep trains a model on more and more data, and fits how fast its test error falls.</p>
     <p><a href="#/new">Start with the demo</a>, which needs no data set.</p>
   </section>`;

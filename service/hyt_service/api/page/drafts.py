@@ -20,7 +20,8 @@ from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import OPTION, declared, with_values
 from hyt_core.store.records import definition_of
 from hyt_core.store.uploads import with_uploads
-from hyt_core.sweep.planning.spec import parse_section, parse_spec
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec.values import parse_section
 from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.prepare import inspect_source
 from hyt_service.api import lanes
@@ -72,6 +73,8 @@ def get_draft(record: Existing) -> Response:
     spec = _without_defaults(definition.spec, Spec, with_other_defaults)
     if spec["seeds"] == list(range(len(spec["seeds"]))):
         spec["seeds"] = len(spec["seeds"])
+    if "train_sizes" in spec:
+        del spec["token_counts"]
     return json_response(spec)
 
 
@@ -96,18 +99,20 @@ def preview_data(service: Service, draft: Draft) -> Response:
     except InputError as error:
         return json_response({"columns": columns, "rows": rows, "parts": {}, "problem": str(error)})
     summary = f"{counted(found.rows, 'row')}, and {found.skipped:,} skipped. The task is {found.task}. "
-    summary += f"Token counts may go from {as_count(found.min_tokens)} to {as_count(found.max_tokens)}."
+    summary += f"Token counts may go from {as_count(found.min_tokens)} to {as_count(found.max_tokens)}, "
+    summary += f"and examples up to {found.train_rows:,}."
     return json_response({"columns": columns, "rows": rows, "parts": found.columns, "summary": summary})
 
 
 def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
     """Say how each list is read. Each is parsed by itself, so that a fault elsewhere hides none."""
     said = {}
-    axes = [(key, None) for key in ("curvatures", "token_counts", "seeds") if key in draft]
+    axes = [(key, None) for key in ("curvatures", "token_counts", "train_sizes", "seeds") if key in draft]
     axes += [(key, name) for key in ("vary", "tune") if isinstance(draft.get(key), Mapping) for name in draft[key]]
     for key, name in axes:
         try:
-            spec = parse_spec({"token_counts": 1, "seeds": 1} | {key: {name: draft[key][name]} if name else draft[key]})
+            least = {"train_sizes" if key == "train_sizes" else "token_counts": 1, "seeds": 1}
+            spec = parse_spec(least | {key: {name: draft[key][name]} if name else draft[key]})
         except InputError:
             continue
         values = getattr(spec, key)[name] if name else getattr(spec, key)
@@ -119,16 +124,17 @@ def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
 def _of_its_models(draft: Mapping[str, Any]) -> dict[str, Any]:
     """Return the defaults of a draft's models, and the settings that none of them reads."""
     try:
-        spec = parse_spec({key: draft.get(key) for key in ("task", "model", "vary")} | {"token_counts": 1})
+        spec = parse_spec({key: draft.get(key) for key in ("task", "model", "vary", "arms")} | {"token_counts": 1})
     except InputError:
         return {}
     base = Settings(task=spec.task)
-    every = [with_values(base, {"model.kind": name}) for name in spec.vary.get("model.kind", [spec.model.kind])]
+    every = [with_values(base, {"model.kind": kind.name}) for method in spec.methods() for kind in method.model_kinds()]
     defaults = model_kind(every[0]).defaults if len(every) == 1 else {}
-    unread = [name for name in declared() if all(is_unread(name, settings) for settings in every)]
+    of_models = (name for name in declared() if not name.startswith("data."))
+    unread = [name for name in of_models if all(is_unread(name, settings) for settings in every)]
     if any(name.startswith(OPTION) for settings in every for name in model_kind(settings).settings):
         unread = [name for name in unread if name != "model.options"]
-    if not any(model_kind(settings).has_curvature for settings in every):
+    if all(model_kind(settings).has_curvature is False for settings in every):
         unread.append("curvatures")
     return {"defaults": dict(defaults), "unread": unread}
 
@@ -140,7 +146,7 @@ def _without_defaults(values: dict[str, Any], section: type, always: set[str], p
         value = values.get(item.name)
         if is_section(item.type) and value:
             value = _without_defaults(value, item.type, always, f"{name}.")
-        if item.name in values and (name in always or value not in (item.default, {})):
+        if item.name in values and (name in always or value not in (item.default, {}, [])):
             kept[item.name] = value
     return kept
 

@@ -19,6 +19,8 @@ _KINDS_OF_WARNING = {
     "Winners at the end of a range": "end of a tuned range",
     "Less precise than asked": r"precision\.max_seeds",
     "Settings without effect": "has no effect|will be the same",
+    "Scores": "rises with data|is below 0|does not return|on two scales|different targets",
+    "The function": "^The function ",
     "Hardware": r"\bGPU|kernel|cohort",
     "How the data was read": "",
 }
@@ -30,12 +32,15 @@ class Overview:
     metrics: list[Metric]
     token_counts: list[int]  # of all the sweeps
     axes: list[Axis]
-    compare_by: str
+    unit: str  # what they count, in words
+    compare_by: str | None
+    reference: str | None
     comparable: list[str]
     kind: ChartKind
     kinds: list[ChartKind]
     chart: Chart | None  # None while every curve is hidden
     curves: list[dict[str, object]]  # where each shown curve's trials are
+    labels: list[str]  # of those curves
     answer: list[str]  # without the comparisons, which take longer
     warnings: dict[str, list[str]]
     sections: list[str]
@@ -50,7 +55,9 @@ def overview(asked: Asked) -> Overview:
         metrics=view.metrics.metrics,
         token_counts=sorted({tokens for member in view.every for tokens in member.token_counts}),
         axes=Encoding([member.series for member in view.every], asked.colour, asked.line).axes(),
+        unit=view.unit.plural,
         compare_by=view.compare_by,
+        reference=view.reference,
         comparable=view.varying_axes,
         kind=asked.kind,
         kinds=asked.kinds,
@@ -58,6 +65,7 @@ def overview(asked: Asked) -> Overview:
         curves=[
             {"sweep": one.sweep.id, "variant": one.variant, "curvature": one.series.curvature} for one in view.shown
         ],
+        labels=[one.label for one in view.series],
         answer=answer(view.series, [], view.with_baseline) if view.shown else [],
         warnings=_grouped_warnings(view),
         sections=["exponents", *optional_sections(view), "trials", "about"],

@@ -32,6 +32,7 @@ class Asked:
     colour: str | None = None
     line: str | None = None
     compare_by: str | None = None
+    reference: str | None = None
     at: At = None
     target: Target = None
 
@@ -47,7 +48,9 @@ class Asked:
             target=self.target,
         )
         axes = view.varying_axes
-        return replace(view, compare_by=self.compare_by if self.compare_by in axes else next(iter(axes), "curvature"))
+        compare_by = self.compare_by if self.compare_by in axes else next(iter(axes), "curvature")
+        is_shown = any(one.label == self.reference for one in view.series)
+        return replace(view, compare_by=compare_by, reference=self.reference if is_shown else None)
 
     @property
     def visible(self) -> View:

@@ -1,20 +1,25 @@
 """Routes for the grid of a view's cells, the trials of one cell, and one trial."""
 
+import math
+import textwrap
 from collections import Counter
 from typing import Any
 
 import pandas as pd
 from fastapi import APIRouter, Response
 
-from hyt_core.analysis.curves import curve_label, finite
-from hyt_core.analysis.formatting import as_count, as_setting
+from hyt_core.analysis.curves import curve_label, finite, variant_label
+from hyt_core.analysis.formatting import as_setting
+from hyt_core.analysis.units import Unit
 from hyt_core.models.registry import MODELS
 from hyt_core.results.charts.chart import Chart, Mark, Panel, Style, Trace
 from hyt_core.results.charts.encoding import COLOURS
 from hyt_core.results.stored import StoredSweep
+from hyt_core.results.text.failures import failure_details
 from hyt_core.settings import InputError
 from hyt_core.settings.trial import declared
 from hyt_core.store.tables import column_name
+from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.metrics import Metric
 from hyt_service.api import lanes
 from hyt_service.api.context import Results, json_response
@@ -46,7 +51,7 @@ def get_grid(asked: Viewed) -> Response:
             cells.append(found if tokens in member.token_counts else None)
         place = {"sweep": member.sweep.id, "variant": member.variant, "curvature": one.curvature}
         rows.append({"label": one.label, "place": place, "cells": cells})
-    return json_response({"token_counts": counts, "rows": rows})
+    return json_response({"token_counts": counts, "unit": view.unit.plural, "rows": rows})
 
 
 @router.get("/sweeps/{sweep_id}/cell")
@@ -69,7 +74,8 @@ def get_cell(sweep: Results, variant: int, curvature: float, tokens: int, metric
         parts = [f"Seed {row['seed']}", curve_label(None, tuned), "winner" if tuned and row["selected"] else ""]
         score = f"{chosen.label} {row[chosen.name]:.4g}" if pd.notna(row[chosen.name]) else row["status"]
         listed.append({"id": row["trial_id"], "text": f"{', '.join(filter(None, parts))}: {score}"})
-    title = f"{curve_label(curvature, variants[variant].vary)}, t = {as_count(tokens)}"
+    place = [variant_label(variants[variant], curvature), f"t = {Unit(sweep.definition.unit).of(tokens)}"]
+    title = ", ".join(filter(None, place))
     return json_response({"title": title, "trials": listed})
 
 
@@ -81,8 +87,11 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
         raise InputError("this sweep has no such trial", "trial_id")
     row = {name: value for name, value in rows[0].items() if pd.notna(value)}
     settings = {name: row[column_name(name)] for name in declared() if column_name(name) in row}
+    variant = sweep.variants[row["variant"]]
+    read = {name: value for name, value in settings.items() if not is_unread(name, variant.settings)}
     scores = {metric.label: row[metric.name] for metric in sweep.metrics.metrics if metric.name in row}
     told = {*map(column_name, settings), *(metric.name for metric in sweep.metrics.metrics), "status", "error"}
+    told |= {"traceback", "output", "score_names"}
     facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
     has_embeddings = MODELS.named(row["model_kind"]).has_embeddings
     has_picture = row["status"] == "ok" and has_embeddings and sweep.store.has_weights(trial_id)
@@ -90,7 +99,8 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
         {
             "status": row["status"],
             "error": row.get("error"),
-            "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(settings, 10)},
+            "details": textwrap.dedent("\n".join(failure_details(row.get("traceback"), row.get("output")))),
+            "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(read, 10)},
             "history": _history(sweep, trial_id, sweep.metrics.named(None)),
             "has_picture": bool(has_picture and row["train_keep_weights"]),
         }
@@ -111,23 +121,28 @@ def _as_text(values: dict[str, Any], digits: int) -> dict[str, str]:
 
 
 def _history(sweep: StoredSweep, trial_id: str, loss: Metric) -> Chart | None:
-    """Chart the task's loss on each split against the epochs."""
+    """Chart the task's loss on each split against the epochs, or what a function has reported against its steps."""
     try:
         stored = sweep.store.read_trial(trial_id)
     except ValueError:  # its file is damaged
         return None
+    history = stored[0].history if stored else []
+    is_reported = bool(stored and stored[0].score_names)
+    names = {name for one in history for name in one.scores}
+    recorded = [metric for metric in sweep.metrics.metrics if metric.name in names]
+    nouns = [metric.noun for metric in recorded]
+    if not nouns:
+        return None
+    noun = loss.noun if loss.noun in nouns else nouns[0]
     traces = []
-    alike = [metric for metric in sweep.metrics.metrics if metric.per_epoch and metric.noun == loss.noun]
-    for metric, colour in zip(alike, COLOURS, strict=False):
+    for metric, colour in zip((metric for metric in recorded if metric.noun == noun), COLOURS, strict=False):
         scores = (
-            (one.epoch, finite(one.scores.get(metric.name, float("nan"))))
-            for one in (stored[0].history if stored else ())
+            (one.step if is_reported else one.epoch, finite(one.scores.get(metric.name, math.nan))) for one in history
         )
-        line = [(float(epoch), score) for epoch, score in scores if score is not None]
-        marks = [Mark(x=epoch, y=score, text=f"{score:.5g}") for epoch, score in line]
+        line = [(float(x), score) for x, score in scores if score is not None]
+        marks = [Mark(x=x, y=score, text=f"{score:.5g}") for x, score in line]
         if line:
             traces.append(Trace(label=metric.label, style=Style(colour), marks=marks, line=line))
-    chart = Chart(
-        x_label="Epoch", x_name="Epoch", y_label=loss.noun, log_x=False, log_y=False, panels=[Panel("", traces)]
-    )
+    across = "Step" if is_reported else "Epoch"
+    chart = Chart(x_label=across, x_name=across, y_label=noun, log_x=False, log_y=False, panels=[Panel("", traces)])
     return chart.framed() if traces else None

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Response
 from hyt_core.data.sources import SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.store.uploads import Upload, delete_upload, list_uploads, save_upload
-from hyt_core.sweep.planning.spec import parse_section
+from hyt_core.sweep.planning.spec.values import parse_section
 from hyt_core.tasks.prepare import Inspection, inspect_source
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response
@@ -52,5 +52,5 @@ def list_datasets(service: Service) -> Response:
 
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(service: Service, dataset_id: Annotated[str, Path(examples=["5f1c0e2a9b7d4c38"])]) -> None:
-    """Sweeps that were made from it keep their own copy of its tokens, and can still be resumed."""
+    """Sweeps that were made from it keep their own copy of its tokens or its text, and can still be resumed."""
     delete_upload(service.store, dataset_id)

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from hyt_core.analysis.curves import Selection
 from hyt_core.analysis.laws.documents import Laws
 from hyt_core.analysis.laws.of_sweeps import SizeColumn
-from hyt_core.analysis.sweep_series import SweepMetrics, sweep_metrics
+from hyt_core.analysis.sweep_metrics import SweepMetrics
 from hyt_core.results import documents
 from hyt_core.results.charts.chart import Band, Look, Width
 from hyt_core.results.charts.drawing import Format, default_width, render
@@ -18,10 +18,8 @@ from hyt_core.results.report import html_report
 from hyt_core.results.text.latex import latex_table
 from hyt_core.results.text.methods import methods_paragraph
 from hyt_core.results.view import View
-from hyt_core.store.records import definition_of
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, Results, json_response
-from hyt_service.api.routes.sweeps import Existing
 
 router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
 
@@ -41,31 +39,33 @@ async def _view(
 
 
 Selected = Annotated[View, Depends(_view)]
-CompareBy = Annotated[str, Query(description="curvature, or a vary axis such as model.dim.")]
-At = Annotated[list[Positive] | None, Query(max_length=100, description="Token counts to forecast; repeat it.")]
+CompareBy = Annotated[str | None, Query(description="arm, curvature or a vary axis. By default the first of these.")]
+Against = Annotated[str | None, Query(description="A curve's label or an arm's name: compare every curve with it.")]
+At = Annotated[list[Positive] | None, Query(max_length=100, description="Amounts of data to forecast; repeat it.")]
 AtSize = Annotated[list[Positive] | None, Query(max_length=100, description="Sizes at which a law forecasts.")]
 Flops = Annotated[list[Positive] | None, Query(max_length=100, description="Budgets for a law to allocate.")]
-Target = Annotated[Positive | None, Query(description="A value of the metric: how many tokens would reach it?")]
+Target = Annotated[Positive | None, Query(description="A value of the metric: how much data would reach it?")]
+Rmse = Annotated[Positive | None, Query(description="Another name for target.")]
 
 
 @router.get("/metrics", response_model=SweepMetrics)
-def get_sweep_metrics(record: Existing) -> Response:
+def get_sweep_metrics(sweep: Results) -> Response:
     """What `metric` may be for this sweep, with each one's label, unit and baseline."""
-    return json_response(sweep_metrics(definition_of(record).variants))
+    return json_response(sweep.metrics)
 
 
 @router.get("/curves", response_model=documents.Curves)
 @lanes.analyses
 def get_curves(view: Selected) -> Response:
-    """The metric against tokens, with 95% intervals of the mean, baselines, fits and the paper's reference."""
+    """The metric against the amount of data, with 95% intervals, baselines, fits and the paper's reference."""
     return json_response(documents.curves_document(view.series))
 
 
 @router.get("/fits", response_model=documents.Fits)
 @lanes.analyses
-def get_fits(view: Selected, compare_by: CompareBy = "curvature") -> Response:
+def get_fits(view: Selected, compare_by: CompareBy = None, reference: Against = None) -> Response:
     """The answer in words; exponents with verdicts; and data multipliers and differences, paired by seed."""
-    return json_response(replace(view, compare_by=compare_by).document)
+    return json_response(replace(view, compare_by=compare_by, reference=reference).document)
 
 
 @router.get("/law", response_model=Laws)
@@ -83,8 +83,8 @@ def get_law(
 
 @router.get("/fits.tex", response_class=PlainTextResponse)
 @lanes.analyses
-def get_fits_as_latex(view: Selected, compare_by: CompareBy = "curvature") -> str:
-    return latex_table(view.series, replace(view, compare_by=compare_by).document.comparisons)
+def get_fits_as_latex(view: Selected, compare_by: CompareBy = None, reference: Against = None) -> str:
+    return latex_table(view.series, replace(view, compare_by=compare_by, reference=reference).document.comparisons)
 
 
 @router.get("/methods", response_class=PlainTextResponse)
@@ -98,14 +98,14 @@ def get_methods(sweep: Results, metric: MetricName = None) -> str:
 @lanes.analyses
 def get_tuning(sweep: Results) -> Response:
     """For each curve and t, the candidates of `tune` with their wins and validation scores. Empty if untuned."""
-    return json_response(documents.Tuning(View((sweep,)).choices()))
+    return json_response(documents.Tuning(View((sweep,)).choices(), sweep.definition.unit))
 
 
 @router.get("/forecast", response_model=documents.Forecasts)
 @lanes.analyses
-def get_forecast(view: Selected, at: At = None, rmse: Target = None) -> Response:
+def get_forecast(view: Selected, at: At = None, target: Target = None, rmse: Rmse = None) -> Response:
     """The metric at larger t: by default at 2, 4 and 8 times the largest."""
-    return json_response(documents.forecasts_document(view.series, at or (), rmse))
+    return json_response(documents.forecasts_document(view.series, at or (), target or rmse))
 
 
 @router.get(
@@ -117,18 +117,19 @@ def get_plot(
     extension: Format,
     kind: FigureKind | None = None,
     band: Band = "interval",
-    compare_by: CompareBy = "curvature",
+    compare_by: CompareBy = None,
+    reference: Against = None,
     trial_id: Annotated[str | None, Query(description="For embeddings: a trial with kept weights.")] = None,
     width: Annotated[Width | None, Query(description="By default, column for SVG and PDF, and page for PNG.")] = None,
 ) -> Response:
     """By default against tokens, or against epochs if the sweep has a single token count."""
-    view = replace(view, is_for_reading=True, compare_by=compare_by)
+    view = replace(view, is_for_reading=True, compare_by=compare_by, reference=reference)
     look = Look(band=band, width=width or default_width(extension))
     return Response(render(figure(view, kind, look, trial_id), extension), media_type=IMAGES[extension])
 
 
 @router.get("/report", response_class=HTMLResponse)
 @lanes.figures
-def get_report(view: Selected, band: Band = "interval", compare_by: CompareBy = "curvature") -> str:
+def get_report(view: Selected, band: Band = "interval", compare_by: CompareBy = None, reference: Against = None) -> str:
     """One HTML file with the answer, figures, tables, methods, spec and provenance."""
-    return html_report(replace(view, is_for_reading=True, compare_by=compare_by), Look(band=band))
+    return html_report(replace(view, is_for_reading=True, compare_by=compare_by, reference=reference), Look(band=band))

@@ -10,11 +10,11 @@ from hyt_core.results.imported.options import TableOptions
 from hyt_core.results.imported.table import read_curves
 from hyt_core.results.view import View
 from hyt_core.settings.trial import declared
-from hyt_core.sweep.planning.spec import parse_section
+from hyt_core.sweep.planning.spec.values import parse_section
 from hyt_service.api import lanes
 from hyt_service.api.context import Positive, json_response
 from hyt_service.api.received_files import File, file_body
-from hyt_service.api.routes.results import At, AtSize, CompareBy, Flops, Target
+from hyt_service.api.routes.results import Against, At, AtSize, CompareBy, Flops, Rmse, Target
 
 router = APIRouter(tags=["Tools"])
 
@@ -45,9 +45,11 @@ def fit_table(
     encoding: str | None = None,
     min_tokens: Positive | None = None,
     max_tokens: Positive | None = None,
-    compare_by: CompareBy = "curvature",
+    compare_by: CompareBy = None,
+    reference: Against = None,
     at: At = None,
-    rmse: Target = None,
+    target: Target = None,
+    rmse: Rmse = None,
     at_size: AtSize = None,
     flops: Flops = None,
 ) -> Response:
@@ -71,11 +73,13 @@ def fit_table(
         min_tokens=min_tokens,
         max_tokens=max_tokens,
     )
+    table = read_curves(file.path, options)
     view = View(
-        table=read_curves(file.path, options),
+        table=table,
         compare_by=compare_by,
+        reference=reference,
         at=at or (),
-        target=rmse,
+        target=table.as_fitted(target) if target else rmse,
         at_size=at_size or (),
         flops=flops or (),
     )

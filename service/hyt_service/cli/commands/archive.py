@@ -15,7 +15,7 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def export_sweep(arguments: argparse.Namespace) -> int:
-    """Write a sweep with its trials, weights and tokenised data to one file."""
+    """Write a sweep to one file: its trials and weights, its data as tokens or as text, and any code of yours."""
     from hyt_core.store import Store
     from hyt_core.sweep import archive
 

@@ -25,7 +25,7 @@ def show_construction(arguments: argparse.Namespace) -> int:
     """
     from hyt_core.models.kst import construct
     from hyt_core.models.kst.functions import FUNCTIONS, measure
-    from hyt_core.sweep.planning.spec import parse_section
+    from hyt_core.sweep.planning.spec.values import parse_section
 
     named = FUNCTIONS.get(arguments.function)
     if named is None:

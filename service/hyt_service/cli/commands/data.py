@@ -30,7 +30,7 @@ def inspect(arguments: argparse.Namespace) -> int:
     from hyt_core.data.sources import SourceAccess
     from hyt_core.store import Store
     from hyt_core.store.uploads import with_uploads
-    from hyt_core.sweep.planning.spec import parse_section
+    from hyt_core.sweep.planning.spec.values import parse_section
     from hyt_core.tasks.prepare import inspect_source
 
     source = arguments.source if len(arguments.source) > 1 else arguments.source[0]

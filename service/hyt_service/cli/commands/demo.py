@@ -19,7 +19,7 @@ _STUDIES = {
     "denoise": "denoising synthetic text",
 }
 # Without a study's name, a change to any of these is meant for `denoise`, which was the first release's only demo.
-_CHANGES_FOR_TEXT = ("data", "task", "token_counts", "vary", "model.kind", "train.epochs", "train.lr")
+_CHANGES_FOR_TEXT = ("data", "task", "token_counts", "train_sizes", "vary", "model.kind", "train.epochs", "train.lr")
 
 
 def add_commands(commands: flags.Commands) -> None:

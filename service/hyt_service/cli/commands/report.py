@@ -8,16 +8,17 @@ from typing import Any
 from hyt_service.cli import flags, output
 
 _NUMBERS = ("metric", "epoch", "min_tokens", "max_tokens")
-_FLAGS = (*_NUMBERS, "compare_by", "band", "kind", "width", "trial_id")
+_COMPARED = ("compare_by", "reference")
+_FLAGS = (*_NUMBERS, *_COMPARED, "band", "kind", "width", "trial_id")
 _USED_BY = {  # the flags that each kind of file, and each kind of figure, takes
-    ".html": (*_NUMBERS, "compare_by", "band"),
-    ".tex": (*_NUMBERS, "compare_by"),
+    ".html": (*_NUMBERS, *_COMPARED, "band"),
+    ".tex": (*_NUMBERS, *_COMPARED),
     ".txt": ("metric",),
     "tokens": (*_NUMBERS, "kind", "width", "band"),
     "epochs": (*_NUMBERS, "kind", "width", "band"),
     "exponents": (*_NUMBERS, "kind", "width"),
     "residuals": (*_NUMBERS, "kind", "width"),
-    "differences": (*_NUMBERS, "kind", "width", "compare_by"),
+    "differences": (*_NUMBERS, "kind", "width", *_COMPARED),
     "widths": (*_NUMBERS, "kind", "width"),
     "embeddings": ("kind", "width", "trial_id"),
     **dict.fromkeys(flags.LAW_FIGURES, ("metric", "min_tokens", "max_tokens", "kind", "width")),

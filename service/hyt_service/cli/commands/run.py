@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import re
 import signal
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -42,7 +43,9 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     for flag, key in _SHORTCUTS.items():
         changes.add_argument(f"--{flag}", help=key)
     changes.add_argument("--curvatures", nargs="+", metavar="C")
-    changes.add_argument("--token-counts", nargs="+", metavar="T", help="counts, or all")
+    sizes = changes.add_mutually_exclusive_group()
+    sizes.add_argument("--token-counts", nargs="+", metavar="T", help="counts, or all")
+    sizes.add_argument("--train-sizes", nargs="+", metavar="N", help="the same in examples, or in data.unit")
     changes.add_argument("--seeds", nargs="+", metavar="N", help="how many, or several to name them")
     changes.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="any key, such as model.dim=16"
@@ -50,7 +53,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
-    from hyt_core.analysis.sweep_series import sweep_metrics
+    from hyt_core.analysis.sweep_metrics import names_its_scores, sweep_metrics
     from hyt_core.results.charts.chart import Look
     from hyt_core.results.charts.drawing import render
     from hyt_core.results.charts.figures import figure
@@ -59,8 +62,10 @@ def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
     from hyt_core.sweep.run import plan_sweep, run_sweep
 
     spec = _spec(arguments)
-    if arguments.metric:  # refuse a wrong one before any training
-        sweep_metrics(plan_sweep(spec, arguments.store)[1].definition.variants).named(arguments.metric)
+    if arguments.metric:  # refuse a wrong one before any training, if it can be known by then
+        variants = plan_sweep(spec, arguments.store)[1].definition.variants
+        if not any(map(names_its_scores, variants)):
+            sweep_metrics(variants).named(arguments.metric)
     if arguments.dry_run:
         _print_estimate(spec, arguments)
         return 0
@@ -89,20 +94,24 @@ def _print_estimate(spec: Any, arguments: argparse.Namespace) -> None:
         return
     for warning in plan.warnings:
         tell(f"Warning: {warning}")
-    time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
+    time = "unknown, since only running a function would tell"
+    if plan.estimated_seconds is not None:
+        time = f"about {plan.estimated_seconds / 60:.1f} min on {plan.workers} workers"
     tuned = f" trials ({plan.candidates} candidates a cell)" if plan.candidates > 1 else ""
     cells = f"{plan.cells:,}{tuned}, of which {plan.reused:,} are in the store"
-    task = plan.spec["task"]["kind"] or "varies"
-    steps = f"about {plan.steps:,}"
-    print_table([["Sweep", plan.id], ["Task", task], ["Cells", cells], ["Steps", steps], ["Time", time]])
+    task = plan.spec["task"]["kind"] or ("the function's own" if plan.estimated_seconds is None else "varies")
+    rows = [["Sweep", plan.id], ["Task", task], ["Cells", cells]]
+    if plan.estimated_seconds is not None:
+        rows.append(["Steps", f"about {plan.steps:,}"])
+    print_table([*rows, ["Time", time]])
 
 
 def requested_changes(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the values that the flags set, by their keys in the spec."""
-    from hyt_core.sweep.planning.spec_file import parse_spec_text
+    from hyt_core.sweep.planning.spec.files import parse_spec_text
 
     changes = {key: getattr(arguments, flag) for flag, key in _SHORTCUTS.items()}
-    for axis in ("curvatures", "token_counts", "seeds"):
+    for axis in ("curvatures", "token_counts", "train_sizes", "seeds"):
         values = getattr(arguments, axis)
         changes[axis] = values[0] if values and len(values) == 1 else values
     changes = {key: value for key, value in changes.items() if value is not None}
@@ -115,13 +124,14 @@ def requested_changes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _spec(arguments: argparse.Namespace) -> Any:
-    from hyt_core.sweep.planning.spec_file import read_spec_file
+    from hyt_core.sweep.planning.spec.files import read_spec_file
 
     given = arguments.spec
-    spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+    spec: Any = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
     changes = requested_changes(arguments)
     for key, value in changes.items():
-        *parents, last = key.split(".", 1) if key.startswith(("vary.", "tune.")) else key.split(".")
+        axis = re.fullmatch(r"((?:arms\..+\.)?(?:vary|tune))\.(.+)", key)  # whose own name has dots
+        *parents, last = [*axis[1].split("."), axis[2]] if axis else key.split(".")
         place = spec
         for parent in parents:
             if isinstance(place, dict):
@@ -130,6 +140,9 @@ def _spec(arguments: argparse.Namespace) -> Any:
         if not isinstance(place, dict):
             raise InputError("cannot be set, because what should hold it is not a mapping", key)
         place[last] = value
+    for key, other in (("token_counts", "train_sizes"), ("train_sizes", "token_counts")):
+        if key in changes and other not in changes:
+            spec.pop(other, None)
     _warn_of_overridden(spec, changes)
     return spec
 

@@ -26,15 +26,18 @@ def add_commands(commands: flags.Commands) -> None:
 def show(arguments: argparse.Namespace) -> int:
     """Print a sweep's answer, errors, fits and state, and on request forecasts or its joint law."""
     from hyt_core.results.stored import StoredSweep
+    from hyt_core.results.text.failures import failure_lines
     from hyt_core.store import Store
 
     sweep = StoredSweep(Store(arguments.store), arguments.id)
     if arguments.law:
-        flags.warn_of_unused(arguments, ["rmse", "compare_by"], "with --law")
+        flags.warn_of_unused(arguments, ["target", "rmse", "compare_by", "reference"], "with --law")
         _print_law(sweep, arguments)
     else:
         flags.warn_of_unused(arguments, ["size", "at_size", "flops"], "without --law")
         print_sweep(sweep, arguments)
+    if sweep.status.trials.failed:
+        print(*failure_lines(sweep.trials), sep="\n", file=sys.stderr)
     return exit_code(sweep)
 
 
@@ -56,8 +59,9 @@ def print_sweep(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
     from hyt_core.results.view import View
 
     view = flags.view_of(arguments, sweep)
+    forecasts = view.forecasts  # a bad target is refused before anything is printed
     if arguments.json:
-        optional = {"forecasts": view.forecasts, "choices": View((sweep,)).choices()}
+        optional = {"forecasts": forecasts, "choices": View((sweep,)).choices()}
         present = {name: found for name, found in optional.items() if found}
         output.print_json(vars(sweep.status) | vars(view.document) | present)
     else:

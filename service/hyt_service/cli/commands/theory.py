@@ -13,7 +13,7 @@ def add_commands(commands: flags.Commands) -> None:
 
 def show_theory(arguments: argparse.Namespace) -> int:
     """Print the HyT paper's counts, bounds and conditions."""
-    from hyt_core.sweep.planning.spec import parse_section
+    from hyt_core.sweep.planning.spec.values import parse_section
 
     found = theory.evaluate(parse_section(theory.TheorySettings, flags.given_settings(arguments)))
     if arguments.json:

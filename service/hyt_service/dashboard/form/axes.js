@@ -2,6 +2,7 @@
 
 import { Choice } from "../shared/parts.js";
 import { html, useEffect, useRef } from "../vendor/htm-preact.js";
+import { valueAt } from "./draft.js";
 import { Field } from "./fields.js";
 import { readItems, writeItems } from "./lists.js";
 
@@ -11,11 +12,15 @@ const ABOUT = {
 };
 const OPTIONS = "model.options";
 
-export function Axes({ section, fields, draft, checks, children }) {
+/** With an `arm`, it edits that arm's own. */
+export function Axes({ section, arm, fields, draft, checks, children }) {
   const [title, meaning] = ABOUT[section];
-  const given = draft.spec[section];
+  const path = arm ? `arms.${arm}.${section}` : section;
+  const whose = arm ? ` of ${arm}` : "";
+  const given = valueAt(draft.spec, path);
   const names = given && typeof given === "object" ? Object.keys(given) : [];
-  const settings = [...fields.keys()].filter((key) => /^(data|task|model|train)\./.test(key) && !names.includes(key));
+  const sections = arm ? /^(model|train)\./ : /^(data|task|model|train)\./;
+  const settings = [...fields.keys()].filter((key) => sections.test(key) && !names.includes(key));
   const [picker, added] = [useRef(null), useRef(null)];
   useEffect(() => {
     document.getElementById(added.current)?.focus();
@@ -26,30 +31,30 @@ export function Axes({ section, fields, draft, checks, children }) {
     const chosen = picker.current.querySelector("select").value;
     const keyword = chosen === OPTIONS && prompt("Which keyword of the model?");
     if (!chosen || (chosen === OPTIONS && !keyword)) return;
-    added.current = `${section}.${chosen}${keyword ? `.${keyword}` : ""}`;
+    added.current = `${path}.${chosen}${keyword ? `.${keyword}` : ""}`;
     draft.set(added.current, []);
   }
   function axis(name) {
-    const key = `${section}.${name}`;
+    const key = `${path}.${name}`;
     const about = {
       help: fields.get(name)?.options?.join(", ") ?? fields.get(name)?.help,
       read: readItems,
       write: writeItems,
     };
     return html`
-      <${Field} key=${key} name=${key} label="${title} ${name}" about=${about} draft=${draft} checks=${checks} ifEmpty=${[]}>
-        <button type="button" class="plain push" aria-label="Remove ${name} from ${section}" onClick=${() => draft.set(key, undefined)}>Remove</button>
+      <${Field} key=${key} name=${key} label="${title} ${name}${whose}" about=${about} draft=${draft} checks=${checks} ifEmpty=${[]}>
+        <button type="button" class="plain push" aria-label="Remove ${name} from ${section}${whose}" onClick=${() => draft.set(key, undefined)}>Remove</button>
       <//>`;
   }
   return html`
     <fieldset class="axes">
       <legend>${title}</legend>
       <div class="row" ref=${picker}>
-        <${Choice} key=${names.length} label="Setting to ${section}" options=${[["", "choose one"], ...settings.map((key) => [key, key])]} onChoose=${() => {}} />
-        <button type="button" aria-label="Add to ${section}" onClick=${add}>Add</button>
+        <${Choice} key=${names.length} label="Setting to ${section}${whose}" options=${[["", "choose one"], ...settings.map((key) => [key, key])]} onChoose=${() => {}} />
+        <button type="button" aria-label="Add to ${section}${whose}" onClick=${add}>Add</button>
         <small>${meaning}</small>
       </div>
-      ${checks.faults[section] && html`<small class="error" role="alert">${checks.faults[section]}</small>`}
+      ${checks.faults[path] && html`<small class="error" role="alert">${checks.faults[path]}</small>`}
       <div class="fields">${names.map(axis)}${children}</div>
     </fieldset>`;
 }

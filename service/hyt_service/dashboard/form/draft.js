@@ -4,8 +4,13 @@ import { useState } from "../vendor/htm-preact.js";
 
 const KEY = "draft";
 
-/** `vary.model.dim` is the key `model.dim` under `vary`. */
-const pathOf = (key) => key.match(/^(vary|tune)\.(.*)$/)?.slice(1) ?? key.split(".");
+/** `vary.model.dim` is the key `model.dim` under `vary`. The name of an arm may have dots too. */
+function pathOf(key) {
+  const [, arm, ofTheArm] =
+    key.match(/^arms\.(.+?)(?:\.((?:model|train|resources|curvatures|vary|tune)(?:\..*)?))?$/) ?? [];
+  if (arm) return ["arms", arm, ...(ofTheArm ? pathOf(ofTheArm) : [])];
+  return key.match(/^(vary|tune)\.(.*)$/)?.slice(1) ?? key.split(".");
+}
 
 export const valueAt = (spec, key) =>
   pathOf(key).reduce((place, name) => (place && Object.hasOwn(place, name) ? place[name] : undefined), spec);
@@ -14,7 +19,8 @@ export function withValue(spec, key, value) {
   function put(place, [name, ...rest]) {
     const copy = typeof place === "object" && !Array.isArray(place) ? { ...place } : {};
     copy[name] = rest.length ? put(copy[name], rest) : value;
-    if (copy[name] === undefined || (rest.length && !Object.keys(copy[name]).length)) delete copy[name];
+    const isAnArm = place && place === spec.arms; // which may change nothing
+    if (copy[name] === undefined || (rest.length && !isAnArm && !Object.keys(copy[name]).length)) delete copy[name];
     return copy;
   }
   return put(spec, pathOf(key));

@@ -20,6 +20,7 @@ export const MAIN = {
   "model.kind": "Model",
   curvatures: "Curvatures",
   token_counts: "Token counts",
+  train_sizes: "Or training sizes",
   seeds: "Seeds",
   "model.dim": "Width",
   "train.epochs": "Epochs",
@@ -35,11 +36,16 @@ const OWN = {
     hint: "0, 0.0001, 1, 10",
   },
   token_counts: { help: "Such as 20k, 40k; or 2k to 64k num 6; or all.", read: readCounts, write: writeCounts },
+  train_sizes: {
+    help: "In place of token counts: examples, or what data.unit says.",
+    read: readCounts,
+    write: writeCounts,
+  },
   seeds: { help: "How many, or a list. Intervals need at least 2.", read: readSeeds, write: writeSeeds, hint: "5" },
   tune_seeds: { help: "Choose on this many pilot seeds, and then train only the winners.", read: readNumber },
 };
 
-/** Every field, by its dotted key. `vary` and `tune` have editors of their own. */
+/** Every field, by its dotted key. `vary`, `tune` and `arms` have editors of their own. */
 export function describeFields(schemas) {
   const fields = new Map();
   function visit(schema, prefix) {
@@ -48,7 +54,7 @@ export function describeFields(schemas) {
       const section = [property, ...(property.anyOf ?? [])].find((part) => part.$ref)?.$ref;
       if (Object.hasOwn(OWN, key)) fields.set(key, OWN[key]);
       else if (section) visit(schemas[section.split("/").at(-1)], `${key}.`);
-      else if (key !== "vary" && key !== "tune") fields.set(key, described(property));
+      else if (!["vary", "tune", "arms"].includes(key)) fields.set(key, described(property));
     }
   }
   visit(schemas.Spec, "");

@@ -6,6 +6,7 @@ import { useAction, useLoaded, useSettled, useTitle } from "../shared/hooks.js";
 import { Trouble } from "../shared/parts.js";
 import { compact, counted, duration, titleOf, whole } from "../shared/words.js";
 import { html, useEffect, useMemo } from "../vendor/htm-preact.js";
+import { Arms, armKeys } from "./arms.js";
 import { Axes } from "./axes.js";
 import { draftOf, forgetDraft, useDraft, valueAt } from "./draft.js";
 import { describeFields, Field, MAIN } from "./fields.js";
@@ -37,7 +38,8 @@ function Form({ presets, schemas, sweeps, from }) {
     ...Object.keys(draft.spec[name] ?? {}).map((key) => `${name}.${key}`),
     name,
   ]);
-  const culprit = [...axes, ...fields.keys()].find((key) => `${problem?.field}.`.startsWith(`${key}.`));
+  const keys = [...axes, ...armKeys(draft.spec, fields), "arms", ...fields.keys()];
+  const culprit = keys.find((key) => `${problem?.field}.`.startsWith(`${key}.`));
   const checks = {
     lists: read.current?.lists ?? {},
     defaults: read.data?.defaults ?? {},
@@ -69,6 +71,7 @@ function Form({ presets, schemas, sweeps, from }) {
         <div class="fields">${keys.map(field)}</div>
       </details>`;
   };
+  const isTuned = [draft.spec, ...Object.values(draft.spec.arms ?? {})].some((part) => part?.tune);
   const fault = unread.find(([, message]) => message);
   return html`
     <div class="row"><h1>New sweep</h1><${StartFrom} presets=${presets} sweeps=${sweeps} from=${from} draft=${draft} /></div>
@@ -76,8 +79,9 @@ function Form({ presets, schemas, sweeps, from }) {
       <section>
         <div class="fields">${Object.keys(MAIN).map(field)}</div>
         <${Upload} draft=${draft} />
+        <${Arms} ...${given} />
         <${Axes} section="vary" ...${given} />
-        <${Axes} section="tune" ...${given}>${(draft.spec.tune || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
+        <${Axes} section="tune" ...${given}>${(isTuned || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
         ${[...globalThis.d3.group(rest, (key) => key.split(".")[0])].map(more)}
       </section>
       <section><${Yaml} draft=${draft} written=${read.data?.yaml} /></section>
@@ -102,7 +106,10 @@ function Form({ presets, schemas, sweeps, from }) {
 
 function estimate(plan) {
   const reused = plan.reused ? `, ${whole(plan.reused)} of them already in the store` : "";
-  const time = `About ${duration(plan.estimated_seconds)} on ${counted(plan.workers, "worker")}.`;
+  const time =
+    plan.estimated_seconds === null
+      ? "The time is unknown until the function has run."
+      : `About ${duration(plan.estimated_seconds)} on ${counted(plan.workers, "worker")}.`;
   const steps = plan.steps ? `${compact(plan.steps)} steps. ` : "";
   return `${counted(plan.cells, "trial")}${reused}. ${plan.to_run ? steps + time : "Nothing to train."}`;
 }

@@ -6,7 +6,7 @@ import { Table, Trouble } from "../shared/parts.js";
 import { html } from "../vendor/htm-preact.js";
 import { valueAt } from "./draft.js";
 
-const PARTS = ["text", "label", "target", "question", "passage", "answer", "from_node", "to_node", "weight"];
+const PARTS = ["text", "label", "target", "question", "passage", "answer", "group", "from_node", "to_node", "weight"];
 const OF_A_FILE = ["columns", "test_source", "header", "separator", "encoding", "decimal", "answers"];
 const BUILT_IN_GRAPHS = ["synthetic:tree", "synthetic:plane"];
 

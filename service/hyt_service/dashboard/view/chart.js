@@ -101,7 +101,7 @@ function Tooltip({ chart, column, point, holder, canOpen }) {
   return html`
     <span class="ring" style=${{ left: `${point.left}px`, top: `${point.top}px` }} />
     <div ref=${tip} class="tooltip" role="tooltip">
-      ${chart.x_name && html`<strong>${chart.x_name} = ${whole(point.mark.x)}</strong>`}
+      ${chart.x_name && html`<strong>${chart.x_name} = ${`${whole(point.mark.x)} ${chart.x_unit}`.trim()}</strong>`}
       ${column.slice(first, first + MOST_IN_A_TOOLTIP).map(line)}
       ${last > 0 && html`<small>${last} more above or below. </small>`}
       ${canOpen && point.trace.curve !== null && html`<small>Click, or press Enter, for its trials.</small>`}

@@ -7,7 +7,6 @@ import { html } from "../vendor/htm-preact.js";
 import { Swatch } from "./marks.js";
 
 const KINDS = {
-  tokens: "Against tokens",
   epochs: "Against epochs",
   residuals: "Residuals",
   local: "Local exponents",
@@ -18,7 +17,7 @@ const choose = (name) => (value) => changeView({ [name]: value });
 const named = (axes) => axes.map((axis) => [axis, axisName(axis)]);
 
 export function ChartChoices({ overview, view, isLoading }) {
-  const { metrics, kinds, comparable, token_counts: counts } = overview;
+  const { metrics, kinds, comparable, labels, reference, unit, token_counts: counts } = overview;
   const [low, high] = [view.get("min_tokens"), view.get("max_tokens")];
   const ends = (chosen, isAllowed, open) => {
     const values = [...new Set([...counts.filter(isAllowed), ...(chosen ? [Number(chosen)] : [])])];
@@ -29,7 +28,7 @@ export function ChartChoices({ overview, view, isLoading }) {
       <${Choice} label="Metric" value=${isLoading ? (view.get("metric") ?? overview.metric.name) : overview.metric.name}
         options=${metrics.map(({ name, label }) => [name, label])} onChoose=${(metric) => changeView({ metric, target: "" })} />
       <${Choice} label="Chart" value=${isLoading ? (view.get("chart") ?? overview.kind) : overview.kind}
-        options=${kinds.map((kind) => [kind, KINDS[kind]])} onChoose=${choose("chart")} />
+        options=${kinds.map((kind) => [kind, KINDS[kind] ?? `Against ${unit}`])} onChoose=${choose("chart")} />
       ${
         counts.length > 1 &&
         html`
@@ -38,8 +37,15 @@ export function ChartChoices({ overview, view, isLoading }) {
       }
       ${
         comparable.length > 1 &&
+        !reference &&
         html`
         <${Choice} label="Compare along" value=${overview.compare_by} options=${named(comparable)} onChoose=${choose("compare_by")} />`
+      }
+      ${
+        labels.length > 1 &&
+        html`
+        <${Choice} label="Compare with" value=${reference ?? ""} onChoose=${choose("reference")}
+          options=${[["", "the first"], ...labels.map((label) => [label, label])]} />`
       }
       <span class="quiet updating" role="status">${isLoading && "Updating…"}</span>
     </div>`;
@@ -71,7 +77,7 @@ export function Legend({ overview: { axes, chart }, view }) {
 
 export function ChartOptions({ overview: { kind, axes, metric }, view }) {
   const off = view.getAll("off");
-  const isOfErrors = kind === "tokens" || kind === "epochs";
+  const isOfErrors = (kind === "tokens" || kind === "epochs") && metric.ceiling === null;
   const layers = [
     ["band", "95% bands"],
     kind === "tokens" && ["fit", "Fits"],

@@ -32,7 +32,7 @@ export function Grid({ query, version }) {
   return html`
     <p class="row quiet">
       ${STATUSES.map((status) => html`<span>${mark(status)} ${status}</span>`)}
-      <span>Choose a cell to see its trials. The arrow keys move between cells.</span>
+      <span>The columns are ${grid.unit}. Choose a cell to see its trials. The arrow keys move between cells.</span>
     </p>
     <div class="grid" onKeyDown=${moveFocus}>
       <${Table} label="Cells" header=${["Curve", ...grid.token_counts.map(compact)]} rows=${rows} />

@@ -37,7 +37,7 @@ export function Sections({ overview, sweeps, shown, view, version }) {
   return html`
     <section id="details" aria-label="Details">
       <div class="tabs">${sections.map(tab)}</div>
-      ${chosen === "forecast" && html`<${Forecast} view=${view} metric=${metric} largest=${overview.token_counts.at(-1)} />`}
+      ${chosen === "forecast" && html`<${Forecast} view=${view} metric=${metric} unit=${overview.unit} largest=${overview.token_counts.at(-1)} />`}
       ${chosen === "trials" ? html`<${Grid} ...${given} />` : html`<${Blocks} name=${chosen} metric=${metric} ...${given} />`}
       ${
         chosen === "about" &&

@@ -46,6 +46,7 @@ function Trial({ sweep, id }) {
   const embeddings = `sweeps/${sweep}/plot.svg?kind=embeddings&width=page&trial_id=${id}`;
   return html`
     <${Trouble} error=${trial.status !== "ok" && `This trial ${trial.status}: ${trial.error ?? "no cause was recorded"}`} />
+    ${trial.details && html`<pre tabindex="0" aria-label="Traceback and output">${trial.details}</pre>`}
     ${
       trial.history &&
       html`

@@ -1,0 +1,91 @@
+"""Check the scores that a user's function returns or reports, and make them a trial's result."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+from hyt_core.settings.trial import declared
+from hyt_core.training.result import Epoch, Result, Scores
+
+MAX_SCORES = 100
+MAX_REPORTS = 1000  # that are kept of one trial
+
+_FIELD = "model.function"
+_FORM = 'Return one number, which is test_loss, or a dict such as {"test_accuracy": 0.91, "validation_accuracy": 0.9}'
+_REPORT_FORM = 'Call it as report(step, {"train_loss": 0.5, "validation_loss": 0.6})'
+_NAME = re.compile(r"(test|validation|train)_\w{1,60}")
+_TAKEN = {"train_size", "train_seconds", *(name.replace(".", "_") for name in declared())}
+
+
+class Reports:
+    """The `report` that a function is given. Past `MAX_REPORTS` calls, an evenly spaced part of them is kept."""
+
+    def __init__(self) -> None:
+        self._kept: list[Epoch] = []
+        self._stride = 1
+        self._last: Epoch | None = None
+        self._latest: Scores = {}
+
+    def __call__(self, step: Any, scores: Any) -> None:
+        if not isinstance(step, Integral) or not 0 <= int(step) < 2**63 or not isinstance(scores, Mapping):
+            raise InputError(f"report got {quoted(step)} and {quoted(scores)}. {_REPORT_FORM}", _FIELD)
+        checked = _checked(scores, "report got", _REPORT_FORM)
+        self._latest |= checked
+        self._last = Epoch(self._last.epoch + 1 if self._last else 1, int(step), _finite(checked))
+        if self._last.epoch % self._stride == 0:
+            self._kept.append(self._last)
+        if len(self._kept) >= MAX_REPORTS:
+            self._stride *= 2
+            self._kept = self._kept[1::2]
+
+    def result(self, returned: Any) -> Result:
+        """Return the trial's result. A score that was only reported keeps its last value."""
+        if not isinstance(returned, Mapping) and _number(returned) is None:
+            raise InputError(f"it returned {quoted(returned)}. {_FORM}", _FIELD)
+        scores = _checked(returned if isinstance(returned, Mapping) else {"test_loss": returned}, "it returned", _FORM)
+        main = next((name for name in scores if name.startswith("test_")), None)
+        if main is None:
+            raise InputError(f"it returned no key that starts with test_, only {quoted(list(scores))}. {_FORM}", _FIELD)
+        scores |= {name: score for name, score in self._latest.items() if name not in scores}
+        if len(scores) > MAX_SCORES:
+            raise InputError(f"it gave {len(scores):,} different scores, and the limit is {MAX_SCORES}", _FIELD)
+        result = Result(status="ok", scores=_finite(scores), score_names=" ".join(scores), history=list(self._kept))
+        if self._last:
+            result.steps = self._last.step
+            if self._last not in self._kept[-1:]:
+                result.history.append(self._last)
+        if main not in result.scores:
+            result.status = "diverged"
+            result.error = f"{main} is {scores[main]}"
+            result.scores = {}
+        return result
+
+
+def _checked(given: Mapping[Any, Any], what: str, form: str) -> Scores:
+    scores = {}
+    for name, value in given.items():
+        if not (isinstance(name, str) and _NAME.fullmatch(name)):
+            rule = "which must be test_, validation_ or train_ and then letters, digits or underscores"
+            raise InputError(f"{what} the key {quoted(name)}, {rule}. {form}", _FIELD)
+        if name in _TAKEN:
+            raise InputError(f"{what} the key {name!r}, which is already the column of a setting; rename it", _FIELD)
+        number = _number(value)
+        if number is None:
+            raise InputError(f"{what} {quoted(value)} for {name}, which is not a number. {form}", _FIELD)
+        scores[name] = number
+    return scores
+
+
+def _number(value: Any) -> float | None:
+    """Convert a number, or an array or a tensor that holds just one."""
+    if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1:
+        value = value.item()
+    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
+
+
+def _finite(scores: Scores) -> Scores:
+    return {name: score for name, score in scores.items() if math.isfinite(score)}

@@ -1,0 +1,61 @@
+"""Arms and functions on the page, in a real browser against a real service."""
+
+import re
+
+import yaml
+from playwright.sync_api import expect
+
+from hyt_core.store import Store
+from tests.dashboard.browser import look, press
+from tests.filling import run_here
+from tests.functions.specs import model, spec
+
+
+def test_arms_are_an_axis_and_any_curve_can_be_the_reference(page, service):
+    arms = {"<b>slow</b>": {}, "fast": {"vary": {"model.options.speed": [2, 4]}}}
+    sweep = run_here(Store(service.store), spec("accuracy", arms=arms))
+    page.goto(f"{service.url}/#/sweeps/{sweep.id}?tab=forecast")
+    expect(page.locator("#answer")).to_contain_text("fast, model.options.speed = 4 against <b>slow</b>")
+    expect(page.locator(".x-label")).to_have_text("Training examples t")
+    page.get_by_label("Examples to reach Test accuracy of").fill("0.96")
+    press(page, "Ask")
+    expect(page.get_by_text("<b>slow</b>: Already reached at t = 800 examples.")).to_be_visible()
+    look(page, "arms")
+    page.get_by_label("Compare with").select_option("fast, model.options.speed = 2")
+    expect(page.locator("#answer")).to_contain_text("<b>slow</b> against fast, model.options.speed = 2")
+    page.get_by_label("arm = fast").uncheck()
+    expect(page.locator(".point > *")).to_have_count(5)
+
+
+def test_a_failed_trial_shows_its_traceback(page, service):
+    sweep = run_here(Store(service.store), spec("failing", model=model("failing", how="shapes"), train_sizes=[10]))
+    page.goto(f"{service.url}/#/sweeps/{sweep.id}?cell={sweep.id}_0_0_10")
+    expect(page.get_by_label("Traceback and output")).to_contain_text("np.ones((2, 3)) @ np.ones((2, 3))")
+    look(page, "traceback")
+
+
+def test_the_form_writes_arms_and_training_sizes(page, service):
+    name = "wide v1.5"
+    page.goto(f"{service.url}/#/new")
+    page.get_by_label("Start from").select_option("known-rate")
+    page.get_by_label("Token counts").fill("")
+    page.get_by_label("Or training sizes").fill("100, 200")
+    for arm in ("cells", name):
+        page.get_by_label("Name of an arm").fill(arm)
+        press(page, "Add the arm")
+    page.get_by_label(f"model.kind of {name}").select_option("hyt")
+    page.get_by_label(f"curvatures of {name}").fill("0, 1")
+    page.get_by_label(f"Setting to change in {name}").select_option("model.dim")
+    page.get_by_label(f"model.dim of {name}").fill("0")
+    expect(page.locator(f"[id='arms.{name}.model.dim-said']")).to_have_text(re.compile("must be at least 1"))
+    page.get_by_label(f"model.dim of {name}").fill("8")
+    page.get_by_text(f"Vary and tune in {name}").click()
+    page.get_by_label(f"Setting to tune of {name}").select_option("train.lr")
+    press(page, f"Add to tune of {name}")
+    page.keyboard.type("0.1, 0.2")
+    expect(page.locator("#estimate")).to_contain_text("50 trials")
+    look(page, "form-arms")
+    changes = {"model": {"kind": "hyt", "dim": 8}, "curvatures": [0, 1], "tune": {"train.lr": [0.1, 0.2]}}
+    assert yaml.safe_load(page.get_by_label("As YAML").input_value())["arms"] == {"cells": {}, name: changes}
+    press(page, f"Remove the arm {name}")
+    expect(page.locator("#estimate")).to_contain_text("10 trials")
