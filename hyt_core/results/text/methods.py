@@ -182,9 +182,10 @@ def _tuning(variants: Sequence[Variant]) -> str:
     tune = _tried(candidate for variant in variants for candidate in variant.candidates)
     pilots = max(len(variant.pilot_seeds) for variant in variants)
     has_rows = any(variant.fingerprint or variant.settings.task.kind for variant in variants)
-    best = (
-        "the best on a validation set that was not trained on" if has_rows else "the one with the best validation score"
-    )
+    best = "the one with the best validation score"
+    if has_rows:
+        by = "score" if any(map(names_its_scores, variants)) else "loss"
+        best = f"the one with the best {by} on a validation set that was not trained on"
     if not tune:
         return "No setting was tuned."
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)

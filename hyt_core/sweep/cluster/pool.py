@@ -48,7 +48,6 @@ class Pool:
     def __init__(self) -> None:
         os.environ.update(_TUNE_SETTINGS)
         logging.getLogger("ray.tune").setLevel(logging.ERROR)
-        tune.register_trainable("hyt", Worker)
         self._scratch = Path(tempfile.mkdtemp(prefix="tune-", dir=ray.get_runtime_context().get_temp_dir()))
         self._storage = StorageContext(str(self._scratch), self._scratch.name)  # no checkpoint is ever written there
         self._tune = _Controller(self._storage)
@@ -67,8 +66,9 @@ class Pool:
         return self._tune.idle_workers()
 
     def start(self, item: WorkItem) -> None:
-        trial = Trial(
+        trial = _Trial(
             "hyt",
+            stub=True,
             config={"item": item},
             storage=self._storage,
             placement_group_factory=_Resources(item.worker),
@@ -129,6 +129,13 @@ class Pool:
 def _others_wait_for_resources() -> bool:
     state = get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
     return bool(state.pending_resource_requests or state.pending_gang_resource_requests)
+
+
+class _Trial(Trial):  # type: ignore[misc]
+    """Tune's own would ask the head for its trainable by name, several times a trial. `stub` skips the first."""
+
+    def get_trainable_cls(self) -> type[Worker]:
+        return Worker
 
 
 class _Resources(tune.PlacementGroupFactory):  # type: ignore[misc]
