@@ -17,7 +17,7 @@ demo: install
 # Bytecode first: the tests start hundreds of processes, which may be set not to write any.
 test: install
 	$(BIN)/python -m compileall -q hyt_core service
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The same tests, with each of the product's dependencies at the lowest version that pyproject.toml declares.
 test-lowest:

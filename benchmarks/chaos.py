@@ -1,5 +1,5 @@
 """Kills workers, the scheduler, the service and the Ray head at random while three sweeps run, and then compares their
-results with those of an undisturbed run. Two of the sweeps have cells in common, and the third runs in rounds.
+results with those of the same sweeps trained in this process. Two have cells in common, and the third runs in rounds.
 
     python -m benchmarks.chaos [--kills 100] [--seed 0]
 
@@ -18,7 +18,9 @@ import pandas as pd
 import psutil
 
 from hyt_core import Sweep, load_sweep
+from hyt_core.store import Store
 from hyt_core.sweep.cluster.node import free_port
+from tests.filling import run_here
 from tests.programs import Hyt, Service, client_settings
 from tests.support import wait_for
 
@@ -93,7 +95,8 @@ def run(store: Path, wanted: list[dict[str, object]], kills: int, chance: random
 def compare(folder: Path, kills: int, seed: int, epochs: int = 10) -> int:
     """Returns the number of rows, which are equal bit for bit."""
     wanted = specs(kills, epochs)
-    shaken, calm = (run(folder / str(count), wanted, count, random.Random(seed)) for count in (kills, 0))
+    shaken = run(folder / "shaken", wanted, kills, random.Random(seed))
+    calm = [run_here(Store(folder / "calm"), spec) for spec in wanted]
     for one, other in zip(shaken, calm, strict=True):
         pd.testing.assert_frame_equal(*(sweep.trials.drop(columns=TIMINGS) for sweep in (one, other)), check_exact=True)
         pd.testing.assert_frame_equal(one.history, other.history, check_exact=True)

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+from collections import Counter
 
 # Tests run side by side, and the idle threads of a pool would spin on each other's cores.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -14,6 +15,13 @@ from tests.support import ROOT, letter_tokenizer
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is first imported, which torch may do
+
+
+def pytest_collection_modifyitems(items):
+    """Puts first the files that start Ray, and then the largest: a slow one left for last would run alone."""
+    on_ray = {item.path for item in items if item.get_closest_marker("ray")}
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path in on_ray, sizes[item.path]), reverse=True)
 
 
 def pytest_collection_finish():
