@@ -47,7 +47,7 @@ def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
     ]
 
 
-def metric_in_words(metric: Metric) -> str:
+def _metric_name(metric: Metric) -> str:
     """Return the metric as a sentence names it: "test loss"."""
     name = metric.label.replace(f" ({metric.unit})", "")
     return name if metric.label == metric.name else name[0].lower() + name[1:]
@@ -66,7 +66,7 @@ def _learned(series: Sequence[Series]) -> str:
         among += " that end without divergence"
     who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
     value = metric.with_unit(f"{point.mean:.4g}")
-    reached = f"{who} ends with {metric_in_words(metric)} {value} at t = {best.unit.of(point.tokens)}"
+    reached = f"{who} ends with {_metric_name(metric)} {value} at t = {best.unit.of(point.tokens)}"
     if point.n < len(best.seeds):
         reached += f", from {point.n} of {len(best.seeds)} seeds"
     gain = gain_over_baseline(metric, point)
@@ -91,7 +91,7 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
         whose = f" of {_named([one.label for one in curves])}"
         if whole and len(curves) == len(series):
             whose = " of every curve" if len(series) > 1 else ""
-        subject = f"The {metric_in_words(curves[0].metric.as_error)}{whose}"
+        subject = f"The {_metric_name(curves[0].metric.as_error)}{whose}"
         fits = [one.curve.fit for one in curves]
         if kind == "poor_fit":
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")

@@ -29,6 +29,11 @@ class Variant:
         return self.vary.get(ARM)
 
     @property
+    def has_rows(self) -> bool:
+        """Whether the sweep supplies its data. If not, a user's function does."""
+        return bool(self.fingerprint or self.settings.task.kind)
+
+    @property
     def code(self) -> str | None:
         """A name for the user's own code that its trials run: a model, a task or both. None if all is built in."""
         parts = (self.settings.model.factory, self.settings.model.function, self.factory_digest, self.task_digest)

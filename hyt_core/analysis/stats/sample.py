@@ -113,7 +113,7 @@ def checked_arrays(tokens: ArrayLike, values: ArrayLike, name: str = "rmse") -> 
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
         raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", name)
     usable = f"must be positive, between {SMALLEST} and {_LARGEST}"
-    for column in np.flatnonzero(~((t >= SMALLEST) & (t <= _LARGEST))):
+    for column in np.flatnonzero(~on_a_log_scale(t)):
         raise InputError(f"{usable}, but entry {column} is {t[column]:g}", "tokens")
     for row, column in np.argwhere((y < SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
         raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", name)

@@ -9,7 +9,7 @@ from typing import Any
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.settings.trial import declared
-from hyt_core.training.result import Epoch, Result, Scores
+from hyt_core.training.result import Epoch, Result, Scores, main_score
 
 MAX_SCORES = 100
 MAX_REPORTS = 1000  # that are kept of one trial
@@ -47,8 +47,8 @@ class Reports:
         if not isinstance(returned, Mapping) and _number(returned) is None:
             raise InputError(f"it returned {quoted(returned)}. {_FORM}", _FIELD)
         scores = _checked(returned if isinstance(returned, Mapping) else {"test_loss": returned}, "it returned", _FORM)
-        main = next((name for name in scores if name.startswith("test_")), None)
-        if main is None:
+        main = main_score(list(scores))
+        if main not in scores:
             raise InputError(f"it returned no key that starts with test_, only {quoted(list(scores))}. {_FORM}", _FIELD)
         scores |= {name: score for name, score in self._latest.items() if name not in scores}
         if len(scores) > MAX_SCORES:

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 import subprocess
 import sys
@@ -12,9 +11,10 @@ from inspect import Parameter, Signature
 from pathlib import Path
 
 from hyt_core.models.code.packing import Parameters, packed_parameters, parameters_of
-from hyt_core.models.code.sources import RUNS_FOR_A_SWEEP, load
+from hyt_core.models.code.sources import child_environment, load
 from hyt_core.settings import InputError
 from hyt_core.settings.digest import PACKED
+from hyt_core.settings.errors import suggest
 
 _IMPORT_SECONDS = 300
 
@@ -51,13 +51,12 @@ def written_signature(reference: str, source: str, field: str) -> Signature | No
 @lru_cache(8)
 def imported_signature(reference: str, source: str, field: str) -> Signature:
     """Load the function in a process of its own, as a worker would. Raises `InputError` if that fails."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), RUNS_FOR_A_SWEEP: "1"}
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer.json")
         command = [sys.executable, "-m", __name__, reference, str(answer)]
         try:
             ran = subprocess.run(
-                command, input=source.encode(), env=environment, capture_output=True, timeout=_IMPORT_SECONDS
+                command, input=source.encode(), env=child_environment(), capture_output=True, timeout=_IMPORT_SECONDS
             )
         except subprocess.TimeoutExpired:
             raise InputError(f"importing it took over {_IMPORT_SECONDS} s", field) from None
@@ -72,6 +71,13 @@ def imported_signature(reference: str, source: str, field: str) -> Signature:
 
 def takes_any_keyword(signature: Signature) -> bool:
     return any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+
+
+def check_option(option: str, signature: Signature, reference: str) -> None:
+    """Raise `InputError` if the function has no keyword for one of `model.options`."""
+    if option not in signature.parameters and not takes_any_keyword(signature):
+        reason = f"{reference} takes no keyword {option!r}; {suggest(option, signature.parameters)}"
+        raise InputError(reason, "model.options")
 
 
 def _signature(parameters: Parameters) -> Signature:

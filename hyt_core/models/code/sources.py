@@ -6,6 +6,7 @@ workers, so a result always belongs to the code that produced it.
 
 import importlib.util
 import linecache
+import os
 import re
 import sys
 import types
@@ -19,6 +20,11 @@ from hyt_core.settings.digest import PACKED, digest
 from hyt_core.settings.errors import quoted
 
 RUNS_FOR_A_SWEEP = "HYT_RUNS_FOR_A_SWEEP"  # set in the processes that import a user's code, which must start no other
+
+
+def child_environment() -> dict[str, str]:
+    """Return the environment for a process that imports a user's code, and must find what this one finds."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), RUNS_FOR_A_SWEEP: "1"}
 
 
 def check_allowed(reference: str, allowed: Collection[str] | None, field: str) -> None:

@@ -7,11 +7,10 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.code.signatures import imported_signature, takes_any_keyword, written_signature
+from hyt_core.models.code.signatures import check_option, imported_signature, takes_any_keyword, written_signature
 from hyt_core.models.code.sources import check_allowed, load, read_source
 from hyt_core.models.stepped import LOOP_SETTINGS, SteppedKind
 from hyt_core.settings import InputError, ModelSettings, Settings
-from hyt_core.settings.errors import suggest
 from hyt_core.settings.trial import Cell, declared
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.shape import Shape
@@ -59,9 +58,8 @@ class Custom(SteppedKind):
             if option in _TASK_KEYWORDS:
                 reason = f"{option} is given to the factory by the task, and cannot be an option"
                 raise InputError(reason, "model.options")
-            if signature and option not in signature.parameters and not takes_any_keyword(signature):
-                reason = f"{factory} takes no keyword {option!r}; {suggest(option, signature.parameters)}"
-                raise InputError(reason, "model.options")
+            if signature:
+                check_option(option, signature, factory)
 
     def rehearse(self, cell: Cell, corpus: Corpus | None, source: str | None) -> None:
         settings = cell.settings

@@ -16,12 +16,11 @@ import numpy as np
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.code.packing import PackedFunction
 from hyt_core.models.code.scores import Reports
-from hyt_core.models.code.signatures import imported_signature, takes_any_keyword, written_signature
+from hyt_core.models.code.signatures import check_option, imported_signature, takes_any_keyword, written_signature
 from hyt_core.models.code.sources import check_allowed, load, read_source
 from hyt_core.models.kind import ModelKind, Runtime
 from hyt_core.settings import Cell, InputError, Settings
 from hyt_core.settings.digest import source_digest
-from hyt_core.settings.errors import suggest
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.training.result import Result, TaskFacts
@@ -138,9 +137,7 @@ def _keywords(signature: inspect.Signature, settings: Settings, corpus: Corpus |
             raise InputError(
                 f"{option} is given to the function by the sweep, and cannot be an option", "model.options"
             )
-        if option not in named and not takes_any_keyword(signature):
-            reason = f"{settings.model.function} takes no keyword {option!r}; {suggest(option, named)}"
-            raise InputError(reason, "model.options")
+        check_option(option, signature, settings.model.function or "")
     splits = _SPLITS if _has_rows(settings, corpus) else ()
     keywords = [*(name for name in (*_OF_THE_CELL, *splits) if name in named), *options]
     if takes_any_keyword(signature) and "train_size" not in keywords and "train" not in keywords:

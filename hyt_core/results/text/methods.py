@@ -130,7 +130,7 @@ def _grid(variants: Sequence[Variant], seeds: int) -> str:
     sets = f"training sets of {tokens} {Unit(first.settings.data.unit).plural}, for {counted(seeds, 'seed')}"
     axes = _axes(variants, lambda axis: not first.arm or axis.startswith(SHARED_BY_ARMS))
     grid = f"We crossed {listed(axes, 99)} with {sets}." if axes else f"We used {sets}."
-    if not (first.fingerprint or first.settings.task.kind):
+    if not first.has_rows:
         return grid
     if first.arm:
         return f"{grid} Within a seed, training sets are nested, and all methods have the same rows in every split."
@@ -180,14 +180,13 @@ def _training(values: _Values) -> str:
 
 def _tuning(variants: Sequence[Variant]) -> str:
     tune = _tried(candidate for variant in variants for candidate in variant.candidates)
-    pilots = max(len(variant.pilot_seeds) for variant in variants)
-    has_rows = any(variant.fingerprint or variant.settings.task.kind for variant in variants)
-    best = "the one with the best validation score"
-    if has_rows:
-        by = "score" if any(map(names_its_scores, variants)) else "loss"
-        best = f"the one with the best {by} on a validation set that was not trained on"
     if not tune:
         return "No setting was tuned."
+    pilots = max(len(variant.pilot_seeds) for variant in variants)
+    best = "the one with the best validation score"
+    if any(variant.has_rows for variant in variants):
+        by = "score" if any(map(names_its_scores, variants)) else "loss"
+        best = f"the one with the best {by} on a validation set that was not trained on"
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
     if pilots:
         return (

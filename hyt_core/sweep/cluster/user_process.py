@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.code.sources import RUNS_FOR_A_SWEEP
+from hyt_core.models.code.sources import child_environment
 from hyt_core.models.kind import Runtime
 from hyt_core.settings.trial import Cell
 from hyt_core.sweep.cluster.attempt import MAX_TRACEBACK, attempt, warm_up
@@ -43,7 +43,7 @@ class UserProcess:
                 listener.bind(str(scratch / "socket"))
                 listener.listen()
                 command = [sys.executable, "-u", "-P", "-X", "faulthandler", "-m", __name__, str(scratch / "socket")]
-                return command, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), RUNS_FOR_A_SWEEP: "1"}
+                return command, child_environment()
 
             self._process = ChildProcess(prepare)
             while not select.select([listener], [], [], 0.5)[0]:

@@ -112,16 +112,16 @@ class _Planner:
             kind = model_kind(settings)
             source = MODELS.source(kind.name) or kind.source(settings, self._access.factories, self._store.read_input)
             settings, corpus = self._with_task(settings)
-            asked = self._variant(spec, vary, settings, corpus, source)
             is_curved = kind.is_curved(settings, source)
+            asked = self._variant(spec, vary, settings, corpus, source, is_curved=is_curved)
             self.trainings += [Training(spec, candidate, corpus, is_curved) for candidate in asked.candidate_settings()]
             variant = replace(asked, settings=without_unread(asked.settings))
             self._check(spec, variant, corpus, source)
             twin = self.variants.setdefault((spec.arm, variant_id(variant, numerics.NUMERICS_VERSION)), variant)
             if twin.settings != variant.settings:
                 raise InputError(f"{twin.vary} and {vary} read the same data, so they would be the same trials", "vary")
-            if source is not None:
-                self.sources[source_digest(source)] = source
+            if variant.factory_digest and source is not None:
+                self.sources[variant.factory_digest] = source
             if corpus:
                 self.corpora[corpus.fingerprint] = corpus
 
@@ -157,7 +157,14 @@ class _Planner:
         return self._loaded[key]
 
     def _variant(
-        self, spec: ParsedSpec, vary: dict[str, Any], settings: Settings, corpus: Corpus | None, source: str | None
+        self,
+        spec: ParsedSpec,
+        vary: dict[str, Any],
+        settings: Settings,
+        corpus: Corpus | None,
+        source: str | None,
+        *,
+        is_curved: bool,
     ) -> Variant:
         kind = model_kind(settings)
         candidates = list_candidates(spec, settings)
@@ -168,7 +175,6 @@ class _Planner:
             settings = with_values(settings, {"train.validate": True})
         pilots = pilot_seeds(spec.tune_seeds, _seeds(spec)) if candidates and spec.tune_seeds else []
         sizes, allowed = checked_sizes(spec, settings, corpus, _seeds(spec) + pilots)
-        is_curved = kind.is_curved(settings, source)
         return Variant(
             vary=json.loads(json.dumps(({ARM: spec.arm} if spec.arm else {}) | vary)),
             settings=settings,

@@ -97,9 +97,8 @@ def _complete(document: dict[str, Any], *, needs_token: bool) -> None:
     for operations_of_path in document["paths"].values():
         for parameter in operations_of_path.get("get", {}).get("parameters", ()):
             if parameter["name"] == "metric":
-                parameter["schema"]["anyOf"].insert(
-                    0, {"type": "string", "enum": list(all_metrics())}
-                )  # or a function's
+                # Any other text stays allowed, since a function names its own scores.
+                parameter["schema"]["anyOf"].insert(0, {"type": "string", "enum": list(all_metrics())})
     if needs_token:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
