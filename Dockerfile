@@ -6,7 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends gcc g++ && rm -
 
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir --constraint constraints.txt . \
+RUN pip install --no-cache-dir --constraint constraints.txt '.[transformers]' \
     && useradd --create-home --uid 1000 hyt \
     && install -d -o hyt /results /home/hyt/.cache
 

@@ -6,11 +6,13 @@ from hyt_core.analysis.stats.differences import Difference
 from hyt_core.analysis.stats.fit import fit_decay
 from hyt_core.analysis.stats.forecasting import Forecast, forecast
 from hyt_core.analysis.stats.multiplier import Multiplier
+from hyt_core.analysis.stats.tokens_needed import DataNeeded, data_needed
 from hyt_core.analysis.stats.verdicts import Fit
 
 __all__ = [
     "Allocation",
     "Comparison",
+    "DataNeeded",
     "Difference",
     "Fit",
     "Forecast",
@@ -18,6 +20,7 @@ __all__ = [
     "Multiplier",
     "Prediction",
     "compare_curves",
+    "data_needed",
     "fit_decay",
     "fit_law",
     "forecast",

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from hyt_core.analysis.curves import Series, left_out_runs
 from hyt_core.analysis.formatting import axis_label, listed
-from hyt_core.analysis.sentences import Pair, difference_sentences, multiplier_sentences
+from hyt_core.analysis.sentences import Pair, crossing_sentences, difference_sentences, multiplier_sentences
+from hyt_core.analysis.stats.crossings import Crossing, crossings
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
 from hyt_core.analysis.stats.power_law import PowerLaw
@@ -56,8 +57,9 @@ class Comparison:
     exponent: Difference | None  # of the average slopes
     alpha: Difference | None  # only where both curves follow a law, with bounded intervals for α
     points: list[PairedPoint]
+    crossings: list[Crossing] = field(default_factory=list)
     tuned: bool | None  # None if that is not known
-    short_summary: str = ""  # the multiplier and the difference at the largest t
+    short_summary: str = ""  # the multiplier, the difference at the largest t, and where the curves cross
     summary: str = ""  # that, and all the rest
     notes: list[str] = field(default_factory=list)
 
@@ -98,10 +100,13 @@ def compare(series: Sequence[Series], axis: str = "curvature", reference: str | 
     adjust([point.rmse for comparison in comparisons for point in comparison.points])
     for comparison, saved, pair in found:
         by_tokens = {point.tokens: point.rmse for point in comparison.points}
+        worse = [-gap.sign if pair.metric.rises else gap.sign for gap in by_tokens.values()]
+        comparison.crossings = crossings(*pair.samples, worse)
         multiplier, *by_level = multiplier_sentences(saved, pair)
         at_the_end, *others = difference_sentences(by_tokens, comparison.rmse, comparison.exponent, pair)
+        crossed = crossing_sentences(comparison.crossings, pair.ours, pair.theirs, pair.unit)
         lead = f"{comparison.label}{', untuned' if comparison.tuned is False else ''}:"
-        comparison.short_summary = " ".join([lead, multiplier, *by_level, at_the_end])
+        comparison.short_summary = " ".join([lead, multiplier, *by_level, at_the_end, *crossed])
         comparison.summary = " ".join([comparison.short_summary, *others])
     return comparisons
 
@@ -208,7 +213,7 @@ def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Compari
     laws = all(fit.verdict != "poor_fit" for fit in fits)
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
     pair = Pair(
-        ours=_name(one, axis), theirs=_name(reference, axis), metric=metric, unit=one.unit, both_follow_laws=laws
+        ours=_name(one, axis), theirs=_name(reference, axis), metric=metric, samples=samples, both_follow_laws=laws
     )
     tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
     by_tokens = zip(ours.tokens, gaps.T, theirs.values.mean(0), strict=True)

@@ -48,11 +48,23 @@ def counted(count: int, one: str, several: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else several or f'{one}s'}"
 
 
-def as_amount(count: float) -> str:
-    """Format a size or an amount of data to three digits, such as `1.44B`."""
-    rounded = float(f"{count:.3g}")
+def as_amount(count: float, digits: int = 3) -> str:
+    """Format a size or an amount of data to at most three digits, such as `1.44B`."""
+    rounded = float(f"{count:.{digits}g}")
     scale = math.floor(math.log10(rounded) / 3) if 1e3 <= rounded < 1e15 else 0
     return f"{rounded / 1000**scale:.3g}{' kMBT'[scale].strip()}"
+
+
+def with_range(amount: float, low: float | None, high: float | None, unit: str, digits: int = 3) -> str:
+    """Format an amount of data with its 95% interval, such as `2.9k examples (95% interval 2.5k to 3.4k)`."""
+    interval = "no interval"
+    if low and high:
+        interval = f"95% interval {as_amount(low, digits)} to {as_amount(high, digits)}"
+    elif low:
+        interval = f"at least {as_amount(low, digits)}, with no upper bound"
+    elif high:
+        interval = f"at most {as_amount(high, digits)}, with no lower bound"
+    return f"{as_amount(amount, digits)} {unit} ({interval})"
 
 
 def listed(items: list[str], most: int = 6, joiner: str = "and") -> str:

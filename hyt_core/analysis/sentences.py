@@ -3,9 +3,11 @@
 import itertools
 from dataclasses import dataclass
 
-from hyt_core.analysis.formatting import as_count, as_factor, listed
+from hyt_core.analysis.formatting import as_count, as_factor, listed, with_range
+from hyt_core.analysis.stats.crossings import Crossing
 from hyt_core.analysis.stats.differences import Difference
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier
+from hyt_core.analysis.stats.sample import Sample
 from hyt_core.analysis.units import Unit
 from hyt_core.tasks.metrics import Metric
 
@@ -17,8 +19,12 @@ class Pair:
     ours: str  # such as "c = 1"
     theirs: str  # the reference
     metric: Metric
-    unit: Unit
+    samples: tuple[Sample, Sample]  # ours and theirs
     both_follow_laws: bool
+
+    @property
+    def unit(self) -> Unit:
+        return self.samples[0].unit
 
 
 def multiplier_sentences(saved: DataSaved, pair: Pair) -> list[str]:
@@ -58,6 +64,17 @@ def difference_sentences(
         f"Averaged over {span}, {_finding(f'its {noun}', averaged, unit)}.",
         f"{_finding(slope, exponent, '')}.",
     ]
+
+
+def crossing_sentences(found: list[Crossing], ours: str, theirs: str, unit: Unit) -> list[str]:
+    """Say at what size the curves change places."""
+    sentences = []
+    for one in found:
+        winner, loser = (ours, theirs) if one.leads_after else (theirs, ours)
+        doubt = "" if one.is_clear else ", though the lead on one side is not clear"
+        size = with_range(one.tokens, one.low, one.high, unit.plural)
+        sentences.append(f"{winner} overtakes {loser} at about {size}{doubt}.")
+    return sentences
 
 
 def _finding(name: str, difference: Difference, unit: str) -> str:

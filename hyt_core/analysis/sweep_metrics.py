@@ -9,8 +9,10 @@ import pandas as pd
 from hyt_core.models.registry import model_kind
 from hyt_core.settings.errors import InputError, quoted, suggest
 from hyt_core.settings.variant import Variant
-from hyt_core.tasks.metrics import LOSS, Metric, own_metric
+from hyt_core.tasks.metrics import ACCURACY, LOSS, Metric, own_metric
 from hyt_core.tasks.registry import all_metrics, task_kind
+
+_ACCURACY = ACCURACY.column("test")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +20,9 @@ class SweepMetrics:
     """The metrics that a sweep's trials report."""
 
     metrics: list[Metric]
-    default: str  # for JSON and `fits.parquet`: the loss on the test set, or a function's first score there
+    default: (
+        str  # for JSON and `fits.parquet`: the test loss, a text classifier's accuracy, or a function's first score
+    )
     headline: str  # for figures and printed tables: the excess error, on the tasks that exist to measure it
 
     @property
@@ -69,11 +73,19 @@ def sweep_metrics(variants: Sequence[Variant], trials: pd.DataFrame | None = Non
     tested = [name for name in metrics if name.startswith("test_")]
     shared = [name for name in tested if all(name in {one.name for one in found} for found in of_variants)]
     default = (shared or tested)[0]
+    if _ACCURACY in shared and any(map(_classifies_text, variants)):
+        default = _ACCURACY
     headlines = {kind.objective.measures[0].column(kind.headline) for kind in kinds}
-    has_a_headline = len(headlines) == 1 and len(kinds) == len(variants)
+    has_a_headline = len(headlines) == 1 and len(kinds) == len(variants) and default != _ACCURACY
     return SweepMetrics(
         metrics=list(metrics.values()), default=default, headline=headlines.pop() if has_a_headline else default
     )
+
+
+def _classifies_text(variant: Variant) -> bool:
+    """Tell whether it is one of the built-in classifiers of text, which are not calibrated to compete in loss."""
+    task = variant.settings.task.kind
+    return task == "classify" and model_kind(variant.settings).reads_text(task) and not names_its_scores(variant)
 
 
 def _of_functions(variants: Sequence[Variant], trials: pd.DataFrame, built_in: dict[str, Metric]) -> list[list[Metric]]:

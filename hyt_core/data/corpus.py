@@ -98,6 +98,11 @@ class Corpus:
         """Whether it was tokenised. If not, each row is one placeholder."""
         return self.vocab_size > 1
 
+    @property
+    def letters_per_row(self) -> float:
+        """The mean length in bytes of a row's text, for estimates of time."""
+        return 0.0 if self.text is None else len(self.text) / len(self.passages)
+
     def texts(self, part: str, rows: NDArray[np.int64]) -> list[str]:
         """Return one of the `TEXT_PARTS` of some rows."""
         assert self.text is not None and self.text_offsets is not None
@@ -105,6 +110,13 @@ class Corpus:
         spans = zip(self.text_offsets[places].tolist(), self.text_offsets[places + 1].tolist(), strict=True)
         text = self.text.data
         return [str(text[start:stop], "utf-8") for start, stop in spans]
+
+    def whole_texts(self, rows: NDArray[np.int64]) -> list[str]:
+        """Return the passages of some rows, each on the line after its question if it has one."""
+        passages = self.texts("passage", rows)
+        if "question" not in self.report.columns:
+            return passages
+        return list(map("\n".join, zip(self.texts("question", rows), passages, strict=True)))
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

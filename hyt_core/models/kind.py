@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import Cell, InputError, Settings
@@ -11,8 +11,18 @@ from hyt_core.settings.trial import OPTION
 from hyt_core.tasks.registry import task_kind
 from hyt_core.training.result import Result
 
-if TYPE_CHECKING:
-    from hyt_core.training.trained import TrainedModel
+
+@dataclass(frozen=True)
+class Activity:
+    """Long work inside a trial, which the sweep's status shows."""
+
+    what: str  # such as "encoding texts"
+    done: int = 0
+    total: int = 0  # 0 if it cannot be counted
+
+
+def unwatched(activity: Activity | None) -> None:
+    """Show an activity to no one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +33,7 @@ class Runtime:
     threads: int = 1
     gpu_share: float = 1.0
     factory_source: str | None = None  # what the kind's `source` gave when the sweep was planned
+    show: Callable[[Activity | None], None] = unwatched  # takes None once the activity has ended
 
 
 class ModelKind(ABC):
@@ -40,8 +51,10 @@ class ModelKind(ABC):
     has_curvature: bool | None = False  # without one it has a single curve, at c = 0. None leaves it to `is_curved`
     has_epochs = False  # whether its history is worth drawing
     has_embeddings = False  # whether its kept weights can be drawn, which must not run a user's code
-    reads_text = False  # in place of tokens, from `TaskKind.table`. It can then do without a task, or any data
-    is_opaque = False  # its scores and its cost are known only once it has run, and it may use a GPU without torch
+    is_opaque = False  # its scores and cost are known only once it has run. It may do without data, and without torch
+    leaves_cpus_out = False  # where there is a GPU, since a CPU that helped would hold it up
+    max_parameters = 100_000_000
+    packages: tuple[str, ...] = ()  # whose versions its trials record, beside the usual ones
 
     @abstractmethod
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
@@ -49,6 +62,18 @@ class ModelKind(ABC):
 
     def reads(self, setting: str) -> bool:
         return setting in self.settings or (setting.startswith(OPTION) and "model.options" in self.settings)
+
+    def describe(self, settings: Settings) -> str:
+        """Name the model for the methods paragraph, if that depends on the settings."""
+        return self.description or self.name
+
+    def reads_text(self, task: str | None) -> bool:
+        """Tell whether it takes text in place of tokens, from `TaskKind.table`. `task` is None while that is open."""
+        return False
+
+    def resolved(self, settings: Settings, *, confined: bool) -> Settings:
+        """Fill in the settings that follow from the task, or from files. With `confined`, as in `SourceAccess`."""
+        return settings
 
     def source(
         self, settings: Settings, allowed: Collection[str] | None, stored: Callable[[str], bytes | None]
@@ -85,6 +110,10 @@ class ModelKind(ABC):
         drawing_samples = 0 if corpus else 1e-7 * training_tokens(cell, corpus)
         return 0.2 + drawing_samples
 
+    def shared_seconds(self, cell: Cell, corpus: Corpus | None) -> float:
+        """Estimate the work that a variant's trials do only once between them, given its largest cell."""
+        return 0.0
+
     def engine(self, settings: Settings, device: str) -> str:
         """Name what will train these settings, for the `engine` column. Raises if `train.engine` cannot."""
         return self.name
@@ -107,8 +136,8 @@ class ModelKind(ABC):
         """Run the kind's own kernels on this machine's GPU, and return what went wrong, if anything."""
         return None
 
-    def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> "TrainedModel":
-        """Rebuild a model from a result's `weights`. A kind that reads `train.keep_weights` needs this."""
+    def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> Any:
+        """Rebuild a model, with `predict` and `labels`, from a result's `weights`. `train.keep_weights` needs this."""
         raise InputError(f"the {self.name} model has no trained weights")
 
     def reference_exponent(self, settings: Settings) -> float | None:
@@ -128,6 +157,10 @@ def training_tokens(cell: Cell, corpus: Corpus | None) -> int:
         return cell.tokens
     classes = len(corpus.report.classes) if corpus and unit == "examples_per_class" else 1
     return round(cell.tokens * classes * row_length(cell, corpus))
+
+
+def training_rows(cell: Cell, corpus: Corpus | None) -> float:
+    return training_tokens(cell, corpus) / row_length(cell, corpus)
 
 
 def logits_per_token(settings: Settings, corpus: Corpus | None) -> float:

@@ -1,13 +1,12 @@
 """The base of the kinds that are torch modules, and that the training loop steps with Adam."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_tokens
+from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_rows, training_tokens
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
 from hyt_core.settings.trial import declared
 from hyt_core.tasks.registry import task_kind
@@ -16,6 +15,7 @@ from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import largest_vocabulary
 from hyt_core.training.engine import Engine
 from hyt_core.training.result import Result
+from hyt_core.training.schedule import evaluations, total_steps
 
 if TYPE_CHECKING:
     from hyt_core.training.predictor import Predictor
@@ -84,9 +84,7 @@ class SteppedKind(ModelKind):
         return settings.train.engine != "compiled"
 
     def steps(self, cell: Cell, corpus: Corpus | None) -> int:
-        train = cell.settings.train
-        rows = training_tokens(cell, corpus) / row_length(cell, corpus)
-        return train.steps or train.epochs * math.ceil(rows / train.batch_size)
+        return total_steps(cell.settings.train, training_rows(cell, corpus))
 
     def seconds(self, cell: Cell, corpus: Corpus | None) -> float:
         settings = cell.settings
@@ -94,8 +92,8 @@ class SteppedKind(ModelKind):
         steps = self.steps(cell, corpus)
         per_step, per_token = self.step_seconds(cell, corpus)
         trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), tokens)
-        evaluations = min(trained_tokens / tokens, 50 if settings.train.steps else math.inf)
-        evaluated_tokens = evaluations * task_kind(settings.task.kind).test_tokens(settings, corpus)
+        tests = min(trained_tokens / tokens, evaluations(settings.train))
+        evaluated_tokens = tests * task_kind(settings.task.kind).test_tokens(settings, corpus)
         return super().seconds(cell, corpus) + steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:

@@ -28,13 +28,13 @@ def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_bas
     measured = [one for one in series if one.last_point]
     lost = []
     if diverged:
-        lost.append(f"Every run of {_named(diverged)} diverged.")
+        lost.append(f"Every run of {named(diverged)} diverged.")
     if empty:
-        lost.append(f"There is no finite value for {_named(empty)}.")
+        lost.append(f"There is no finite value for {named(empty)}.")
     if not measured:
         return lost or ["No cell has a result yet."]
     rates = _rates(measured, whole=len(measured) == len(series))
-    return [*_higher_may_be_better(measured), _learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
+    return [*_higher_may_be_better(measured), learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
 
 
 def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
@@ -47,13 +47,13 @@ def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
     ]
 
 
-def _metric_name(metric: Metric) -> str:
+def metric_name(metric: Metric) -> str:
     """Return the metric as a sentence names it: "test loss"."""
     name = metric.label.replace(f" ({metric.unit})", "")
     return name if metric.label == metric.name else name[0].lower() + name[1:]
 
 
-def _learned(series: Sequence[Series]) -> str:
+def learned(series: Sequence[Series]) -> str:
     metric = series[0].metric
     lasts = [(one, one.last_point) for one in series if one.last_point]
     ranked = [(one, point) for one, point in lasts if not point.diverged] or lasts  # survivors would flatter a curve
@@ -66,7 +66,7 @@ def _learned(series: Sequence[Series]) -> str:
         among += " that end without divergence"
     who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
     value = metric.with_unit(f"{point.mean:.4g}")
-    reached = f"{who} ends with {_metric_name(metric)} {value} at t = {best.unit.of(point.tokens)}"
+    reached = f"{who} ends with {metric_name(metric)} {value} at t = {best.unit.of(point.tokens)}"
     if point.n < len(best.seeds):
         reached += f", from {point.n} of {len(best.seeds)} seeds"
     gain = gain_over_baseline(metric, point)
@@ -88,10 +88,10 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
         by_kind["falls" if verdict in _FALLING else verdict].append(one)
     sentences = []
     for kind, curves in by_kind.items():
-        whose = f" of {_named([one.label for one in curves])}"
+        whose = f" of {named([one.label for one in curves])}"
         if whole and len(curves) == len(series):
             whose = " of every curve" if len(series) > 1 else ""
-        subject = f"The {_metric_name(curves[0].metric.as_error)}{whose}"
+        subject = f"The {metric_name(curves[0].metric.as_error)}{whose}"
         fits = [one.curve.fit for one in curves]
         if kind == "poor_fit":
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
@@ -102,8 +102,8 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
             sentences.append(f"{subject} falls, with exponents from {min(exponents):.3g} to {max(exponents):.3g}.")
         else:
             each = [with_interval(fit.exponent, fit.exponent_low, fit.exponent_high) for fit in fits]
-            named = [f"{text} at {one.label}" for text, one in zip(each, curves, strict=True)]
-            sentences.append(f"{subject} falls, with exponent {listed(named if len(each) > 1 else each)}.")
+            placed = [f"{text} at {one.label}" for text, one in zip(each, curves, strict=True)]
+            sentences.append(f"{subject} falls, with exponent {listed(placed if len(each) > 1 else each)}.")
     return sentences
 
 
@@ -121,7 +121,7 @@ def _changes(comparisons: Sequence[Comparison]) -> list[str]:
     return [f"{counted}, {len(found)} have a data multiplier: the reference needs from {span} as much data."]
 
 
-def _named(labels: list[str]) -> str:
+def named(labels: list[str]) -> str:
     if len(labels) > MOST_NAMED:
         return f"{len(labels)} curves"
     return listed([f"({label})" if "," in label and len(labels) > 1 else label for label in labels])

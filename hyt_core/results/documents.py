@@ -12,11 +12,12 @@ from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite,
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
-from hyt_core.analysis.stats.sample import SMALLEST
-from hyt_core.analysis.stats.tokens_needed import TokensNeeded, already_reached, tokens_needed
+from hyt_core.analysis.stats.sample import complete_sample, on_a_log_scale
+from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
 from hyt_core.analysis.tuning import Choice
 from hyt_core.results.answer import answer
 from hyt_core.results.imported.columns import Parts
+from hyt_core.results.ranking import least_data
 from hyt_core.settings import InputError
 
 
@@ -69,6 +70,7 @@ class CurveForecast:
 class Forecasts:
     forecasts: list[CurveForecast]
     unit: str
+    answer: list[str]  # with a target: which curve needs the least data
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,9 @@ def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), targe
         raise InputError(f"must be below {metric.ceiling:g}, the highest {metric.noun}{advice}", "target")
     if metric.ceiling == 100 and target is not None and target <= 1:
         raise InputError(f"{metric.name} is a percentage here; for {target:.0%}, write {100 * target:g}", "target")
-    return Forecasts([_forecast(one, tuple(at), target) for one in series], series[0].unit.name)
+    forecasts = [_forecast(one, tuple(at), target) for one in series]
+    needed = {one: found.tokens_needed for one, found in zip(series, forecasts, strict=True) if found.tokens_needed}
+    return Forecasts(forecasts, series[0].unit.name, [] if target is None else least_data(needed, target))
 
 
 @lru_cache(256)
@@ -159,9 +163,6 @@ def _needed(one: Series, target: float, at: Sequence[float]) -> TokensNeeded:
     """Find the data that reaches a value of the metric. Perfect runs, which no fit has a place for, count too."""
     if one.metric.ceiling == 0:
         raise InputError(f"{one.metric.name} has no known ceiling, so it has no error to forecast")
-    error = one.metric.flipped(target)
-    reached = None
-    if (one.values == 0).any():
-        with_perfect_runs = replace(one, values=np.where(one.values == 0, SMALLEST, one.values)).sample
-        reached = already_reached(with_perfect_runs, error, one.context)
-    return replace(reached or tokens_needed(one.sample, error, one.context, at), rmse=target)
+    usable = np.where(on_a_log_scale(one.values) | (one.values == 0), one.values, np.nan)
+    sample = complete_sample(one.tokens, usable, one.seeds, one.unit, allows_zero=True)
+    return replace(tokens_needed(sample, one.metric.flipped(target), one.context, at), rmse=target)

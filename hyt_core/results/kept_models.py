@@ -28,7 +28,7 @@ class KeptModels:
         self._ids = set(trials.trial_id)
         self._trials = trials[trials.variant.isin(keeping) & (trials.status == "ok")]
 
-    def load(self, trial_id: str) -> "TrainedModel":
+    def load(self, trial_id: str) -> Any:
         row = self._row(trial_id)
         content = self._store.read_weights(trial_id)
         if content is None:

@@ -15,6 +15,7 @@ from hyt_core.analysis.stats.multiplier import Multiplier
 from hyt_core.results.charts.chart import Band, Look, Width
 from hyt_core.results.derived import fits_table
 from hyt_core.results.documents import forecasts_document
+from hyt_core.results.mistakes import mistakes
 from hyt_core.results.stored import StoredSweep
 from hyt_core.results.text.methods import methods_paragraph
 from hyt_core.results.view import View
@@ -22,12 +23,12 @@ from hyt_core.settings import InputError
 from hyt_core.store import Store
 from hyt_core.store.records import State
 from hyt_core.store.tables import column_name
+from hyt_core.tasks.confusions import WorstClass
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from hyt_core.results.charts.figures import FigureKind
-    from hyt_core.training.trained import TrainedModel
 
 
 class Sweep:
@@ -97,7 +98,8 @@ class Sweep:
         """Return each curve's forecast at the sizes `at`, by default 2, 4 and 8 times its largest.
 
         With a `target`, a value of the metric, the columns `needed`, `needed_low` and `needed_high` give the amount
-        of data that reaches it, and `outcome` says whether that was measured.
+        of data that reaches it, `needed_more` how much that is beyond the training pool, and `outcome` says whether it
+        was measured.
         """
         rows = []
         for curve in forecasts_document(self.series(Selection(metric=metric)), list(at), target).forecasts:
@@ -110,6 +112,7 @@ class Sweep:
                     "needed": found.tokens,
                     "needed_low": found.low,
                     "needed_high": found.high,
+                    "needed_more": found.more,
                     "outcome": found.outcome,
                 }
             for point in list(map(vars, curve.points)) or [{}]:
@@ -196,8 +199,19 @@ class Sweep:
         """Return a paragraph for a paper, which states what was run."""
         return methods_paragraph(self._stored, metric)
 
-    def load_model(self, trial_id: str) -> "TrainedModel":
-        """Load the model of a trial that ran with `train.keep_weights`. A custom model's stored source is run."""
+    def worst_classes(self, trial_id: str | None = None) -> pd.DataFrame:
+        """Return the classes that a classifier gets wrong most on the test set, and what it takes each for.
+
+        The default trial is the first seed of the most accurate curve, at its largest size.
+        """
+        columns = [item.name for item in dataclasses.fields(WorstClass)]
+        return pd.DataFrame(map(vars, mistakes(self._stored, trial_id).classes), columns=columns)
+
+    def load_model(self, trial_id: str) -> Any:
+        """Load the model of a trial that ran with `train.keep_weights`. It has `predict` and `labels`.
+
+        Only a custom model runs stored code: its own source.
+        """
         return self._stored.models.load(trial_id)
 
     def hyperbolicity(self) -> pd.DataFrame:

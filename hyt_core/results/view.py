@@ -121,9 +121,19 @@ class View:
 
     @property
     def forecasts(self) -> list[CurveForecast]:
-        """Each curve's forecast, if a t or a target was named. With a table's joint law, `at` is for that."""
-        at = () if self.table and self.table.laws else self.at
+        """Each curve's forecast, if a t or a target was named."""
+        at = self._curves_at
         return forecasts_document(self.series, at, self.target).forecasts if at or self.target is not None else []
+
+    @property
+    def target_answer(self) -> list[str]:
+        """Which curve reaches the target with the least data, if there is a target."""
+        return [] if self.target is None else forecasts_document(self.series, self._curves_at, self.target).answer
+
+    @property
+    def _curves_at(self) -> Sequence[float]:
+        """With a table's joint law, `at` is for that."""
+        return () if self.table and self.table.laws else self.at
 
     @property
     def has_laws(self) -> bool:

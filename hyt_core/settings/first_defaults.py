@@ -89,6 +89,11 @@ ADDED: dict[str, Any] = {
     "data.unit": "tokens",
     "model.function": None,
     "model.maximize": (),
+    "model.pretrained": None,
+    "model.revision": None,
+    "model.regularisation": None,
+    "model.order": None,
+    "train.min_steps": 0,
     "train_sizes": None,
     "arms": {},
 }

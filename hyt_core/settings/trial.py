@@ -84,7 +84,7 @@ class TaskSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Checked):
-    kind: str = setting("hyt", "HyT, the Kolmogorov-Arnold transformer, your torch module, or your function.")
+    kind: str = setting("hyt", "HyT, one of its rivals, your torch module, or your function.")
     dim: int = setting(128, "d: width of the residual stream.", ge=1, le=2048)
     heads: int = setting(2, "h: attention heads.", ge=1, le=64)
     head_dim: int = setting(1, "s: size of a head.", ge=1, le=256)
@@ -101,6 +101,14 @@ class ModelSettings(Checked):
     )
     function: str | None = setting(None, "function: package.module:function that trains, and returns its scores.")
     maximize: tuple[str, ...] = setting((), "function: further scores for which higher is better, such as r2.")
+    pretrained: str | None = setting(None, "frozen and finetune: an encoder on the Hugging Face hub, or its folder.")
+    revision: str | None = setting(None, "Its branch, tag or commit. The one that is found is recorded.")
+    regularisation: float | None = setting(
+        None, "ngrams and frozen: the strength of the L2 penalty. Default 0.05 for classes, and 1 for numbers.", gt=0
+    )
+    order: int | None = setting(
+        None, "ngrams: the longest n-gram. Default 1 word, beside characters; on next_token 5.", ge=1, le=8
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +133,7 @@ class TrainSettings(Checked):
     )
     warmup: float = setting(0.0, "Share of the steps over which the learning rate rises to lr.", ge=0, le=1)
     clip: float | None = setting(None, "Clip the norm of the whole gradient to this.", gt=0)
+    min_steps: int = setting(0, "A small training set gets further epochs, up to this many steps.", ge=0, le=10**7)
 
     @property
     def has_validation(self) -> bool:

@@ -20,6 +20,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
+from hyt_core.models.kind import Activity
 from hyt_core.models.registry import MODELS
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
@@ -191,6 +192,7 @@ class Progress:
     waiting_for: str | None = None
     seconds_left: float | None = None
     warnings: list[str] = field(default_factory=list)
+    activity: Activity | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +209,7 @@ class Status:
     warnings: list[str] = field(default_factory=list)
     results: str = ""  # where trials.parquet is
     unit: UnitName = "tokens"  # what its training sizes count
+    activity: Activity | None = None  # long work inside a running trial, such as encoding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -298,6 +301,7 @@ class SweepRecord:
             warnings=definition.notices + (current.warnings if current else []),
             results=self.results,
             unit=definition.unit,
+            activity=running.activity if running else None,
         )
 
 
@@ -318,7 +322,8 @@ def parse_part(name: str, stored: Any) -> Any:
         owner = stored["owner"] and _build(Heartbeat, stored["owner"])
         workplace = stored.get("workplace") and _build(Workplace, stored["workplace"])
         return _build(RunRequest, stored, counts=counts, owner=owner, workplace=workplace)
-    return _build(Progress, stored, counts=counts, writer=_build(Heartbeat, stored["writer"]))
+    activity = stored.get("activity") and _build(Activity, stored["activity"])
+    return _build(Progress, stored, counts=counts, writer=_build(Heartbeat, stored["writer"]), activity=activity)
 
 
 def _build(cls: type[_Part], stored: dict[str, Any], **parsed: Any) -> _Part:

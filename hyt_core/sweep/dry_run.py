@@ -58,7 +58,10 @@ def estimate(store: Store, plan: Plan, capacity: Capacity | None) -> DryRun:
         with blaming(variant.arm):
             model_kind(variant.settings).rehearse(trial.cell, corpora[trial.variant], source)
     is_unknown = any(model_kind(trial.cell.settings).is_opaque for trial in missing)
-    seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing) * store.read_pace(device)
+    seconds = sum(work(trial.cell, corpora[trial.variant]) for trial in missing)
+    for number, trial in {trial.variant: trial for trial in sorted(missing, key=lambda one: one.cell.tokens)}.items():
+        seconds += model_kind(trial.cell.settings).shared_seconds(trial.cell, corpora[number])
+    seconds *= store.read_pace(device)
     wall_seconds = round(_START_SECONDS + seconds / min(workers, len(missing)), 1) if missing else 0
     return DryRun(
         id=definition.id,

@@ -12,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from hyt_core.models.code.sources import RUNS_FOR_A_SWEEP
+from hyt_core.models.kind import Activity
 from hyt_core.results.sweep import Sweep
 from hyt_core.results.text.failures import failure_lines
 from hyt_core.settings import InputError
@@ -155,6 +156,13 @@ def _raise_if_refused(record: SweepRecord) -> None:
         raise InputError(progress.error.removeprefix(f"{progress.error_field}: "), progress.error_field)
 
 
+def _described(activity: Activity) -> str:
+    if not activity.total:
+        return activity.what
+    layout = "{desc} |{bar:10}| {n:,}/{total:,}"
+    return tqdm.format_meter(activity.done, activity.total, 0, prefix=activity.what, bar_format=layout)
+
+
 class _Bar:
     """A progress bar on a terminal; in a log, a line now and then."""
 
@@ -179,6 +187,8 @@ class _Bar:
         note = str(status.state)
         if status.waiting_for:
             note = f"waiting for {status.waiting_for}"
+        elif status.activity:
+            note = _described(status.activity)
         elif status.seconds_left is not None:
             note = f"about {tqdm.format_interval(status.seconds_left)} left"
         if self._live:

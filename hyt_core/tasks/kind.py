@@ -60,12 +60,8 @@ class TaskKind(ABC):
     def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
         """Return some rows by column, with their targets, for a model that reads text in place of tokens."""
         assert corpus is not None
-        passages = corpus.texts("passage", rows)
-        if "question" not in corpus.report.columns:
-            return {"text": passages}
-        questions = corpus.texts("question", rows)
-        texts = [f"{question}\n{passage}" for question, passage in zip(questions, passages, strict=True)]
-        return {"text": texts, "question": questions, "passage": passages}
+        parts = ("question", "passage") if "question" in corpus.report.columns else ()
+        return {"text": corpus.whole_texts(rows)} | {part: corpus.texts(part, rows) for part in parts}
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus | None:
         """Read the source. Returns None if the task draws its own samples."""

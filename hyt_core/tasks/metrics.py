@@ -92,6 +92,7 @@ RMSE = Measure(name="rmse", noun="RMSE", baseline="predicting the training mean"
 LOSS = Measure(name="loss", noun="loss", unit="nats", baseline="predicting the training frequencies")
 ERROR = Measure(name="error", noun="error rate", baseline="predicting the most frequent class", highest=1.0)
 ACCURACY = replace(ERROR, name="accuracy", noun="accuracy", ceiling=1.0)  # the tables derive it from the error rate
+MACRO_F1 = replace(ACCURACY, name="macro_f1", noun="macro-F1")
 ACCURACY_PARTS: tuple[Part, ...] = ("test", "baseline", "validation")
 
 _RISING = re.compile(r"accuracy|f1|auc|auroc|auprc|mrr|ndcg|precision|recall|(?<![a-z])(acc|map)(?![a-z])", re.I)

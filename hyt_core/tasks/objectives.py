@@ -3,8 +3,10 @@
 They use tensor methods only and never import torch, so that reading results does not need it.
 """
 
+import json
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +14,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyt_core.settings import InputError
-from hyt_core.tasks.metrics import ERROR, LOSS, RMSE, Measure, Part
+from hyt_core.tasks.confusions import macro_f1, worst_classes
+from hyt_core.tasks.metrics import ERROR, LOSS, MACRO_F1, RMSE, Measure, Part
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+class Sums(dict[str, float]):
+    """Each measure's sum over some targets, by its name. A classifier's also has each row's predicted class."""
+
+    def __init__(self, totals: Mapping[str, float] | None = None) -> None:
+        super().__init__(totals or {})
+        self._true: list[int] = []
+        self._predicted: list[int] = []
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        for name, total in totals.items():
+            self[name] = self.get(name, 0.0) + float(total)
+
+    def add_classes(self, task: Task, logits: Any, targets: Any) -> None:
+        """Note the predictions of arrays or tensors, if the task has a class for each row."""
+        if task.class_names:
+            self._true += targets[:, 0].tolist()
+            self._predicted += logits.argmax(-1).tolist()
+
+    def macro_f1(self) -> dict[str, float]:
+        return {MACRO_F1.name: macro_f1(np.array(self._true), np.array(self._predicted))} if self._true else {}
+
+    def worst_classes(self, task: Task) -> str | None:
+        """Return the classes that are wrong most often, as JSON."""
+        if not task.class_names:
+            return None
+        found = worst_classes(np.array(self._true), np.array(self._predicted), task.class_names)
+        return json.dumps(list(map(vars, found)), ensure_ascii=False)
 
 
 class Objective(ABC):
@@ -48,9 +80,9 @@ class Objective(ABC):
             for name, mean in means.items()
         }
 
-    def scores_from_sums(self, part: Part, sums: dict[str, float], task: Task, rows: Rows) -> dict[str, float]:
+    def scores_from_sums(self, part: Part, sums: Sums, task: Task, rows: Rows) -> dict[str, float]:
         count = task.count_targets(rows)
-        return self.scores(part, {name: total / count for name, total in sums.items()}, task)
+        return self.scores(part, {name: total / count for name, total in sums.items()} | sums.macro_f1(), task)
 
 
 class SquaredError(Objective):
@@ -105,11 +137,15 @@ class CrossEntropy(Objective):
         counts = class_counts(task, task.test)
         tested = counts / counts.sum()
         prior = task.prior
-        return {
+        means = {
             LOSS.name: float(-tested @ np.log(prior)),
             ERROR.name: float(1 - tested[prior.argmax()]),
             RMSE.name: max(float(prior @ prior - 2 * tested @ prior + 1), 0.0),
         }
+        if task.class_names:
+            true = np.repeat(np.arange(len(counts)), counts)
+            means[MACRO_F1.name] = macro_f1(true, np.full_like(true, prior.argmax()))
+        return means
 
 
 def with_classes(task: Task, classes: NDArray[np.int32], count: int) -> Task:

@@ -56,6 +56,11 @@ def task_of_the_columns(report: Report) -> str | None:
     return "classify" if report.labelled or columns.keys() & {"label", "target"} else None
 
 
+def task_for_rivals(report: Report) -> str:
+    """Name the task on which built-in models are compared. Yes and no are classes, and plain text is modelled."""
+    return "classify" if report.answers == "yes_no" else task_of_the_columns(report) or "next_token"
+
+
 def check_task(settings: Settings, corpus: Corpus | None) -> None:
     kind = task_kind(settings.task.kind)
     can_be_counted = corpus.classes is not None if corpus else settings.task.kind is None  # a function counts its own

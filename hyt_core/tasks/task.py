@@ -37,6 +37,7 @@ class Task:
     has_target: NDArray[np.bool_] | None = None  # [tokens], where only some tokens have one
     hidden_id: int | None = None  # what the model sees in place of a token that it must predict
     prior: NDArray[np.float64] | None = None  # [outputs]: if targets are classes, their frequencies in training
+    class_names: list[str] | None = None  # if each row has one class
     kept_ids: NDArray[np.int64] | None = None  # with `data.vocabulary`: the tokenizer's id for each of ours
 
     def shape(self, max_length: int) -> Shape:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.splits import Rows
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ class Engine(Protocol):
     def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
         """Take one step a batch. Returns each batch's summed loss before its step, up to the first non-finite one."""
 
-    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> Sums:
         """Return each measure of the objective, summed over the targets of `rows`. `clean` leaves out their noise."""
 
     def model(self, rows: Rows | None = None) -> "Predictor":

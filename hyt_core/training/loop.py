@@ -13,6 +13,7 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.data.random_streams import stream
 from hyt_core.settings import Cell
 from hyt_core.tasks.metrics import Part
+from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
@@ -20,10 +21,9 @@ from hyt_core.tasks.task import Task
 from hyt_core.training.engine import Engine
 from hyt_core.training.predictor import CurvedModel, Predictor
 from hyt_core.training.result import Epoch, Result, Scores, TaskFacts
-from hyt_core.training.schedule import total_steps
+from hyt_core.training.schedule import evaluations, total_steps
 from hyt_core.training.trained import serialise_model
 
-_MOST_EVALUATIONS = 50  # with fixed steps, a small subset has thousands of epochs
 _RADIUS_ROWS = 64
 
 
@@ -37,16 +37,8 @@ def train_in_steps(
     started = time.perf_counter()
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     model = build_model(task)
-    engine = build_engine(model, task)
-    loop = TrainingLoop(cell, task)
-    train_seconds = 0.0
-    for batches in iter(loop.next_epoch, []):
-        before = time.perf_counter()
-        losses = engine.train(batches)
-        train_seconds += time.perf_counter() - before
-        loop.record(losses, engine)
-    result = TaskFacts(task, cell.settings).added_to(loop.result(model))
-    return replace(result, train_seconds=train_seconds, trial_seconds=time.perf_counter() - started)
+    result = TaskFacts(task, cell.settings).added_to(TrainingLoop(cell, task).run(build_engine(model, task), model))
+    return replace(result, trial_seconds=time.perf_counter() - started)
 
 
 class TrainingLoop:
@@ -55,21 +47,41 @@ class TrainingLoop:
     Call `next_epoch`, train on its batches, pass their losses to `record`, and repeat until there are no batches.
     """
 
-    def __init__(self, cell: Cell, task: Task) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        task: Task,
+        most_evaluations: float = math.inf,
+        serialise: Callable[[Predictor, Task], bytes] = serialise_model,
+    ) -> None:
+        self._serialise = serialise
         self._task, self._train = task, cell.settings.train
         self._kind = task_kind(cell.settings.task.kind)
         self._loss = self._kind.objective.measures[0]
         self._order = stream("batches", cell.seed)
         per_epoch = math.ceil(len(task.train) / self._train.batch_size)
         self._last_step = total_steps(self._train, len(task.train))
-        spaced = self._train.steps and not self._train.patience
-        self._evaluate_every = math.ceil(self._last_step / per_epoch / _MOST_EVALUATIONS) if spaced else 1
+        epochs = self._last_step / per_epoch
+        self._evaluate_every = math.ceil(epochs / min(evaluations(self._train), most_evaluations))
+        if self._train.patience:
+            self._evaluate_every = 1
         self._epoch = self._step = 0
         self._batches: list[Rows] = []
         self._history: list[Epoch] = []
+        self._tested = Sums()  # at the latest evaluation
         self._best = math.inf
         self._stopped = False
         self._outcome = Result(status="ok")
+
+    def run(self, engine: Engine, model: Predictor) -> Result:
+        """Step one engine to the end."""
+        train_seconds = 0.0
+        for batches in iter(self.next_epoch, []):
+            before = time.perf_counter()
+            losses = engine.train(batches)
+            train_seconds += time.perf_counter() - before
+            self.record(losses, engine)
+        return replace(self.result(model), train_seconds=train_seconds)
 
     def next_epoch(self) -> list[Rows]:
         """Return the next epoch's batches, or none if the trial has ended."""
@@ -85,7 +97,7 @@ class TrainingLoop:
         """Take the summed loss of each of the epoch's steps, evaluate if it is due, and decide whether to stop."""
         self._step += len(losses)
         self._stopped = self._step == self._last_step
-        trained = self._scores("train", {self._loss.name: losses.sum()}, np.concatenate(self._batches))
+        trained = self._scores("train", Sums({self._loss.name: losses.sum()}), np.concatenate(self._batches))
         if not _all_finite(trained):
             return self._diverge("training loss")
         if self._epoch % self._evaluate_every and not self._stopped:
@@ -107,12 +119,13 @@ class TrainingLoop:
 
     def _evaluate(self, engine: Engine) -> Scores:
         task = self._task
-        scores = self._scores("test", engine.evaluate(task.test), task.test)
+        self._tested = engine.evaluate(task.test)
+        scores = self._scores("test", self._tested, task.test)
         if len(task.validation):
             scores |= self._scores("validation", engine.evaluate(task.validation), task.validation)
         return scores
 
-    def _scores(self, part: Part, sums: dict[str, float], rows: Rows) -> Scores:
+    def _scores(self, part: Part, sums: Sums, rows: Rows) -> Scores:
         return self._kind.objective.scores_from_sums(part, sums, self._task, rows)
 
     def _stop_early(self, validation_loss: float, engine: Engine) -> None:
@@ -131,7 +144,9 @@ class TrainingLoop:
     def _measure(self, engine: Engine) -> Result:
         """Return the result that the trial would have if it ended with the current weights."""
         task, sample = self._task, self._task.test[:_RADIUS_ROWS]
-        result = Result(status="ok", scores=dict(self._history[-1].scores))
+        result = Result(
+            status="ok", scores=dict(self._history[-1].scores), worst_classes=self._tested.worst_classes(task)
+        )
         if self._kind.truth_known:
             result.scores[self._loss.column("excess")] = self._excess(engine)
         model = engine.model(None if self._train.keep_weights else sample)
@@ -145,7 +160,7 @@ class TrainingLoop:
             result.radius = math.sqrt(curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
             result.learned_curvature = None if model.body.log_curvature_ratio is None else curvature
         if self._train.keep_weights:
-            result.weights = serialise_model(model, task)
+            result.weights = self._serialise(model, task)
         return result
 
     def _excess(self, engine: Engine) -> float:

@@ -1,6 +1,5 @@
 """The reference engine: the torch model, autograd and torch's optimiser, on any device."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyt_core.settings import Settings
+from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
@@ -41,15 +41,15 @@ class ReferenceEngine:
         return steps_until_diverged(map(self._step, batches))
 
     @torch.no_grad()
-    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> Sums:
         self._model.eval()
         self._check_causal()
         by_length = rows[np.argsort(lengths_of(rows, self._task.offsets), kind="stable")]
-        totals: dict[str, float] = defaultdict(float)
+        totals = Sums()
         for chunk in self._task.in_chunks(by_length, 2048 if self._device == "cpu" else 32768):
             for outputs, targets in self._read_out(*self._features(chunk, step=0, clean=clean)):
-                for name, total in self._objective.sums(outputs, targets).items():
-                    totals[name] += total.item()
+                totals.add(self._objective.sums(outputs, targets))
+                totals.add_classes(self._task, outputs, targets)
         return totals
 
     def model(self, rows: Rows | None = None) -> Predictor:

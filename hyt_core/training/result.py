@@ -42,6 +42,7 @@ class Result:
     parameters: int | None = None
     parameters_non_embedding: int | None = None
     learned_curvature: float | None = None
+    worst_classes: str | None = None  # of a classifier on the test set, as JSON
     note: str | None = None  # what the engine had to do without
     score_names: str | None = None  # where the model names its own scores: in its order, with spaces between them
     traceback: str | None = None  # of a failed trial
@@ -79,18 +80,19 @@ class TaskFacts:
             objective = task_kind(settings.task.kind).objective
             self._baselines = objective.scores("baseline", objective.baseline_means(task), task)
 
-    def added_to(self, result: Result) -> Result:
+    def added_to(self, result: Result, packages: tuple[str, ...] = ()) -> Result:
+        has_tokens = self._task.vocab_size != 1  # that is the placeholder of a corpus which was not tokenised
         return replace(
             result,
             scores=result.scores | self._baselines,
-            tokens_used=self._task.count_tokens(self._task.train),
+            tokens_used=self._task.count_tokens(self._task.train) if has_tokens else None,
             sequences=len(self._task.train),
-            unseen_share=self._unseen_share,
-            versions=_versions(),
+            unseen_share=self._unseen_share if has_tokens else None,
+            versions=_versions(packages),
         )
 
 
 @cache
-def _versions() -> str:
-    packages = ("hyt-sweeps", "torch", "numba", "numpy")
+def _versions(more: tuple[str, ...]) -> str:
+    packages = ("hyt-sweeps", "torch", "numba", "numpy", *more)
     return ", ".join(f"{package} {installed_version(package) or 'unknown'}" for package in packages)

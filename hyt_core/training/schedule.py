@@ -11,9 +11,14 @@ from hyt_core.training.numerics import BETAS, EPSILON
 _SETTLED = 20_000  # from this step on, the bias corrections are 1 in single precision
 
 
-def total_steps(train: TrainSettings, rows: int) -> int:
+def total_steps(train: TrainSettings, rows: float) -> int:
     """Return the steps of a trial with that many training rows, unless it stops early."""
-    return train.steps or train.epochs * math.ceil(rows / train.batch_size)
+    return train.steps or max(train.epochs * math.ceil(rows / train.batch_size), train.min_steps)
+
+
+def evaluations(train: TrainSettings) -> int:
+    """Return the most evaluations of a trial without early stopping. A small subset may have thousands of epochs."""
+    return 50 if train.steps else train.epochs
 
 
 def learning_rate(train: TrainSettings, step: ArrayLike, steps: int) -> NDArray[np.float64]:

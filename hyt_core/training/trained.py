@@ -1,7 +1,7 @@
 """Save a trial's weights, and load them as a model that predicts."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,6 @@ from torch import Tensor
 
 from hyt_core.data.classes import label_text
 from hyt_core.data.corpus import Corpus
-from hyt_core.data.tokenizer import Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.geometry import tangent_add
 from hyt_core.geometry.hyperbolicity import MAX_POINTS, four_point_delta
 from hyt_core.settings import InputError, Settings
@@ -21,11 +20,9 @@ from hyt_core.settings.errors import quoted
 from hyt_core.tasks.shape import Shape
 from hyt_core.tasks.splits import tokens_of
 from hyt_core.tasks.task import Task
-from hyt_core.tasks.vocabulary import renumbering
 from hyt_core.training.disk import Disk, graph_disk, token_disk
 from hyt_core.training.predictor import CurvedModel, Predictor, seeded
-
-UNKNOWN = "<unknown>"  # the name of the id that `data.vocabulary` adds
+from hyt_core.training.token_inputs import TokenInputs, check_is_a_list
 
 _SAMPLED_IDS = 128
 
@@ -48,9 +45,9 @@ class TrainedModel:
         state = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` leaves the metadata out
         self._shape = Shape(**json.loads(header["__metadata__"]["shape"]))
-        self._settings = settings
         self._trained_ids: NDArray[np.int64] = state.pop("trained_ids").numpy()
-        self._kept_ids = state.pop("kept_ids").numpy() if "kept_ids" in state else None
+        kept_ids = state.pop("kept_ids").numpy() if "kept_ids" in state else None
+        self._tokens = TokenInputs(settings.data, self._shape, kept_ids, lambda: self._corpus)
         self._read_corpus = read_corpus
         with seeded(0):
             self.module = build(self._shape).eval()
@@ -62,7 +59,7 @@ class TrainedModel:
     def labels(self) -> list[str]:
         """Name the columns of the probabilities that `predict` gives: classes or tokens. On a graph, the nodes."""
         if self._shape.predicts_tokens:
-            return self._token_names()
+            return self._tokens.names()
         return list(self._corpus.names or ()) if self._shape.vocab_size else []
 
     @torch.no_grad()
@@ -73,8 +70,7 @@ class TrainedModel:
         a list with an array [tokens, width] for each. In language modelling those are probabilities: of the next
         token, or of each token when it alone is hidden.
         """
-        if isinstance(inputs, str):
-            raise InputError("must be a list of inputs; put a single text in a list", "inputs")
+        check_is_a_list(inputs)
         rows = [torch.from_numpy(self._row(item)) for item in inputs]
         if self._shape.pairwise and rows:
             batches = torch.stack(rows).split(4096)
@@ -94,7 +90,8 @@ class TrainedModel:
         which gives a lower bound for the whole table. Distances are at the model's own curvature, or at `curvature`.
         """
         sampled = np.random.RandomState(0).permutation(self._trained_ids)[:_SAMPLED_IDS]
-        points = self._embeddings(sampled if ids is None or not len(sampled) else self._ids(ids, "ids", MAX_POINTS))
+        chosen = sampled if ids is None or not len(sampled) else self._tokens.checked(ids, "ids", MAX_POINTS)
+        points = self._embeddings(chosen)
         c = self.curvature if curvature is None else curvature
         distances = 2 * tangent_add(-points[:, None], points[None], c).norm(dim=-1)
         delta = four_point_delta(distances)
@@ -114,33 +111,9 @@ class TrainedModel:
     def _corpus(self) -> Corpus:
         return self._read_corpus()
 
-    @property
-    def _tokenizer_size(self) -> int:
-        if self._kept_ids is not None:
-            return self._corpus.vocab_size
-        return self._shape.outputs if self._shape.predicts_tokens else self._shape.vocab_size
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        data = self._settings.data
-        tokenizer = None if data.source == "synthetic" else load_tokenizer(find_tokenizer(data.tokenizer))
-        if tokenizer is None or tokenizer.vocab_size != self._tokenizer_size:
-            raise InputError("the tokenizer that this model was trained with is not at hand; pass token ids", "inputs")
-        return tokenizer
-
     @cached_property
     def _node_numbers(self) -> dict[str | None, int]:
         return {name: number for number, name in enumerate(self.labels)}
-
-    def _token_names(self) -> list[str]:
-        """Spell each of the model's ids. Without the tokenizer, a name is the tokenizer's id."""
-        try:
-            spellings = self._tokenizer.spellings()
-        except InputError:
-            spellings = {}
-        ids = range(self._tokenizer_size) if self._kept_ids is None else self._kept_ids.tolist()
-        names = [spellings.get(number, str(number)) for number in ids]
-        return names if self._kept_ids is None else [*names, UNKNOWN]
 
     def _predict_row(self, row: Tensor) -> Tensor:
         shape = self._shape
@@ -158,14 +131,7 @@ class TrainedModel:
             return self._vectors(item)
         if self._shape.pairwise:
             return self._pair(item)
-        texts = [item] if isinstance(item, str) else list(item) if isinstance(item, Iterable) else []
-        if len(texts) in (1, 2) and all(isinstance(text, str) for text in texts):
-            *question, passage = self._tokenizer.encode([text.strip() for text in texts])
-            if self._shape.predicts_tokens:
-                item = passage[: self._shape.max_length]
-            else:
-                item = self._tokenizer.join(question[0] if question else None, passage, self._shape.max_length)[0]
-        return self._ids(item, "inputs", self._shape.max_length)
+        return self._tokens.row(item)
 
     def _vectors(self, item: Any) -> NDArray[np.float32]:
         vectors = np.array(item, np.float32)
@@ -183,20 +149,6 @@ class TrainedModel:
                 raise InputError(f"the graph has no node {quoted(node)}", "inputs")
         return np.array([self._node_numbers[label_text(node)] for node in item])
 
-    def _ids(self, given: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
-        """Check ids of the tokenizer, and return the model's own for them."""
-        ids = np.asarray(given)
-        size = self._tokenizer_size
-        if (
-            ids.ndim != 1
-            or ids.dtype.kind not in "iu"
-            or not 0 < len(ids) <= most
-            or ids.min() < 0
-            or ids.max() >= size
-        ):
-            raise InputError(f"needs from 1 to {most} token ids, each from 0 to {size - 1}", name)
-        return (ids if self._kept_ids is None else renumbering(self._kept_ids, size)[ids]).astype(np.int64)
-
     def disk(self) -> Disk:
         """Lay the embeddings out in two dimensions, for `Sweep.plot`."""
         if not self._shape.vocab_size:
@@ -204,7 +156,7 @@ class TrainedModel:
         corpus = self._corpus
         if self._shape.pairwise and corpus.edges is not None:
             return graph_disk(self._embeddings(np.arange(corpus.vocab_size)), self.curvature, self.labels, corpus.edges)
-        ids = corpus.ids if self._kept_ids is None else renumbering(self._kept_ids, corpus.vocab_size)[corpus.ids]
+        ids = self._tokens.renumbered(corpus.ids)
         by_frequency = self._trained_ids[np.argsort(-np.bincount(ids)[self._trained_ids], kind="stable")]
-        names = self._token_names()
+        names = self._tokens.names()
         return token_disk(self._embeddings(by_frequency), self.curvature, [names[i] for i in by_frequency])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from hyt_core.models.one_pass import OnePassKind
+from hyt_core.models.one_pass import Fitted, OnePassKind
 
 
 class Neighbours(OnePassKind):
@@ -13,7 +13,7 @@ class Neighbours(OnePassKind):
     settings = ("model.options.k", "model.dim")
     defaults = {"model.options.k": 5, "model.dim": 6}  # noqa: RUF012
 
-    def fit(self, cell, task):
+    def fit(self, cell, task, corpus, runtime):
         model = cell.settings.model
         vectors = np.random.default_rng(0).normal(size=(task.vocab_size or task.inputs.shape[1], model.dim))
         tokens = vectors[task.inputs] if task.vocab_size else np.tanh(task.inputs @ vectors)
@@ -29,4 +29,4 @@ class Neighbours(OnePassKind):
             votes = (nearest == np.arange(task.outputs)).sum(1)
             return np.log(votes + task.prior)
 
-        return predict
+        return Fitted(predict)

@@ -35,6 +35,9 @@ class PretendPool:
     def broadcast(self, corpus):
         return corpus
 
+    def activities(self):
+        return {}
+
     def idle_workers(self):
         return Counter()
 

@@ -1,4 +1,4 @@
-"""Forecasts: the error at a larger t, and the tokens needed for a given error.
+"""Forecast the error at a larger t.
 
 A forecast wants the tail of a curve where an estimate of α wants all of it, so this is not the fit of `fit_decay`. It
 is an average in ln y over nine small models: a power law with a floor, and two whose log-log slope fades at a fixed
@@ -19,11 +19,11 @@ from hyt_core.settings.errors import quoted
 
 TAILS = (1.0, 2.0, 3.0)  # powers of t in the weights
 FADES = (0.2, 0.5)  # the slope shrinks as t to minus these powers
+FEWEST_ALONE = 5  # token counts from which one run's noise can be estimated
 
 _ALPHAS = np.geomspace(0.002, 3, 400)[:, None]
 _JACKKNIFE_GROUPS = 10
 _PERTURBATIONS = 12
-_FEWEST_ALONE = 5  # token counts from which one run's noise can be estimated
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT
     low, high = centre - half_width, centre + half_width
 
     if np.isnan(half_width).all():
-        warnings.append(f"There is no band: it takes two seeds that differ, or {_FEWEST_ALONE} {sample.unit.sizes}.")
+        warnings.append(f"There is no band: it takes two seeds that differ, or {FEWEST_ALONE} {sample.unit.sizes}.")
     parabola = steepening(sample)
     if parabola is not None:
         low = np.where(target > 0, np.minimum(low, np.polyval(parabola, target) - half_width), low)
@@ -109,16 +109,16 @@ def _noise_half_width(sample: Sample, x: Floats, target: Floats) -> Floats:
         groups = np.array_split(np.arange(seeds), min(seeds, _JACKKNIFE_GROUPS))
         without = [ensemble(x, np.delete(sample.values, group, 0).mean(0), target)[0] for group in groups]
         return np.asarray(quantile(len(groups)) * np.sqrt((len(groups) - 1) * np.var(without, axis=0)))
-    if points < _FEWEST_ALONE:
+    if points < FEWEST_ALONE:
         return np.full(len(target), np.nan)
     y = sample.values[0]
     draws = np.random.RandomState(0).standard_normal((_PERTURBATIONS // 2, points))
-    draws *= _scatter(x, np.log(y)) / np.sqrt(np.mean(draws**2, axis=0))
+    draws *= scatter(x, np.log(y)) / np.sqrt(np.mean(draws**2, axis=0))
     perturbed = [ensemble(x, y * np.exp(draw), target)[0] for draw in (*draws, *-draws)]
     return np.asarray(quantile(points - 2) * np.std(perturbed, axis=0))
 
 
-def _scatter(x: Floats, log_y: Floats) -> float:
+def scatter(x: Floats, log_y: Floats) -> float:
     """Estimate one run's noise from third differences, which a smooth curve's slope and bend do not reach."""
     windows = np.lib.stride_tricks.sliding_window_view(np.stack([x, log_y]), 4, axis=1)  # [2, T − 3, 4]
     weights = 1 / (windows[0][:, :, None] - windows[0][:, None, :] + np.eye(4)).prod(2)

@@ -82,10 +82,15 @@ def on_a_log_scale(values: Floats) -> NDArray[np.bool_]:
 
 
 def complete_sample(
-    tokens: ArrayLike, values: ArrayLike, seeds: Sequence[object] | None = None, unit: Unit = TOKENS
+    tokens: ArrayLike,
+    values: ArrayLike,
+    seeds: Sequence[object] | None = None,
+    unit: Unit = TOKENS,
+    *,
+    allows_zero: bool = False,
 ) -> Sample:
     """Drop seeds or token counts until no run is missing (NaN), those with the largest share missing first."""
-    t, y = checked_arrays(tokens, values)
+    t, y = checked_arrays(tokens, values, allows_zero=allows_zero)
     names = list(range(len(y)) if seeds is None else seeds)
     rows, columns, missing = np.ones(len(y), bool), np.ones(len(t), bool), np.isnan(y)
     by_seed, by_tokens = missing.sum(1), missing.sum(0)
@@ -104,18 +109,21 @@ def complete_sample(
     return Sample(t[columns], y[rows][:, columns], [names[i] for i in np.flatnonzero(rows)], notes, unit)
 
 
-def checked_arrays(tokens: ArrayLike, values: ArrayLike, name: str = "rmse") -> tuple[Floats, Floats]:
-    """Check the arrays, sort them by t, and merge exact repeats of a column. Errors call `values` by `name`."""
+def checked_arrays(
+    tokens: ArrayLike, values: ArrayLike, name: str = "rmse", *, sizes_name: str = "tokens", allows_zero: bool = False
+) -> tuple[Floats, Floats]:
+    """Check the arrays, sort them by t, and merge exact repeats of a column. Errors call them by the two names."""
     try:
         t, y = as_floats(tokens), np.atleast_2d(as_floats(values))
     except (TypeError, ValueError) as error:
-        raise InputError(f"tokens and {name} must be rectangular arrays of numbers ({error})") from error
+        raise InputError(f"{sizes_name} and {name} must be rectangular arrays of numbers ({error})") from error
     if t.ndim != 1 or y.ndim != 2 or y.shape[1] != len(t):
         raise InputError(f"must have shape [seeds, {t.size}], one column for each t; got {y.shape}", name)
     usable = f"must be positive, between {SMALLEST} and {_LARGEST}"
     for column in np.flatnonzero(~on_a_log_scale(t)):
-        raise InputError(f"{usable}, but entry {column} is {t[column]:g}", "tokens")
-    for row, column in np.argwhere((y < SMALLEST) | (np.isfinite(y) & (y > _LARGEST))):
+        raise InputError(f"{usable}, but entry {column} is {t[column]:g}", sizes_name)
+    is_too_small = y < (0 if allows_zero else SMALLEST)
+    for row, column in np.argwhere(is_too_small | (np.isfinite(y) & (y > _LARGEST))):
         raise InputError(f"{usable}, but row {row} has {y[row, column]:g} at t = {t[column]:.10g}", name)
     y = np.where(np.isfinite(y), y, np.nan)
     distinct, first, group = np.unique(t, return_index=True, return_inverse=True)

@@ -20,7 +20,15 @@ if TYPE_CHECKING:
 
 _FIELD = "model.factory"
 _TASK_KEYWORDS = ("vocab_size", "input_dim", "max_length")
-_OF_OTHER_KINDS = ("model.learn_curvature", "model.function", "model.maximize")
+_OF_OTHER_KINDS = (
+    "model.learn_curvature",
+    "model.function",
+    "model.maximize",
+    "model.pretrained",
+    "model.revision",
+    "model.regularisation",
+    "model.order",
+)
 _GIVEN_TO_THE_FACTORY = [name for name in declared(ModelSettings, "model.") if name not in _OF_OTHER_KINDS]
 
 

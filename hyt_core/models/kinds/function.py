@@ -38,7 +38,6 @@ class Function(ModelKind):
     phrases = MappingProxyType({_FIELD: "{}", "model.options": "options {}"})
     has_curvature = None
     has_epochs = True
-    reads_text = True
     is_opaque = True
 
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
@@ -64,10 +63,11 @@ class Function(ModelKind):
         result = reports.result(returned)
         if task:
             result = TaskFacts(task, settings).added_to(result)
-        if corpus and not corpus.has_tokens:
-            result = replace(result, tokens_used=None, unseen_share=None)
         seconds = {"train_seconds": train_seconds, "trial_seconds": time.perf_counter() - started}
         return replace(result, device=runtime.device, engine=self.name, **seconds)  # type: ignore[arg-type]
+
+    def reads_text(self, task: str | None) -> bool:
+        return True
 
     def source(self, settings: Settings, allowed: Collection[str] | None, stored: Callable[[str], bytes | None]) -> str:
         reference = settings.model.function

@@ -1,7 +1,8 @@
 """`kst`: the Kolmogorov-Arnold transformer as a learner. `hyt_core.models.kst` has its construction."""
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.one_pass import OnePassKind, Predict
+from hyt_core.models.kind import Runtime
+from hyt_core.models.one_pass import Fitted, OnePassKind
 from hyt_core.settings import Cell, InputError, Settings
 from hyt_core.tasks.task import Task
 
@@ -13,12 +14,12 @@ class KolmogorovArnold(OnePassKind):
     description = "the Kolmogorov-Arnold transformer"
     tasks = ("holder",)
 
-    def fit(self, cell: Cell, task: Task) -> Predict:
+    def fit(self, cell: Cell, task: Task, corpus: Corpus | None, runtime: Runtime) -> Fitted:
         from hyt_core.models.kst.regressor import CellRegressor
 
         samples = task.inputs.reshape(len(task.offsets) - 1, -1)  # [rows, n·d]
         model = CellRegressor(samples[task.train], task.targets.values(task.train)[:, 0], cell.settings.task.beta)
-        return lambda rows: model.predict(samples[rows])
+        return Fitted(lambda rows: model.predict(samples[rows]))
 
     def check(self, settings: Settings, corpus: Corpus | None, source: str | None) -> None:
         inputs = settings.task.d * settings.task.n

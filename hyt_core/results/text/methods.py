@@ -84,13 +84,15 @@ def _models(variants: Sequence[Variant]) -> str:
 
 def _model(name: str, variants: Sequence[Variant]) -> str:
     kind = MODELS.named(name)
-    values = _Values([variant for variant in variants if variant.settings.model.kind == name])
+    of_the_kind = [variant for variant in variants if variant.settings.model.kind == name]
+    values = _Values(of_the_kind)
+    described = " or ".join(dict.fromkeys(kind.describe(variant.settings) for variant in of_the_kind))
     if kind.phrases is None:
         own = [one for one in kind.settings if not (kind.has_epochs and one.startswith("train."))]
         details = [f"{setting.rpartition('.')[2]} = {values(setting)}" for setting in own]
     else:
         details = [detail for setting, phrase in kind.phrases.items() for detail in values.if_set(setting, phrase)]
-    return f"{kind.description or name}{_in_brackets(details)}"
+    return f"{described}{_in_brackets(details)}"
 
 
 def _task(values: _Values, variants: Sequence[Variant]) -> str:
@@ -107,7 +109,7 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     if not any(variant.fingerprint for variant in variants):
         return f"The task was {task}{_in_brackets(details)}. The test samples were drawn {resplit}."
     is_graph = values.of("task.kind") == ["distance"]
-    reads_text = all(model_kind(variant.settings).reads_text for variant in variants)
+    reads_text = all(model_kind(variant.settings).reads_text(variant.settings.task.kind) for variant in variants)
     has_tokens = not reads_text or values.of("data.unit") == ["tokens"] or any(kind.has_windows for kind in kinds)
     if has_tokens and not is_graph and values.of("data.source") != ["synthetic"]:
         details += [f"tokenizer {values('data.tokenizer')}", f"at most {values('data.max_length')} tokens a sequence"]
@@ -160,7 +162,9 @@ def _tried(places: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
 def _training(values: _Values) -> str:
     lengths = values.if_set("train.steps", "{} steps")
     if None in values.of("train.steps"):
-        lengths.append(f"{values('train.epochs')} epochs")
+        lengths.append(
+            f"{values('train.epochs')} epochs{''.join(values.if_set('train.min_steps', ' (at least {} steps)'))}"
+        )
     validated = any(values.of("data.source")) and any([*values.of("train.validate"), *values.of("train.patience")])
     details = [
         f"learning rate {values('train.lr')}",

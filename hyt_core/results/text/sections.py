@@ -38,7 +38,7 @@ class Block:
 
 
 def _answer(view: View) -> list[Block]:
-    return [Block(sentences=view.document.answer)]
+    return [Block(sentences=[*view.target_answer, *view.document.answer])]
 
 
 def errors(view: View) -> list[Block]:

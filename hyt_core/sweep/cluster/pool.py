@@ -25,6 +25,7 @@ from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.models.kind import Activity
 from hyt_core.sweep.cluster.jobs import autoscales
 from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
 from hyt_core.sweep.cluster.worker import Worker
@@ -103,6 +104,10 @@ class Pool:
         self._tune.forget_finished_trials()
         self._release_workers(now)
         return ended
+
+    def activities(self) -> dict[WorkItem, Activity | None]:
+        """Return what each running item has last said that it is doing."""
+        return {item: self._trials[item].last_result.get("activity") for item in self.running}
 
     def close(self) -> None:
         """Remove Tune's folders, for a head may run for months. The workers end with this process."""

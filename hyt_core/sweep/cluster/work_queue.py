@@ -55,6 +55,8 @@ class WorkQueue:
             block = trial.cell.tokens, trial.cell.seed
             if not (placement.gpus and takes_a_gpu(trial.cell.settings, is_asked=not placement.shares_with_cpus)):
                 bound["cpu"].append(index)
+            elif model_kind(trial.cell.settings).leaves_cpus_out:
+                bound["cuda"].append(index)
             elif placement.shares_with_cpus and block in begun_on:
                 bound[begun_on[block]].append(index)
             else:

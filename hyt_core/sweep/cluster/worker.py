@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from concurrent import futures
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from hyt_core.models.kind import Runtime
+from hyt_core.models.kind import Activity, Runtime, unwatched
 from hyt_core.sweep.cluster.attempt import attempt, warm_up
 from hyt_core.sweep.cluster.user_process import UserProcess
 from hyt_core.sweep.cluster.work_item import Outcome, WorkItem
@@ -26,6 +27,9 @@ class Worker(tune.Trainable):  # type: ignore[misc]
             sys.path[:0] = [folder for folder in workplace.import_path if folder not in sys.path]
             with suppress(OSError):  # this node may not have it
                 os.chdir(workplace.folder)
+        self._trainer = futures.ThreadPoolExecutor(1)
+        self._activity: Activity | None = None
+        self._shown: Activity | None = None
         first = config["item"].cells[0]
         self._user_process = UserProcess(first) if config["item"].worker.code else None
         if self._user_process is None:
@@ -35,9 +39,20 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         return True
 
     def step(self) -> dict[str, Any]:
-        with suppress(OSError):
-            Path(self.logdir).rmdir()  # Tune would leave one on this node for every trial
-        return {"done": True, "outcome": self._train(self.config.pop("item"))}
+        """Train in a thread, and return when that has ended or has something new to show."""
+        if "item" in self.config:
+            with suppress(OSError):
+                Path(self.logdir).rmdir()  # Tune would leave one on this node for every trial
+            self._activity = self._shown = None
+            self._outcome = self._trainer.submit(self._train, self.config.pop("item"))
+        while futures.wait([self._outcome], timeout=1).not_done:
+            if self._activity != self._shown:
+                self._shown = self._activity
+                return {"done": False, "activity": self._shown}
+        return {"done": True, "outcome": self._outcome.result()}
+
+    def _show(self, activity: Activity | None) -> None:
+        self._activity = activity
 
     def _train(self, item: WorkItem) -> Outcome:
         """Train a work item. An exception becomes failed rows; only a process' death leads to another attempt."""
@@ -46,6 +61,7 @@ class Worker(tune.Trainable):  # type: ignore[misc]
             threads=max(int(item.worker.cpus), 1),
             gpu_share=item.worker.gpus,
             factory_source=item.source and _fetched(item.source),
+            show=unwatched if self._user_process else self._show,
         )
         if self._user_process and self._user_process.has_ended:
             self._user_process = UserProcess(item.cells[0])

@@ -12,7 +12,15 @@ from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.registry import task_kind
 
 _SCORED_ON = ("train.validate", "train.validation_fraction")
-_NOT_A_CHOICE = ("model.kind", "model.factory", "model.function", "train.engine", "train.keep_weights")
+_NOT_A_CHOICE = (
+    "model.kind",
+    "model.factory",
+    "model.function",
+    "model.pretrained",
+    "model.revision",
+    "train.engine",
+    "train.keep_weights",
+)
 
 
 def list_candidates(spec: Spec, settings: Settings) -> list[dict[str, Any]]:
@@ -35,7 +43,7 @@ def _check_tunable(name: str, spec: Spec, settings: Settings) -> None:
         raise InputError("cannot be tuned; put it under vary", field)
     if any(f"{name}.".startswith(f"{axis}.") or axis.startswith(f"{name}.") for axis in spec.vary):
         raise InputError("is also under vary; a setting is either compared or tuned", field)
-    if name == "train.epochs" and settings.train.steps and "train.steps" not in spec.tune:
+    if name in ("train.epochs", "train.min_steps") and settings.train.steps and "train.steps" not in spec.tune:
         raise InputError("has no effect, since train.steps is set", field)
 
 

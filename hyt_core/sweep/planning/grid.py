@@ -39,8 +39,8 @@ def reported_trials(definition: Definition, seeds: Sequence[int], winners: Winne
 def _grid(definition: Definition, seeds: Sequence[int], winners: Winners) -> list[Trial]:
     """List trials in the order of training.
 
-    They go seed by seed, so that whole curves appear early. Within a seed the longest go first, so that the last worker
-    does not finish alone.
+    They go arm by arm, and then seed by seed, so that whole curves appear early. Within a seed the longest go first, so
+    that the last worker does not finish alone.
     """
     candidates = [_candidates(variant, definition.numerics_version) for variant in definition.variants if seeds]
     trials = []
@@ -50,7 +50,8 @@ def _grid(definition: Definition, seeds: Sequence[int], winners: Winners) -> lis
             for candidate, settings, base in candidates[number] if winner is None else [candidates[number][winner]]:
                 cell = Cell(settings=settings, curvature=c, tokens=tokens, seed=seed)
                 trials.append(Trial(trial_id(base, c, tokens, seed), number, cell, candidate, variant.code))
-    return trials
+    arms = [variant.arm for variant in definition.variants]
+    return sorted(trials, key=lambda trial: arms.index(arms[trial.variant]))
 
 
 def _candidates(variant: Variant, numerics_version: int) -> list[tuple[int | None, Settings, str]]:

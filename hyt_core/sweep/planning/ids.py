@@ -24,7 +24,7 @@ _IN_THE_FINGERPRINT = (
     "data.decimal",
     "data.header",
 )
-_NOT_TRAINED = (*_IN_THE_FINGERPRINT, "model.maximize")
+_NOT_TRAINED = (*_IN_THE_FINGERPRINT, "model.maximize", "model.pretrained")  # `model.revision` stands for the last
 
 
 def sweep_id(resolved_spec: dict[str, Any], variants: Sequence[Variant], numerics_version: int) -> str:

@@ -35,6 +35,7 @@ from hyt_core.tasks.prepare import (
     corpus_notices,
     implied_kind,
     resolve_task,
+    task_for_rivals,
     task_of_the_columns,
 )
 from hyt_core.tasks.registry import TASKS, task_kind
@@ -42,7 +43,6 @@ from hyt_core.tasks.splits import with_split_of
 from hyt_core.training import numerics
 
 MAX_HISTORY_ROWS = 4_000_000
-MAX_PARAMETERS = 100_000_000
 MAX_CORPORA = 16
 _OF_VALIDATION = ("train.validate", "train.validation_fraction")
 
@@ -94,7 +94,7 @@ class _Planner:
         self._store = store
         self._access = access
         self._loaded: dict[object, Corpus | None] = {}
-        self._read_text = [kind.reads_text for method in spec.methods() for kind in method.model_kinds()]
+        self._kinds = [kind for method in spec.methods() for kind in method.model_kinds()]
         self._holds_out = any(map(_needs_validation, spec.methods()))
         self._shared_validation = _shared_validation(spec)
         self.variants: dict[tuple[str | None, str], Variant] = {}
@@ -112,6 +112,7 @@ class _Planner:
             kind = model_kind(settings)
             source = MODELS.source(kind.name) or kind.source(settings, self._access.factories, self._store.read_input)
             settings, corpus = self._with_task(settings)
+            settings = kind.resolved(settings, confined=self._access.confined)
             is_curved = kind.is_curved(settings, source)
             asked = self._variant(spec, vary, settings, corpus, source, is_curved=is_curved)
             self.trainings += [Training(spec, candidate, corpus, is_curved) for candidate in asked.candidate_settings()]
@@ -127,21 +128,29 @@ class _Planner:
 
     def _with_task(self, settings: Settings) -> tuple[Settings, Corpus | None]:
         """Choose the task and read its data. Beside a model of text, the default is to predict the source's targets."""
-        is_open = implied_kind(settings) is None and any(self._read_text)
+        is_open = implied_kind(settings) is None and any(kind.reads_text(None) for kind in self._kinds)
         if is_open and settings.data.source is not None:
-            as_text = self._load(settings, keeps_text=True)
-            assert as_text
-            settings = with_values(settings, {"task.kind": task_of_the_columns(as_text.report)})
-        if is_open and settings.task.kind is None and all(self._read_text):
+            settings = with_values(settings, {"task.kind": self._task_of_the_source(settings)})
+        if is_open and settings.task.kind is None and all(kind.is_opaque for kind in self._kinds):
             corpus = None if settings.data.source is None else self._load(settings, keeps_text=True)
             check_task(settings, corpus)
             return settings, corpus
         if is_open and settings.data.source is None:
             raise InputError("is required, since only a function can do without data", "data.source")
-        corpus = self._load(settings, keeps_text=model_kind(settings).reads_text)
+        _check_served(settings)
+        corpus = self._load(settings, keeps_text=model_kind(settings).reads_text(implied_kind(settings)))
         settings = resolve_task(settings, corpus)
         _check_served(settings)
         return settings, corpus
+
+    def _task_of_the_source(self, settings: Settings) -> str | None:
+        """Return the task of the source's own targets. A built-in model of text has no use for any other."""
+        has_a_built_in = any(kind.reads_text(None) and not kind.is_opaque for kind in self._kinds)
+        if has_a_built_in and settings.data.source == "synthetic":
+            return "next_token"
+        as_text = self._load(settings, keeps_text=True)
+        assert as_text
+        return task_for_rivals(as_text.report) if has_a_built_in else task_of_the_columns(as_text.report)
 
     def _load(self, settings: Settings, *, keeps_text: bool) -> Corpus | None:
         """Read each corpus once, however many variants share it."""
@@ -196,8 +205,9 @@ class _Planner:
         for settings in variant.candidate_settings():
             kind.engine(settings, "cuda" if spec.resources.device == "cuda" else "cpu")
             parameters = kind.parameters(settings, corpus) or 0
-            if parameters > MAX_PARAMETERS:
-                raise InputError(f"has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}", "model")
+            if parameters > kind.max_parameters:
+                reason = f"has about {parameters:,} parameters, and the limit is {kind.max_parameters:,}"
+                raise InputError(reason, "model")
             kind.check(settings, corpus, source)
             task.check_size(settings, corpus, variant.token_counts[-1])
         self.notices += kind.notices(settings, corpus, source)
@@ -246,7 +256,7 @@ def _with_defaults(spec: ParsedSpec, vary: dict[str, Any]) -> Settings:
 def _check_served(settings: Settings) -> None:
     """Refuse a task that the model does not serve. One that depends on the source passes until that is read."""
     kind = model_kind(settings)
-    is_undecided = settings.task.kind is None and (settings.data.source is not None or kind.reads_text)
+    is_undecided = settings.task.kind is None and (settings.data.source is not None or kind.is_opaque)
     if kind.tasks is not None and settings.task.kind not in kind.tasks and not is_undecided:
         raise InputError(f"the {kind.name} model needs the {listed(list(kind.tasks), 9, 'or')} task", "task.kind")
 
@@ -295,9 +305,24 @@ def _resolved(spec: ParsedSpec, variants: list[Variant], trainings: list[Trainin
         defaults = {kind.defaults.get(name, declared_default) for kind in kinds}
         if len(defaults) == 1:
             resolved[section][key] = defaults.pop()
+    _pin_revisions(resolved, variants)
     if not any(training.is_curved and "curvatures" not in training.spec.own for training in trainings):
         resolved["curvatures"] = [0.0]
     return {"name": spec.name} | resolved
+
+
+def _pin_revisions(resolved: dict[str, Any], variants: list[Variant]) -> None:
+    """Write into a resolved spec the revision that was found, wherever an arm or the spec has one pretrained model."""
+    found = defaultdict(set)
+    for variant in variants:
+        if variant.settings.model.revision:
+            is_varied = not variant.vary.keys().isdisjoint({"model.pretrained", "model.revision"})
+            found[variant.arm].add(None if is_varied else variant.settings.model.revision)
+    if not found or any(None in revisions or len(revisions) > 1 for revisions in found.values()):
+        return
+    resolved["model"]["revision"] = None
+    for arm, (revision,) in found.items():
+        (resolved["arms"][arm] if arm else resolved).setdefault("model", {})["revision"] = revision
 
 
 def _seeds(spec: Spec) -> list[int]:

@@ -33,26 +33,28 @@ class Training:
         self.spec = spec
         self.is_curved = is_curved
         self.settings = settings
-        self.changed = _changed(settings)
+        own_defaults = model_kind(settings).defaults
+        self.changed = [name for name in _changed(settings) if settings.value(name) != own_defaults.get(name, ...)]
         self._unused_by_the_task = task_kind(settings.task.kind).unused_settings(settings, corpus)
 
     def why_unused(self, name: str) -> str:
         """Say why a setting would change nothing here. The text is empty if it is used."""
         if is_unread(name, self.settings):
             return f"the {self.settings.model.kind} model does not read it"
-        if name == "train.epochs" and self.settings.train.steps:
+        if name in ("train.epochs", "train.min_steps") and self.settings.train.steps:
             return "train.steps is set"
         return self._unused_by_the_task.get(name, "")
 
 
 def is_unread(name: str, settings: Settings) -> bool:
     """Tell whether a setting is one for models, and neither this model nor its task's targets depend on it."""
-    if name in _OF_TOKENS and model_kind(settings).reads_text:
+    kind = model_kind(settings)
+    if name in _OF_TOKENS and kind.reads_text(settings.task.kind) and not kind.reads(name):
         counts_tokens = settings.data.unit == "tokens" or task_kind(settings.task.kind).has_windows
         return name == "data.vocabulary" or not counts_tokens
     is_for_models = name.startswith(("model.", "train.")) and name not in _FOR_EVERY_MODEL
     shapes_the_targets = settings.task.kind is not None and name in task_kind(settings.task.kind).target_settings
-    return is_for_models and not (shapes_the_targets or model_kind(settings).reads(name))
+    return is_for_models and not (shapes_the_targets or kind.reads(name))
 
 
 def without_unread(settings: Settings) -> Settings:

@@ -16,6 +16,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from hyt_core.analysis.formatting import counted
+from hyt_core.models.kind import Activity
 from hyt_core.store.records import Workplace
 from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
 from hyt_core.sweep.cluster.work_queue import Group, WorkQueue
@@ -87,6 +88,7 @@ class _RunningTrial(NamedTuple):
 class Allocator:
     def __init__(self, capacity: Capacity, clock: Callable[[], float] = time.monotonic) -> None:
         self.capacity = capacity
+        self.activities: dict[WorkItem, Activity | None] = {}
         self._clock = clock
         self._last_count = clock()
         self._lock = threading.Lock()
@@ -150,6 +152,12 @@ class Allocator:
         """Count the sweep's work items that are on a worker."""
         with self._lock:
             return sum(trial.share is share and item in self._on_workers for item, trial in self._running.items())
+
+    def activity(self, share: SweepShare) -> Activity | None:
+        """Return the longest piece of work that one of the sweep's trials is showing."""
+        with self._lock:
+            found = [self.activities.get(item) for item, trial in self._running.items() if trial.share is share]
+        return max(filter(None, found), key=lambda activity: (activity.total, activity.done), default=None)
 
     def waiting_for(self, share: SweepShare) -> str | None:
         """Say why a sweep has no trial running."""

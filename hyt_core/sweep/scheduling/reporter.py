@@ -7,6 +7,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
+from hyt_core.models.kind import Activity
 from hyt_core.store import NoSuchSweep, Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Heartbeat, Progress, State
 from hyt_core.sweep.scheduling.ledger import Ledger
@@ -39,6 +40,7 @@ class Reporter(logging.Handler):
         self.trouble: StoreError | None = None
         self.seconds_left: float | None = None
         self.waiting_for: str | None = None
+        self.activity: Activity | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         self._lines.extend(self.format(record).splitlines())
@@ -122,6 +124,7 @@ class Reporter(logging.Handler):
             error=error,
             error_field=error_field,
             waiting_for=self.waiting_for,
+            activity=self.activity,
             seconds_left=self.seconds_left,
             warnings=self._ledger.warnings,
         )

@@ -94,6 +94,7 @@ class Scheduler:
                 self._last_step = time.monotonic()
                 if self._last_step - last_look > 2:
                     allocator.capacity = pool.capacity()
+                    allocator.activities = pool.activities()
                     last_look = self._last_step
         finally:
             pool.close()

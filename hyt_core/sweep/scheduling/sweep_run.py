@@ -163,6 +163,7 @@ class SweepRun(threading.Thread):
         workers = self._allocator.workers(self._share)
         now = time.monotonic()
         self._reporter.waiting_for = self._allocator.waiting_for(self._share)
+        self._reporter.activity = self._allocator.activity(self._share)
         self._reporter.seconds_left = self._clock.seconds_left(workers or work.slots("cpu") + work.slots("cuda"))
         if workers or work.placement.slots(capacity):
             self._last_fit = now

@@ -14,6 +14,7 @@ from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.settings.errors import quoted
 from hyt_core.tasks.kind import CategoricalKind
+from hyt_core.tasks.metrics import ACCURACY_PARTS, MACRO_F1, Metric
 from hyt_core.tasks.objectives import with_classes
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
@@ -30,7 +31,7 @@ class Classify(CategoricalKind):
 
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
         assert corpus is not None and corpus.classes is not None
-        task = replace(self.corpus_task(settings, corpus, tokens, seed), pooled=True)
+        task = replace(self.corpus_task(settings, corpus, tokens, seed), pooled=True, class_names=corpus.names)
         return with_classes(task, corpus.classes, len(corpus.report.classes))
 
     def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
@@ -51,6 +52,9 @@ class Classify(CategoricalKind):
         if max(counts.values()) == 1:
             reason = f"every row has its own value of {column!r}, so no test label could be learned"
             raise InputError(reason, "data.columns.label")
+
+    def metrics(self) -> list[Metric]:
+        return [*super().metrics(), *map(MACRO_F1.metric, ACCURACY_PARTS)]
 
     def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:
         return np.asarray(corpus.classes != UNLABELLED)

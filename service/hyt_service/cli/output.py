@@ -71,7 +71,7 @@ def print_results(view: "View") -> None:
     from hyt_core.results.text.sections import Block
 
     document = view.document
-    print_sentences(document.answer)
+    print_sentences([*view.target_answer, *document.answer])
     blocks = [] if view.table else sections.errors(view)
     if any(len(one.tokens) > 1 for one in view.series):
         blocks.append(Block(rows=tables.fit_rows(document.fits, view.metric)))

@@ -16,6 +16,7 @@ from hyt_core.models.hyt.cohort.model import BatchedPredictor, take_rows
 from hyt_core.models.hyt.cohort.operations import Operations
 from hyt_core.models.hyt.cohort.tables import Table
 from hyt_core.settings import Settings
+from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
@@ -99,10 +100,11 @@ class Cohort:
         return losses.T.cpu().double().numpy()
 
     @torch.no_grad()
-    def evaluate(self, member: int, rows: Rows, clean: bool) -> dict[str, float]:
+    def evaluate(self, member: int, rows: Rows, clean: bool) -> Sums:
         task = self._tasks[member]
         own = slice(member, member + 1)
-        sums = defaultdict(list)
+        sums = Sums()
+        on_the_device = defaultdict(list)
         budget = _NUMBERS_AT_ONCE[self._losses.device.type]
         for batch in self._held_out_batches(task, rows, budget):
             predictor, features = self._forward(self._inputs(batch, own), batch, own)
@@ -110,9 +112,12 @@ class Cohort:
             targets = self._data.target_values(batch.targets, None if clean else self._data.noise_scales[own])[0, real]
             at_once = max(budget // max(task.outputs, 1), 1)
             for some, wanted in zip(features[:, real].split(at_once, 1), targets.split(at_once), strict=True):
-                for name, total in self._objective.sums(predictor.read_out(some)[0], wanted).items():
-                    sums[name].append(total)
-        return {name: torch.stack(totals).double().sum().item() for name, totals in sums.items()}
+                outputs = predictor.read_out(some)[0]
+                sums.add_classes(task, outputs, wanted)
+                for name, total in self._objective.sums(outputs, wanted).items():
+                    on_the_device[name].append(total)
+        sums.add({name: torch.stack(totals).double().sum() for name, totals in on_the_device.items()})
+        return sums
 
     @torch.no_grad()
     def model(self, member: int) -> Predictor:
@@ -227,7 +232,7 @@ class Member:
         """For a cohort of one."""
         return steps_until_diverged(self.cohort.train([batches])[0])
 
-    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> Sums:
         return self.cohort.evaluate(self.number, rows, clean)
 
     def model(self, rows: Rows | None = None) -> Predictor:

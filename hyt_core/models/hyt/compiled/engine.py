@@ -1,7 +1,6 @@
 """The compiled engine: it runs the body and the head on a packed batch, and steps Adam."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,6 +20,7 @@ from hyt_core.models.hyt.compiled.residual import Matrix
 from hyt_core.models.hyt.definition import Block, HyT
 from hyt_core.settings import Settings
 from hyt_core.tasks.metrics import RMSE
+from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.engine import steps_until_diverged
@@ -62,13 +62,15 @@ class CompiledEngine:
         with np.errstate(all="ignore"):
             return steps_until_diverged(map(self._step, batches))
 
-    def evaluate(self, rows: Rows, *, clean: bool = False) -> dict[str, float]:
-        totals: dict[str, float] = defaultdict(float)
+    def evaluate(self, rows: Rows, *, clean: bool = False) -> Sums:
+        totals = Sums()
         weights = {name: self._weights[name].read() for name in self._read_whole}
         with np.errstate(all="ignore"):
             for packed in self._packer.for_evaluation(rows):
-                for name, total in self._run(packed, weights, learn=False, clean=clean).sums.items():
-                    totals[name] += total
+                scored = self._run(packed, weights, learn=False, clean=clean)
+                totals.add(scored.sums)
+                for odds, targets in scored.classified:
+                    totals.add_classes(self._task, odds, targets)
         return totals
 
     @torch.no_grad()

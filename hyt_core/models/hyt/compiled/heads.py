@@ -37,6 +37,7 @@ class BatchTargets:
 @dataclass
 class Scored:
     sums: dict[str, float]  # by measure, the loss first
+    classified: list[tuple[Matrix, NDArray[Any]]] = field(default_factory=list)  # rows' odds, and their classes
     d_input: Matrix | None = None  # the rest are gradients of the mean loss, if they were asked for
     d_weights: Weights = field(default_factory=dict)
     d_log_curvature: float = 0.0
@@ -125,15 +126,18 @@ class LogitsHead(_ReadOutHead):
         readout = np.pad(weights["readout"], ((0, bias.shape[1] - len(weights["readout"])), (0, 0)))
         d_features, d_readout, d_bias = np.empty_like(features), np.zeros_like(readout), np.zeros_like(bias)
         sums, step = np.zeros(3), max(_LOGITS_AT_ONCE // len(readout), _FEWEST_ROWS)
+        classified = []
         for chunk in (slice(start, start + step) for start in range(0, len(classes), step)):
             logits = features[:, chunk].T @ readout.T
             sums += losses.cross_entropy(logits, bias, classes[chunk], learn / len(classes), d_bias)
             if learn:
                 d_features[:, chunk] = (logits @ readout).T
                 d_readout += logits.T @ features[:, chunk].T
+            elif self._pooled:
+                classified.append((logits, targets[chunk]))
         by_measure = dict(zip((LOSS.name, ERROR.name, RMSE.name), sums.tolist(), strict=True))
         d_weights = {"readout": d_readout[: len(weights["readout"])], "bias": d_bias}
-        return Scored(by_measure, d_features, d_weights) if learn else Scored(by_measure)
+        return Scored(by_measure, d_input=d_features, d_weights=d_weights) if learn else Scored(by_measure, classified)
 
 
 class RegressionHead(_ReadOutHead):

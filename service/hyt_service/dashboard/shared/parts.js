@@ -16,7 +16,7 @@ export function State({ sweep: { state, trials } }) {
     : html`<span class="state failed">every trial diverged</span>`;
 }
 
-export function Progress({ sweep: { trials, seconds_left, waiting_for, state } }) {
+export function Progress({ sweep: { trials, seconds_left, waiting_for, activity, state } }) {
   const done = trials.ok + trials.diverged;
   const kinds = [state !== "succeeded" && "diverged", "failed", "reused"].filter((kind) => trials[kind]);
   const parts = [
@@ -24,9 +24,12 @@ export function Progress({ sweep: { trials, seconds_left, waiting_for, state } }
     ...kinds.map((k) => `${whole(trials[k])} ${k}`),
   ];
   if (waiting_for) parts.push(`waiting for ${waiting_for}`);
+  else if (activity) parts.push(activity.what);
   else if (seconds_left != null) parts.push(`about ${duration(seconds_left)} left`);
   const bar = html`<progress max=${trials.total} value=${done} aria-label="Trials finished" />`;
-  return html`<span class="progress">${done < trials.total && bar} ${parts.join(", ")}</span>`;
+  const inner =
+    activity?.total > 0 && html`<progress max=${activity.total} value=${activity.done} aria-label=${activity.what} />`;
+  return html`<span class="progress">${done < trials.total && bar} ${parts.join(", ")} ${inner}</span>`;
 }
 
 /** `options` are [value, label] pairs. */

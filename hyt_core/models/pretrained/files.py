@@ -1,0 +1,129 @@
+"""Find a pretrained model's files, on the Hugging Face hub or in a folder, and pin their revision.
+
+Planning fetches only the small configuration files. The weights are fetched by the workers that need them.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from hyt_core.data.hub import HUB_ID
+from hyt_core.data.sources import find_path
+from hyt_core.settings import InputError
+from hyt_core.settings.errors import quoted
+from hyt_core.settings.paths import data_dir
+
+FIELD = "model.pretrained"
+
+_CONFIGURATION = [
+    "config*.json",
+    "modules.json",
+    "sentence_*_config.json",
+    "tokenizer_config.json",
+    "[0-9]_*/config.json",
+]
+_TOKENIZER = [
+    "tokenizer*",
+    "vocab.*",
+    "merges.txt",
+    "*.codes",
+    "s*.model",
+    "special_tokens_map.json",
+    "added_tokens.json",
+]
+_SAFETENSORS = ["model*.safetensors*", "[0-9]_*/model.safetensors"]
+_OLDER_WEIGHTS = ["pytorch_model*.bin*"]  # torch reads these as bare tensors
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str  # on the hub, or a folder's absolute path
+    revision: str  # the hub's commit, or a hash of the folder's files
+
+    def configuration(self) -> Path:
+        """Return a folder that has at least the configuration."""
+        folder = Path(self.name)
+        return folder if folder.is_absolute() else _download(self.name, self.revision, _CONFIGURATION)
+
+    def whole(self) -> Path:
+        """Return a folder that has the tokenizer and the weights too."""
+        if Path(self.name).is_absolute():
+            return Path(pin(self.name, self.revision, confined=False).name)
+        folder = _download(self.name, self.revision, [*_CONFIGURATION, *_TOKENIZER, *_SAFETENSORS])
+        return folder if any(folder.glob(_SAFETENSORS[0])) else _download(self.name, self.revision, _OLDER_WEIGHTS)
+
+
+def pin(name: str, revision: str | None, *, confined: bool) -> Pretrained:
+    """Find a model, and its exact revision. With `confined`, a folder must lie in the data directory."""
+    is_a_hub_id = re.fullmatch(rf"{HUB_ID}(/{HUB_ID})?", name)
+    if is_a_hub_id and ((confined and data_dir() is None) or not find_path(name, FIELD, confined=confined).is_dir()):
+        return Pretrained(name, _commit(name, revision or "main"))
+    folder = find_path(name, FIELD, confined=confined)
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{quoted(name, 200)} is no name on the hub, and no folder with a config.json", FIELD)
+    patterns = [*_CONFIGURATION, *_TOKENIZER, *_SAFETENSORS, *_OLDER_WEIGHTS]
+    files = sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})
+    for file in files:
+        find_path(str(file), FIELD, confined=confined)  # a link in the folder may lead out of it
+    hashes = [(str(file.relative_to(folder)), _file_hash(file, file.stat().st_ctime_ns)) for file in files]
+    found = hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:40]
+    if revision not in (None, found):
+        raise InputError(f"the files in {quoted(name, 200)} have the revision {found}, and not this", "model.revision")
+    return Pretrained(str(folder), found)
+
+
+def read_json(path: Path, absent: Any) -> Any:
+    """Read a configuration file. `absent` stands in if there is none, and gives the type that it must hold."""
+    try:
+        content = json.loads(path.read_bytes()) if path.exists() else absent
+    except (OSError, ValueError) as error:
+        raise InputError(f"its {path.name} cannot be read: {error}", FIELD) from None
+    if not isinstance(content, type(absent)):
+        raise InputError(f"its {path.name} does not hold a {type(absent).__name__}", FIELD)
+    return content
+
+
+@lru_cache(256)
+def _file_hash(path: Path, changed_at: int) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"its {path.name} cannot be read: {error.strerror}", FIELD) from None
+
+
+def _commit(name: str, revision: str) -> str:
+    """Return the commit that this machine has for a branch or a tag, or else the hub's. So ids stay as they were."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if not re.fullmatch(rf"{HUB_ID}(/{HUB_ID}){{0,4}}", revision):
+        raise InputError(f"must be a branch, a tag or a commit, got {quoted(revision)}", "model.revision")
+    cached = None if "--" in name or ".." in name else try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(cached).parent.name if isinstance(cached, str) else _download(name, revision, _CONFIGURATION).name
+
+
+class _NoBar(tqdm):  # type: ignore[type-arg]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options["disable"] = True
+        super().__init__(*arguments, **options)
+
+
+def _download(name: str, revision: str, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=_NoBar))
+    except Exception as error:  # the library has many kinds, and passes on those of its HTTP client
+        cause = str(error.__cause__ or error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise InputError(
+            f"{name} is no folder here, and its revision {revision} could not be fetched from the Hugging Face hub "
+            f"({cause.rstrip('.')}). Check the name, and for a private model HF_TOKEN. Without a network, run "
+            f"`hf download {name} --local-dir FOLDER` elsewhere, and give that folder's path",
+            FIELD,
+        ) from None
