@@ -19,6 +19,7 @@ from hyt_core.results.answer import answer
 from hyt_core.results.imported.columns import Parts
 from hyt_core.results.ranking import least_data
 from hyt_core.settings import InputError
+from hyt_core.tasks.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -116,15 +117,19 @@ def fits_document(
 
 def forecasts_document(series: Sequence[Series], at: Sequence[float] = (), target: float | None = None) -> Forecasts:
     """Forecast every curve, by default at 2, 4 and 8 times each curve's largest t."""
-    metric = series[0].metric
+    check_target(series[0].metric, target)
+    forecasts = [_forecast(one, tuple(at), target) for one in series]
+    needed = {one: found.tokens_needed for one, found in zip(series, forecasts, strict=True) if found.tokens_needed}
+    return Forecasts(forecasts, series[0].unit.name, [] if target is None else least_data(needed, target))
+
+
+def check_target(metric: Metric, target: float | None) -> None:
+    """Refuse a target that is on another scale than the score."""
     if metric.ceiling and target is not None and target >= metric.ceiling:
         advice = f"; for {target:g}%, write {target / 100:g}" if metric.ceiling < target < 100 else ""
         raise InputError(f"must be below {metric.ceiling:g}, the highest {metric.noun}{advice}", "target")
     if metric.ceiling == 100 and target is not None and target <= 1:
         raise InputError(f"{metric.name} is a percentage here; for {target:.0%}, write {100 * target:g}", "target")
-    forecasts = [_forecast(one, tuple(at), target) for one in series]
-    needed = {one: found.tokens_needed for one, found in zip(series, forecasts, strict=True) if found.tokens_needed}
-    return Forecasts(forecasts, series[0].unit.name, [] if target is None else least_data(needed, target))
 
 
 @lru_cache(256)

@@ -9,6 +9,7 @@ trials/<trial id>.json     one finished trial, with a checksum: the record that 
 weights/<trial id>/model.safetensors
 inputs/<digest>            corpora and custom models' source, so that the scheduler needs nothing but the store
 uploads/<id>/<file>         an uploaded file, and in uploads/<id>.json the name that it came with
+specs/<sweep id>.yaml      a spec that `hyt compare` wrote, for its user to change
 claims/                    who is adding a sweep, or pruning, at this moment
 sweeps/<id>/               the record files of `records`, spec.json, driver.log and the Parquet tables
 """
@@ -164,6 +165,12 @@ class Store:
         self.check()
         self.write(definition.id, "spec.json", json.dumps(definition.spec, indent=2).encode())
         self._write_part(definition.id, "sweep.json", definition)
+
+    def write_spec(self, sweep_id: str, text: str) -> str:
+        """Keep a spec for its user, whether or not it is run. Returns where it is."""
+        self.check()
+        self.write_file(f"specs/{sweep_id}.yaml", text.encode())
+        return self.files.locate(f"specs/{sweep_id}.yaml")
 
     def write_request(self, sweep_id: str, request: RunRequest) -> None:
         self._write_part(sweep_id, "request.json", request)

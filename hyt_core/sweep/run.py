@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.supervisor import Supervisor
 
 SpecSource = Mapping[str, Any] | str | os.PathLike[str]
+Watcher = Callable[[Status], list[str]]  # gives lines to print above the progress bar
 
 
 def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, progress: bool = True) -> Sweep:
@@ -39,7 +40,11 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
     a Ray of its own. A bad spec raises `InputError`. Failed trials do not raise: check the result's `state`. After a
     `KeyboardInterrupt`, the same call carries on.
     """
-    opened, plan = plan_sweep(spec, store)
+    return follow_sweep(*plan_sweep(spec, store), progress=progress)
+
+
+def follow_sweep(opened: Store, plan: Plan, *, progress: bool = True, watch: Watcher | None = None) -> Sweep:
+    """Submit a planned sweep, and wait for its end."""
     address = given_address()
 
     def admit() -> None:
@@ -48,7 +53,7 @@ def run_sweep(spec: SpecSource, store: str | os.PathLike[str] | None = None, *, 
             placements(plan.definition, capacity)
 
     sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
-    with _Bar(plan, disable=not progress) as bar:
+    with _Bar(plan, watch, disable=not progress) as bar:
         _follow(opened, sweep_id, address, bar)
     sweep = Sweep(opened, sweep_id)
     if progress and sweep.status.trials.failed:
@@ -166,7 +171,8 @@ def _described(activity: Activity) -> str:
 class _Bar:
     """A progress bar on a terminal; in a log, a line now and then."""
 
-    def __init__(self, plan: Plan, *, disable: bool) -> None:
+    def __init__(self, plan: Plan, watch: Watcher | None, *, disable: bool) -> None:
+        self._watch = watch
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._disabled = disable
         self._last = (0.0, "")
@@ -183,6 +189,8 @@ class _Bar:
         self._bar.close()
 
     def show(self, status: Status) -> None:
+        for line in self._watch(status) if self._watch else ():
+            tqdm.write(line, file=sys.stderr)
         done = status.trials.total - status.trials.pending
         note = str(status.state)
         if status.waiting_for:

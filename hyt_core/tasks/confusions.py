@@ -46,7 +46,7 @@ def worst_classes(true: Classes, predicted: Classes, names: Sequence[str]) -> li
             rows=int(rows[number]),
             wrong=int(wrong[number]),
             error=float(errors[number]),
-            mistaken_for=names[mistakes.argmax()],
+            mistaken_for=names[int(mistakes.argmax())],
             mistaken_rows=int(mistakes.max()),
         )
         found.append(worst)

@@ -10,6 +10,7 @@ from importlib import metadata
 from hyt_core.settings import InputError
 from hyt_service.cli.commands import (
     archive,
+    compare,
     construct,
     data,
     demo,
@@ -28,7 +29,23 @@ from hyt_service.presets import PRESETS
 
 __all__ = ["job_main", "main"]
 
-_COMMANDS = (demo, run, serve, ray, list_command, show, report, fit, data, archive, prune, theory, construct, doctor)
+_COMMANDS = (
+    demo,
+    compare,
+    run,
+    serve,
+    ray,
+    list_command,
+    show,
+    report,
+    fit,
+    data,
+    archive,
+    prune,
+    theory,
+    construct,
+    doctor,
+)
 _ABOUT = "Sample-complexity sweeps of the hyperbolic transformer HyT: how fast does test error fall with data?"
 _EXITS = "Exit codes: 0 success, 1 trials missing or Ray or the store out of reach, 2 bad input."
 

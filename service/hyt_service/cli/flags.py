@@ -1,10 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from hyt_core.readers.numbers import parse_number
+from hyt_core.settings import InputError
 from hyt_core.settings.trial import declared
 from hyt_service.cli.output import tell
 
@@ -104,11 +106,13 @@ def warn_of_unused(arguments: argparse.Namespace, names: Iterable[str], where: s
             tell(f"Warning: --{name.replace('_', '-')} has no effect {where}.")
 
 
-def add_settings(parser: argparse.ArgumentParser, cls: type, leave_out: tuple[str, ...] = ()) -> None:
-    """A flag for each field of a settings dataclass; `given_settings` collects them."""
+def add_settings(
+    parser: "argparse._ActionsContainer", cls: type, leave_out: tuple[str, ...] = (), renamed: Mapping[str, str] = {}
+) -> None:
+    """Add a flag for each field of a settings dataclass, by its last name or by `renamed`. See `given_settings`."""
     for name, item in declared(cls).items():
         if name not in leave_out:
-            short = name.rpartition(".")[2]
+            short = renamed.get(name, name.rpartition(".")[2])
             default = "" if item.default is None else f" Default {item.default}."
             text = (item.metadata["description"] + default).replace("%", "%%")
             parser.add_argument(
@@ -123,6 +127,28 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
             *parents, key = name.split(".")[1:]
             (nested.setdefault(parents[0], {}) if parents else nested)[key] = value
     return nested
+
+
+def given_data(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the `data` of a spec, from a command's sources and flags."""
+    given = {"source": arguments.sources if len(arguments.sources) > 1 else arguments.sources[0]}
+    given |= given_settings(arguments)
+    if "header" in given:
+        given["header"] = {"true": True, "false": False}.get(given["header"].lower(), given["header"])
+    return given
+
+
+@contextmanager
+def naming_the_flag(arguments: argparse.Namespace, renamed: Mapping[str, str] = {}) -> Iterator[None]:
+    """Add to an error about a setting of the data which flag sets that."""
+    try:
+        yield
+    except InputError as error:
+        name = (error.field or "").removeprefix("data.")
+        if f"setting.{name}" not in arguments:
+            raise
+        flag = renamed.get(name, name.rpartition(".")[2]).replace("_", "-")
+        raise InputError(f"{error.reason} (here, with flags such as --{flag})", error.field) from error
 
 
 def positive(text: str) -> float:

@@ -50,9 +50,13 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def print_sentences(sentences: Iterable[str]) -> None:
-    width = min(shutil.get_terminal_size((120, 0)).columns, 120)
     for sentence in sentences:
-        print(textwrap.fill(_harmless(sentence), width, subsequent_indent="    "))
+        print(wrapped(sentence))
+
+
+def wrapped(sentence: str) -> str:
+    width = min(shutil.get_terminal_size((120, 0)).columns, 120)
+    return textwrap.fill(_harmless(sentence), width, subsequent_indent="    ")
 
 
 def print_blocks(blocks: Iterable["Block"]) -> None:

@@ -1,4 +1,4 @@
-"""Read a spec from YAML or JSON."""
+"""Read a spec from YAML or JSON, and write one as YAML."""
 
 import re
 from pathlib import Path
@@ -42,6 +42,28 @@ class _Loader(yaml.SafeLoader):
 
 for _tag in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes lists on one line, and leaves 0.01 unquoted although a spec's loader holds it as text."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [rule for rule in rules if not rule[0].endswith(":float")]
+        for first, rules in yaml.SafeDumper.yaml_implicit_resolvers.items()
+    }
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
+_Dumper.add_representer(
+    float, lambda dumper, number: dumper.represent_data(int(number) if number.is_integer() else repr(number))
+)
+
+
+def spec_as_yaml(spec: object) -> str:
+    return yaml.dump(spec, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def read_spec_file(path: Path) -> object:

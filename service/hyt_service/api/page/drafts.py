@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import yaml
 from fastapi import APIRouter, Depends, Response
 
 from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
@@ -21,9 +20,11 @@ from hyt_core.settings.trial import OPTION, declared, with_values
 from hyt_core.store.records import definition_of
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.planning.spec.values import parse_section
+from hyt_core.sweep.planning.spec.files import spec_as_yaml
+from hyt_core.sweep.planning.spec.values import known_keys, parse_section
 from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.prepare import inspect_source
+from hyt_service import rivals
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response
 from hyt_service.api.routes.sweeps import Existing, spec_in_body
@@ -35,30 +36,12 @@ Draft = Annotated[Any, Depends(spec_in_body)]
 _ROWS, _COLUMNS, _LETTERS = 5, 30, 120  # of a preview
 
 
-class _Dumper(yaml.SafeDumper):
-    """Writes lists on one line, and leaves 0.01 unquoted although a spec's loader holds it as text."""
-
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [rule for rule in rules if not rule[0].endswith(":float")]
-        for first, rules in yaml.SafeDumper.yaml_implicit_resolvers.items()
-    }
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-_Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
-_Dumper.add_representer(
-    float, lambda dumper, number: dumper.represent_data(int(number) if number.is_integer() else repr(number))
-)
-
-
 @router.post("/draft")
 def read_draft(draft: Draft) -> Response:
     """A spec in JSON or YAML, whether or not it is sound, as data and as YAML, with remarks on its fields."""
     if not isinstance(draft, Mapping):
         raise InputError("a spec is a mapping of keys to values")
-    text = yaml.dump(draft, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    text = spec_as_yaml(draft)
     try:
         return json_response({"spec": draft, "yaml": text, "lists": _lists(draft)} | _of_its_models(draft))
     except (AttributeError, ValueError) as error:  # such as a set, or binary data
@@ -102,6 +85,18 @@ def preview_data(service: Service, draft: Draft) -> Response:
     summary += f"Token counts may go from {as_count(found.min_tokens)} to {as_count(found.max_tokens)}, "
     summary += f"and examples up to {found.train_rows:,}."
     return json_response({"columns": columns, "rows": rows, "parts": found.columns, "summary": summary})
+
+
+@router.post("/rivals")
+@lanes.files
+def get_rivals(service: Service, draft: Draft) -> Response:
+    """The spec that `hyt compare` would write for a draft's data, with every arm that it could have."""
+    given = known_keys(Spec, draft, "")
+    data = known_keys(DataSettings, given.get("data"), "data")
+    asked = parse_section(TaskSettings, given.get("task"), "task").kind
+    task = rivals.task_of(data, asked if asked in rivals.TASKS else None, service.store, service.access)
+    spec = rivals.with_sizes(rivals.spec_for(data, task, list(rivals.arms_of(task))), service.store, service.access)
+    return json_response({"spec": spec, "usual_arms": rivals.usual_arms(task), "metric": rivals.metric_of(task)})
 
 
 def _lists(draft: Mapping[str, Any]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from hyt_core.analysis.units import Unit
 from hyt_core.models.registry import MODELS
 from hyt_core.results.charts.chart import Chart, Mark, Panel, Style, Trace
 from hyt_core.results.charts.encoding import COLOURS
+from hyt_core.results.mistakes import mistakes
 from hyt_core.results.stored import StoredSweep
 from hyt_core.results.text.failures import failure_details
 from hyt_core.settings import InputError
@@ -91,7 +92,7 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
     read = {name: value for name, value in settings.items() if not is_unread(name, variant.settings)}
     scores = {metric.label: row[metric.name] for metric in sweep.metrics.metrics if metric.name in row}
     told = {*map(column_name, settings), *(metric.name for metric in sweep.metrics.metrics), "status", "error"}
-    told |= {"traceback", "output", "score_names"}
+    told |= {"traceback", "output", "score_names", "worst_classes"}
     facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
     has_embeddings = MODELS.named(row["model_kind"]).has_embeddings
     has_picture = row["status"] == "ok" and has_embeddings and sweep.store.has_weights(trial_id)
@@ -102,6 +103,7 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
             "details": textwrap.dedent("\n".join(failure_details(row.get("traceback"), row.get("output")))),
             "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(read, 10)},
             "history": _history(sweep, trial_id, sweep.metrics.named(None)),
+            "worst_classes": mistakes(sweep, trial_id).rows() if "worst_classes" in row else [],
             "has_picture": bool(has_picture and row["train_keep_weights"]),
         }
     )

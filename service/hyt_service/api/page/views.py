@@ -4,7 +4,9 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from hyt_core.results.documents import check_target
 from hyt_core.results.text.sections import section
+from hyt_core.tasks.registry import all_metrics
 from hyt_service.api import lanes
 from hyt_service.api.context import json_response
 from hyt_service.api.page.overview import overview
@@ -29,6 +31,8 @@ def get_section(name: Section, asked: Viewed) -> Response:
 
 
 @router.get("/question")
-async def check_question(at: At = None, target: Target = None) -> Response:
+async def check_question(at: At = None, target: Target = None, metric: str | None = None) -> Response:
     """Checks a forecast's numbers before they go into the address, so that a fault is shown beside its field."""
+    if metric in all_metrics():
+        check_target(all_metrics()[metric], target)
     return json_response({"at": at, "target": target})

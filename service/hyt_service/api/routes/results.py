@@ -14,6 +14,7 @@ from hyt_core.results import documents
 from hyt_core.results.charts.chart import Band, Look, Width
 from hyt_core.results.charts.drawing import Format, default_width, render
 from hyt_core.results.charts.figures import FigureKind, figure
+from hyt_core.results.mistakes import Mistakes, mistakes
 from hyt_core.results.report import html_report
 from hyt_core.results.text.latex import latex_table
 from hyt_core.results.text.methods import methods_paragraph
@@ -99,6 +100,13 @@ def get_methods(sweep: Results, metric: MetricName = None) -> str:
 def get_tuning(sweep: Results) -> Response:
     """For each curve and t, the candidates of `tune` with their wins and validation scores. Empty if untuned."""
     return json_response(documents.Tuning(View((sweep,)).choices(), sweep.definition.unit))
+
+
+@router.get("/worst-classes", response_model=Mistakes)
+@lanes.analyses
+def get_worst_classes(sweep: Results, trial_id: str | None = None) -> Response:
+    """The classes that one trial gets wrong most. By default, a trial of the best curve at the largest t."""
+    return json_response(mistakes(sweep, trial_id))
 
 
 @router.get("/forecast", response_model=documents.Forecasts)

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
+from hyt_core.settings import DataSettings, Settings, TaskSettings
 from hyt_service.cli import flags, output
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _MOST_CLASSES = 100
 def add_commands(commands: flags.Commands) -> None:
     data = commands.add_parser("data", help="Look at a data source.").add_subparsers(metavar="COMMAND", required=True)
     parser = flags.add_command(data, "inspect", inspect, store=True)
-    parser.add_argument("source", nargs="+", help="as a spec's data.source")
+    parser.add_argument("sources", nargs="+", metavar="source", help="as a spec's data.source")
     parser.add_argument("--task", help="the task to count usable rows for; the default follows the source")
     flags.add_settings(parser, DataSettings, leave_out=("source",))
 
@@ -33,19 +33,10 @@ def inspect(arguments: argparse.Namespace) -> int:
     from hyt_core.sweep.planning.spec.values import parse_section
     from hyt_core.tasks.prepare import inspect_source
 
-    source = arguments.source if len(arguments.source) > 1 else arguments.source[0]
-    given = flags.given_settings(arguments) | {"source": source}
-    if "header" in given:
-        given["header"] = {"true": True, "false": False}.get(given["header"].lower(), given["header"])
-    data = parse_section(DataSettings, given, "data")
+    data = parse_section(DataSettings, flags.given_data(arguments), "data")
     settings = Settings(data=data, task=parse_section(TaskSettings, {"kind": arguments.task}, "task"))
-    try:
+    with flags.naming_the_flag(arguments):
         found = inspect_source(settings, SourceAccess(uploads=with_uploads(Store(arguments.store))))
-    except InputError as error:
-        if f"setting.{(error.field or '').removeprefix('data.')}" not in arguments:
-            raise
-        flag = str(error.field).rpartition(".")[2].replace("_", "-")
-        raise InputError(f"{error.reason} (here, with flags such as --{flag})", error.field) from error
     if arguments.json:
         output.print_json(found)
         return 0

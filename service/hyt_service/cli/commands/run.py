@@ -16,6 +16,7 @@ from hyt_service.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
     from hyt_core.results.stored import StoredSweep
+    from hyt_core.sweep.run import Watcher
 
 Printer = Callable[["StoredSweep", argparse.Namespace], None]
 
@@ -35,13 +36,14 @@ def add_commands(commands: flags.Commands) -> None:
     add_run_flags(parser)
 
 
-def add_run_flags(parser: argparse.ArgumentParser) -> None:
+def add_run_flags(parser: argparse.ArgumentParser, *, has_a_source: bool = False) -> None:
     flags.add_common(parser, run, store=True, json=True)
     parser.add_argument("--dry-run", action="store_true", help="only check the spec and estimate its cost")
     flags.add_metric(parser)
     changes = parser.add_argument_group("changes to the spec")
     for flag, key in _SHORTCUTS.items():
-        changes.add_argument(f"--{flag}", help=key)
+        if not (has_a_source and flag == "source"):
+            changes.add_argument(f"--{flag}", help=key)
     changes.add_argument("--curvatures", nargs="+", metavar="C")
     sizes = changes.add_mutually_exclusive_group()
     sizes.add_argument("--token-counts", nargs="+", metavar="T", help="counts, or all")
@@ -53,15 +55,22 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
+    from hyt_core.sweep.planning.spec.files import read_spec_file
+
+    given = arguments.spec
+    spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+    return run_spec(with_changes(spec, arguments), arguments, printer)
+
+
+def run_spec(spec: Any, arguments: argparse.Namespace, printer: Printer, watch: "Watcher | None" = None) -> int:
     from hyt_core.analysis.sweep_metrics import names_its_scores, sweep_metrics
     from hyt_core.results.charts.chart import Look
     from hyt_core.results.charts.drawing import render
     from hyt_core.results.charts.figures import figure
     from hyt_core.results.stored import StoredSweep
     from hyt_core.store import Store
-    from hyt_core.sweep.run import plan_sweep, run_sweep
+    from hyt_core.sweep.run import follow_sweep, plan_sweep
 
-    spec = _spec(arguments)
     if arguments.metric:  # refuse a wrong one before any training, if it can be known by then
         variants = plan_sweep(spec, arguments.store)[1].definition.variants
         if not any(map(names_its_scores, variants)):
@@ -71,7 +80,7 @@ def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sweep_id = run_sweep(spec, arguments.store).id
+        sweep_id = follow_sweep(*plan_sweep(spec, arguments.store), watch=watch).id
     except KeyboardInterrupt:
         tell("Interrupted. Finished trials are kept, and the same command carries on.")
         return 1
@@ -110,7 +119,7 @@ def requested_changes(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the values that the flags set, by their keys in the spec."""
     from hyt_core.sweep.planning.spec.files import parse_spec_text
 
-    changes = {key: getattr(arguments, flag) for flag, key in _SHORTCUTS.items()}
+    changes = {key: getattr(arguments, flag, None) for flag, key in _SHORTCUTS.items()}
     for axis in ("curvatures", "token_counts", "train_sizes", "seeds"):
         values = getattr(arguments, axis)
         changes[axis] = values[0] if values and len(values) == 1 else values
@@ -123,11 +132,8 @@ def requested_changes(arguments: argparse.Namespace) -> dict[str, Any]:
     return changes
 
 
-def _spec(arguments: argparse.Namespace) -> Any:
-    from hyt_core.sweep.planning.spec.files import read_spec_file
-
-    given = arguments.spec
-    spec: Any = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
+def with_changes(spec: Any, arguments: argparse.Namespace) -> Any:
+    """Write the flags' values into a spec, and return it."""
     changes = requested_changes(arguments)
     for key, value in changes.items():
         axis = re.fullmatch(r"((?:arms\..+\.)?(?:vary|tune))\.(.+)", key)  # whose own name has dots

@@ -5,6 +5,7 @@ import { useAction, useLoaded, useSettled } from "../shared/hooks.js";
 import { Table, Trouble } from "../shared/parts.js";
 import { html } from "../vendor/htm-preact.js";
 import { valueAt } from "./draft.js";
+import { Rivals } from "./rivals.js";
 
 const PARTS = ["text", "label", "target", "question", "passage", "answer", "group", "from_node", "to_node", "weight"];
 const OF_A_FILE = ["columns", "test_source", "header", "separator", "encoding", "decimal", "answers"];
@@ -79,5 +80,6 @@ function Preview({ draft, name }) {
       ${data && html`<${Table} label="First rows" header=${data.columns.map(picker)} rows=${data.rows} />`}
       <${Trouble} error=${error ?? read?.problem} />
       <p class="quiet" role="status">${error ? "" : read ? read.summary : "Reading…"}</p>
+      <${Rivals} data=${howToRead(draft.spec)} task=${draft.spec.task} name=${name} />
     </div>`;
 }

@@ -9,7 +9,7 @@ import { Chart } from "./chart.js";
 import { ChartChoices, ChartOptions, Legend } from "./controls.js";
 import { Downloads } from "./downloads.js";
 import { Heading } from "./heading.js";
-import { narrowed, OF_THE_CHART, OF_THE_NUMBERS, queryOf } from "./query.js";
+import { narrowed, OF_THE_ANSWER, OF_THE_CHART, queryOf } from "./query.js";
 import { Sections } from "./sections.js";
 import { openCell, TrialDialog } from "./trial.js";
 
@@ -77,8 +77,8 @@ function whyEmpty({ chart, has_values, has_diverged, metric }, sweeps) {
 }
 
 function Answer({ overview, shown, version }) {
-  const hasMore = overview.chart && overview.comparable.length > 0;
-  const whole = useLoaded(hasMore ? `page/sections/answer?${narrowed(shown, OF_THE_NUMBERS)}` : null, version);
+  const hasMore = overview.chart && (overview.comparable.length > 0 || new URLSearchParams(shown).has("target"));
+  const whole = useLoaded(hasMore ? `page/sections/answer?${narrowed(shown, OF_THE_ANSWER)}` : null, version);
   const [isUnfolded, setUnfolded] = useState(false);
   const sentences = whole.current?.[0].sentences ?? overview.answer;
   const groups = Object.entries(overview.warnings);

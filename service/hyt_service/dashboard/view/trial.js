@@ -2,7 +2,7 @@
 
 import { changeView } from "../shared/address.js";
 import { useLoaded } from "../shared/hooks.js";
-import { Choice, Folded, Picture, Trouble } from "../shared/parts.js";
+import { Choice, Folded, Picture, Table, Trouble } from "../shared/parts.js";
 import { html, useLayoutEffect, useRef } from "../vendor/htm-preact.js";
 import { Chart } from "./chart.js";
 import { Swatch } from "./marks.js";
@@ -43,6 +43,7 @@ function Trial({ sweep, id }) {
     <${Folded} key=${heading} summary=${heading} startsOpen=${heading !== "Settings"}>
       <dl>${Object.entries(found).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
     <//>`;
+  const [header, ...worst] = trial.worst_classes;
   const embeddings = `sweeps/${sweep}/plot.svg?kind=embeddings&width=page&trial_id=${id}`;
   return html`
     <${Trouble} error=${trial.status !== "ok" && `This trial ${trial.status}: ${trial.error ?? "no cause was recorded"}`} />
@@ -55,6 +56,7 @@ function Trial({ sweep, id }) {
         ${trial.history.panels[0].traces.map((one) => html`<span class="chip"><${Swatch} style=${one.style} /> ${one.label}</span>`)}
       </div>`
     }
+    ${worst.length > 0 && html`<h3>Classes that it gets wrong most</h3><${Table} label="Worst classes" header=${header} rows=${worst} />`}
     ${trial.has_picture && html`<h3>Embeddings</h3><${Picture} path=${embeddings} alt="The trial's embeddings" />`}
     ${Object.entries(trial.facts)
       .filter(([, found]) => Object.keys(found).length)

@@ -1,0 +1,171 @@
+"""Write the spec that compares the built-in methods on someone's data. `hyt compare` and the dashboard both use it."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hyt_core.analysis.units import Unit
+from hyt_core.data.loading import load_corpus
+from hyt_core.data.sources import SourceAccess
+from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings, TrainSettings
+from hyt_core.settings.errors import quoted, suggest
+from hyt_core.store import Store
+from hyt_core.store.uploads import with_uploads
+from hyt_core.sweep.planning.plan import Access, make_plan
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.sweep.planning.spec.values import parse_section
+from hyt_core.tasks.metrics import ACCURACY, Metric
+from hyt_core.tasks.prepare import implied_kind, task_for_rivals
+from hyt_core.tasks.registry import task_kind
+
+Mappings = dict[str, Any]
+
+SIZES = 6  # each is twice the one before
+_FEWEST_SIZES = 3
+_ON_REQUEST = ("finetune",)  # it takes hours without a GPU
+_MOST_TOKENS = 320_000
+_OF_TOKENS = ("tokenizer", "max_length", "vocabulary")  # which a model of text refuses
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Contest:
+    """The methods for one task, the cheapest first, and how much data they get."""
+
+    arms: Mappings
+    data: Mappings = field(default_factory=dict)
+    unit: str = "examples"
+    most_examples: int = 16_000
+
+
+_HYT_ON_TEXT: Mappings = {
+    "model": {"dim": 32, "heads": 4, "head_dim": 8, "hidden": 64, "norm": "layer"},
+    "train": {"epochs": 10, "batch_size": 32, "optimizer": "adamw", "weight_decay": 0.3, "schedule": "linear"},
+    "tune": {"train.lr": [0.003, 0.01, 0.03, 0.1]},
+}
+_NGRAMS = {"model": {"kind": "ngrams"}}
+_LABELLED = _Contest(
+    arms={
+        "ngrams": _NGRAMS,
+        "frozen": {"model": {"kind": "frozen"}, "curvatures": [0]},
+        "hyt": _HYT_ON_TEXT,
+        "finetune": {"model": {"kind": "finetune"}},
+    }
+)
+_HYT_ON_TOKENS = _HYT_ON_TEXT | {"train": _HYT_ON_TEXT["train"] | {"epochs": 4}}
+_WINDOWS: Mappings = {"data": {"vocabulary": 2048, "max_length": 64}, "unit": "tokens"}
+_CONTESTS = {
+    "classify": _LABELLED,
+    "regress": _LABELLED,
+    "next_token": _Contest(arms={"ngrams": _NGRAMS, "hyt": _HYT_ON_TOKENS}, **_WINDOWS),
+    "masked": _Contest(arms={"hyt": _HYT_ON_TOKENS}, **_WINDOWS),
+    "distance": _Contest(
+        arms={
+            "hyt": {
+                "model": {"dim": 6, "init_scale": 0.02},
+                "train": {"steps": 600, "batch_size": 256, "weight_decay": 0, "schedule": "linear"},
+                "tune": {"train.lr": [0.003, 0.01, 0.03, 0.1, 0.3]},
+            }
+        }
+    ),
+}
+_OTHERWISE = _Contest(arms={"hyt": _HYT_ON_TEXT}, data={"max_length": 256}, most_examples=4000)
+
+TASKS = tuple(_CONTESTS)
+
+
+def task_of(data: Mapping[str, Any], asked: str | None, store: Store, access: Access) -> str:
+    """Return the task that was asked for, or else the one that the source's columns suggest."""
+    settings = Settings(data=parse_section(DataSettings, data, "data"), task=TaskSettings(kind=asked))
+    if settings.data.source == "synthetic":
+        return task_kind(asked or "next_token").name
+    named = implied_kind(settings)
+    if named:
+        return task_kind(named).name
+    as_text = SourceAccess(confined=access.confined, uploads=with_uploads(store), keeps_text=True)
+    return task_for_rivals(load_corpus(settings.data, as_text).report)
+
+
+def arms_of(task: str) -> Mappings:
+    return _CONTESTS.get(task, _OTHERWISE).arms
+
+
+def usual_arms(task: str) -> list[str]:
+    return [name for name in arms_of(task) if name not in _ON_REQUEST]
+
+
+def metric_of(task: str) -> Metric:
+    """Return the metric of the answer, and of a target."""
+    return ACCURACY.metric("test") if task == "classify" else task_kind(task).metrics()[0]
+
+
+def spec_for(data: Mapping[str, Any], task: str, names: Sequence[str] | None = None) -> Mappings:
+    """Return the spec, but for its sizes. It always holds out a validation set, so all choices of arms share trials."""
+    contest = _CONTESTS.get(task, _OTHERWISE)
+    for name in names or ():
+        if name not in contest.arms:
+            raise InputError(f"{quoted(name)} is no arm for the {task} task; {suggest(name, contest.arms)}", "arms")
+    own_split = {} if data.get("test_source") else {"resplit": True}  # so that the intervals cover the test set's luck
+    spec: Mappings = {
+        "data": {**data} | {key: value for key, value in (contest.data | own_split).items() if key not in data},
+        "task": {"kind": task},
+        "train": {"validate": True},
+        "arms": {name: arm for name, arm in contest.arms.items() if name in (names or usual_arms(task))},
+        "curvatures": [0, 10 if task == "distance" else 1],
+        "seeds": 5,
+    }
+    if "hyt" not in spec["arms"]:
+        del spec["curvatures"]
+    return copy.deepcopy(spec)
+
+
+def with_sizes(spec: Mappings, store: Store, access: Access) -> Mappings:
+    """Give a spec doubling sizes that end near the whole training pool, unless it has sizes already.
+
+    Of a large source only a part is used, and the held-out sets shrink with it.
+    """
+    if spec.keys() & {"train_sizes", "token_counts"}:
+        return spec
+    task = spec["task"]["kind"]
+    contest = _CONTESTS.get(task, _OTHERWISE)
+    unit = spec["data"].get("unit", contest.unit)
+    key = "token_counts" if unit == "tokens" else "train_sizes"
+    cheapest = next(iter(contest.arms))
+    whole = {name: spec[name] for name in ("data", "task", "seeds")} | {"arms": {cheapest: contest.arms[cheapest]}}
+    if contest is _LABELLED and unit != "tokens":
+        whole["data"] = {name: value for name, value in spec["data"].items() if name not in _OF_TOKENS}
+    whole["train"] = {name: value for name, value in spec["train"].items() if name.startswith("validat")}
+    plan = make_plan(parse_spec(whole | {key: "all"}), store, access)
+    (corpus,) = plan.corpora.values()
+    shortest, pool = plan.definition.variants[0].token_range or (1, 1)
+
+    classes = len(corpus.report.classes) if task == "classify" else 1
+    smallest, largest = {
+        "tokens": (shortest, _MOST_TOKENS),
+        "examples": (max(classes, 8), contest.most_examples),
+        "examples_per_class": (1, max(contest.most_examples // classes, 2**SIZES)),
+    }[unit]
+    halved = [_two_digits(min(pool, largest)) // 2**halvings for halvings in range(SIZES)]
+    sizes = [size for place, size in enumerate(halved) if size >= smallest or place < _FEWEST_SIZES]
+    if sizes[-1] < shortest:
+        left = f"leaves {pool:,} {Unit(unit).plural} to train on once the test and validation sets are held out"
+        raise InputError(f"{left}, which is too few for a curve", "data.source")
+    if pool > 2 * largest:
+        spec = _holding_out_less(spec, largest / pool)
+    return spec | {key: sorted(sizes)}
+
+
+def _holding_out_less(spec: Mappings, share: float) -> Mappings:
+    """Scale the usual shares of the held-out sets, unless the spec has its own."""
+    data = dict(spec["data"])
+    train = dict(spec["train"])
+    if not data.get("test_source"):
+        data.setdefault("test_fraction", float(f"{share * DataSettings.test_fraction:.2g}"))
+    train.setdefault("validation_fraction", float(f"{share * TrainSettings.validation_fraction:.2g}"))
+    return spec | {"data": data, "train": train}
+
+
+def _two_digits(count: int) -> int:
+    """Round down to two significant digits."""
+    step: int = 10 ** max(len(str(count)) - 2, 0)
+    return count // step * step
