@@ -1,7 +1,8 @@
 """The answer in a few sentences: how well the task was learned, how fast error falls, and what curvature changed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from hyt_core.analysis.comparisons import WHOLE_CURVES, Comparison
 from hyt_core.analysis.curves import Series
@@ -53,7 +54,8 @@ def metric_name(metric: Metric) -> str:
     return name if metric.label == metric.name else name[0].lower() + name[1:]
 
 
-def learned(series: Sequence[Series]) -> str:
+def learned(series: Sequence[Series], name: Callable[[Series], str] = attrgetter("label")) -> str:
+    """Say which curve ends best, and how that compares with its baseline."""
     metric = series[0].metric
     lasts = [(one, one.last_point) for one in series if one.last_point]
     ranked = [(one, point) for one, point in lasts if not point.diverged] or lasts  # survivors would flatter a curve
@@ -64,7 +66,7 @@ def learned(series: Sequence[Series]) -> str:
     among = f"{len(ranked)} curves"
     if len(ranked) < len(lasts):
         among += " that end without divergence"
-    who = f"{best.label}, {rank} of {among}," if len(ranked) > 1 else best.label if len(series) > 1 else "The curve"
+    who = f"{name(best)}, {rank} of {among}," if len(ranked) > 1 else name(best) if len(series) > 1 else "The curve"
     value = metric.with_unit(f"{point.mean:.4g}")
     reached = f"{who} ends with {metric_name(metric)} {value} at t = {best.unit.of(point.tokens)}"
     if point.n < len(best.seeds):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from hyt_core.analysis.comparisons import Comparison, compare
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.formatting import as_factor, with_range
+from hyt_core.analysis.formatting import as_factor, listed, with_range
 from hyt_core.analysis.sentences import crossing_sentences
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded
 from hyt_core.results.answer import MOST_NAMED, learned, metric_name, named
@@ -26,10 +26,10 @@ def least_data(needed: Mapping[Series, TokensNeeded], target: float) -> list[str
     amount = f"fewest {best.unit.plural}" if best.unit.is_ours else "least data"
     is_tied = needed[others[0]].tokens == least.tokens
     needs = "no more than any other" if is_tied else f"the {amount}"
-    sentences = [f"To reach {goal}, {best.label} needs {needs}: {_continuing(least.summary)}"]
+    sentences = [f"To reach {goal}, {_name(best)} needs {needs}: {_continuing(least.summary)}"]
     if len(others) <= MOST_NAMED:
         sentences += [_need(one, needed[one]) for one in others]
-    close = [one.label for one in others if _may_need_as_little(needed[one], least)]
+    close = [_name(one) for one in others if _may_need_as_little(needed[one], least)]
     if close:
         sentences.append(f"The intervals do not rule out that {named(close)} could need as little.")
     return sentences
@@ -37,13 +37,13 @@ def least_data(needed: Mapping[Series, TokensNeeded], target: float) -> list[str
 
 def _need(one: Series, found: TokensNeeded) -> str:
     if found.tokens is None:
-        return f"{one.label} is not forecast to reach it."
+        return f"{_name(one)} is not forecast to reach it."
     if found.outcome == "forecast":
         amount = with_range(found.tokens, found.low, found.high, one.unit.plural, digits=2)
-        return f"{one.label} needs about {amount}, by forecast."
+        return f"{_name(one)} needs about {amount}, by forecast."
     if found.tokens == found.reached_at and found.low is None:
-        return f"{one.label} has reached it at t = {one.unit.of(found.tokens)}."
-    return f"{one.label} needs about {with_range(found.tokens, found.low, found.high, one.unit.plural)}."
+        return f"{_name(one)} has reached it at t = {one.unit.of(found.tokens)}."
+    return f"{_name(one)} needs about {with_range(found.tokens, found.low, found.high, one.unit.plural)}."
 
 
 def standings(series: Sequence[Series]) -> list[str]:
@@ -53,7 +53,7 @@ def standings(series: Sequence[Series]) -> list[str]:
         return []
     worst_first = sorted(measured, key=_last_error, reverse=True)
     best = worst_first[-1]
-    sentences = [learned(measured)]
+    sentences = [learned(measured, _name)]
     crossed = []
     for place, worse in enumerate(worst_first):
         rest = worst_first[place:]
@@ -61,7 +61,7 @@ def standings(series: Sequence[Series]) -> list[str]:
             if better is best or better.vary == worse.vary:
                 sentences += _saving(better, worse, found)
             if better.vary != worse.vary:
-                crossed += crossing_sentences(found.crossings, better.label, worse.label, better.unit)
+                crossed += crossing_sentences(found.crossings, _name(better), _name(worse), better.unit)
     return sentences + crossed
 
 
@@ -77,7 +77,9 @@ def _saving(better: Series, worse: Series, found: Comparison) -> list[str]:
     factor = as_factor(saved.estimate, saved.low, saved.high)
     is_unclear = found.log_data_multiplier and not found.log_data_multiplier.sign
     doubt = ", which is no clear difference" if is_unclear else ""
-    return [f"{worse.label} needs {factor} as much data as {better.label} for the same {better.metric.noun}{doubt}."]
+    if better.vary == worse.vary and better.tuned:
+        doubt += f", with only {listed(list(better.tuned))} tuned"
+    return [f"{_name(worse)} needs {factor} as much data as {_name(better)} for the same {better.metric.noun}{doubt}."]
 
 
 def _last_error(one: Series) -> float:
@@ -88,6 +90,12 @@ def _last_error(one: Series) -> float:
 def _may_need_as_little(found: TokensNeeded, least: TokensNeeded) -> bool:
     can_reach_it = found.tokens is not None or found.low is not None
     return can_reach_it and (found.low or 0) < (least.high or math.inf)
+
+
+def _name(one: Series) -> str:
+    """Name a curve as the subject of a sentence: "hyt (c = 1)"."""
+    first, _, rest = one.label.rpartition(", c = ")
+    return f"{first} (c = {rest})" if first and one.has_curvature else one.label
 
 
 def _continuing(sentence: str) -> str:

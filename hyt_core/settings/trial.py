@@ -90,7 +90,9 @@ class ModelSettings(Checked):
     head_dim: int = setting(1, "s: size of a head.", ge=1, le=256)
     hidden: int = setting(4, "r: hidden units of the feed-forward layer.", ge=1, le=8192)
     depth: int = setting(1, "Number of blocks.", ge=1, le=48)
-    positions: Literal["sinusoidal", "learned"] = setting("sinusoidal", "Learned positions start as the sinusoids.")
+    positions: Literal["sinusoidal", "learned", "none"] = setting(
+        "sinusoidal", "Learned positions start as the sinusoids. With none, a text is a bag of tokens."
+    )
     init_scale: float = setting(0.5, "Initial norm of embedding rows and of positions.", gt=0, le=100)
     truncate: float | None = setting(None, "M′: clamp each coordinate of the tangent output to ±M′.", gt=0)
     factory: str | None = setting(None, "custom: package.module:function that builds the torch module.")

@@ -40,8 +40,16 @@ class _Contest:
 
 _HYT_ON_TEXT: Mappings = {
     "model": {"dim": 32, "heads": 4, "head_dim": 8, "hidden": 64, "norm": "layer"},
-    "train": {"epochs": 10, "batch_size": 32, "optimizer": "adamw", "weight_decay": 0.3, "schedule": "linear"},
-    "tune": {"train.lr": [0.003, 0.01, 0.03, 0.1]},
+    "train": {
+        "epochs": 5,
+        "min_steps": 250,
+        "batch_size": 32,
+        "optimizer": "adamw",
+        "weight_decay": 0.3,
+        "schedule": "linear",
+    },
+    # Curvature damps the sinusoids, which looks like a saving unless the flat model may drop them.
+    "tune": {"train.lr": [0.003, 0.01, 0.03], "model.positions": ["sinusoidal", "none"]},
 }
 _NGRAMS = {"model": {"kind": "ngrams"}}
 _LABELLED = _Contest(
@@ -52,7 +60,11 @@ _LABELLED = _Contest(
         "finetune": {"model": {"kind": "finetune"}},
     }
 )
-_HYT_ON_TOKENS = _HYT_ON_TEXT | {"train": _HYT_ON_TEXT["train"] | {"epochs": 4}}
+_HYT_ON_TOKENS: Mappings = {
+    "model": _HYT_ON_TEXT["model"] | {"positions": "learned"},
+    "train": _HYT_ON_TEXT["train"] | {"epochs": 3, "min_steps": 100},
+    "tune": {"train.lr": [0.01, 0.03]},
+}
 _WINDOWS: Mappings = {"data": {"vocabulary": 2048, "max_length": 64}, "unit": "tokens"}
 _CONTESTS = {
     "classify": _LABELLED,

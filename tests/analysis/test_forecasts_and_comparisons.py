@@ -36,7 +36,7 @@ def test_tokens_needed_inverts_the_forecast_and_says_never_only_below_a_proven_f
     needed = tokens_needed(sample, 0.48)
     assert forecast(T, Y, needed.tokens).value == pytest.approx([0.48], rel=1e-3)
     assert needed.low < needed.tokens < needed.high
-    assert (tokens_needed(sample, 0.62).outcome, tokens_needed(sample, 0.62).tokens) == ("reached", 80_000)
+    assert (tokens_needed(sample, 0.62).outcome, tokens_needed(sample, 0.62).reached_at) == ("reached", 80_000)
     assert tokens_needed(sample, 0.3).outcome == "never"
     pure = complete_sample(T, noisy((T / T[0]) ** -0.2, 5, 0.003, np.random.RandomState(0)))
     assert tokens_needed(pure, 1e-9).outcome == "unknown"

@@ -9,6 +9,7 @@ from hyt_core.store import Store
 from tests.dashboard.browser import look, press
 from tests.filling import run_here
 from tests.functions.specs import model, spec
+from tests.models.labelled import write_labelled
 
 
 def test_arms_are_an_axis_and_any_curve_can_be_the_reference(page, service):
@@ -19,12 +20,40 @@ def test_arms_are_an_axis_and_any_curve_can_be_the_reference(page, service):
     expect(page.locator(".x-label")).to_have_text("Training examples t")
     page.get_by_label("Examples to reach Test accuracy of").fill("0.96")
     press(page, "Ask")
-    expect(page.get_by_text("<b>slow</b>: Already reached at t = 800 examples.")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"<b>slow</b>: About 6\d\d examples .* measured range"))).to_be_visible()
+    expect(page.locator("#answer")).to_contain_text("To reach test accuracy 0.96, fast, model.options.speed = 4 needs")
     look(page, "arms")
     page.get_by_label("Compare with").select_option("fast, model.options.speed = 2")
     expect(page.locator("#answer")).to_contain_text("<b>slow</b> against fast, model.options.speed = 2")
     page.get_by_label("arm = fast").uncheck()
     expect(page.locator(".point > *")).to_have_count(5)
+
+
+def test_an_upload_starts_a_comparison_that_shows_its_answer_and_a_trial_s_worst_classes(page, service, tmp_path):
+    page.goto(f"{service.url}/#/new")
+    page.get_by_label("Upload your data").set_input_files(write_labelled(tmp_path / "intents.csv"))
+    rivals = page.locator("#rivals")
+    expect(rivals).to_contain_text("The task is regress")
+    page.get_by_label("Part of label").select_option("label")
+    expect(rivals).to_contain_text("The task is classify, with 10 to 170 examples")
+    expect(rivals.get_by_label("finetune")).not_to_be_checked()
+    for arm in ("frozen", "hyt"):
+        rivals.get_by_label(arm).uncheck()
+    rivals.get_by_label("Target: Test accuracy").fill("60")
+    press(page, "Compare methods")
+    expect(rivals.get_by_role("alert")).to_contain_text("for 60%, write 0.6")
+    look(page, "rivals")
+    rivals.get_by_label("Target: Test accuracy").fill("0.6")
+    page.keyboard.press("Enter")
+    page.wait_for_url(re.compile("sweeps/.*target=0.6"))
+
+    started = service.status(re.search(r"sweeps/(\w+)", page.url)[1])
+    sweep = run_here(Store(service.store), started["spec"] | {"seeds": 2})
+    assert (started["name"], list(started["spec"]["arms"])) == ("compare intents.csv", ["ngrams"])
+    page.goto(f"{service.url}/#/sweeps/{sweep.id}?target=0.6&cell={sweep.id}_0_0_170")
+    expect(page.locator("#answer")).to_contain_text("To reach test accuracy 0.6: about")
+    expect(page.get_by_label("Worst classes").get_by_role("cell").first).to_have_text(sweep.worst_classes().label[0])
+    look(page, "worst-classes")
 
 
 def test_a_failed_trial_shows_its_traceback(page, service):

@@ -10,6 +10,8 @@ import pytest
 
 from hyt_core import load_sweep
 from tests.functions.specs import model, spec
+from tests.models.encoders import tiny_encoder
+from tests.models.labelled import write_labelled
 from tests.programs import BIN, Hyt, Service, client_settings
 from tests.support import ROOT
 
@@ -53,6 +55,17 @@ def test_the_guide_s_sample_gives_a_tuned_curve_whose_scores_are_those_of_a_call
 def test_the_examples_run(example, exponents, service):
     _, sweep = run_script(service, f"examples/own_training/{example}.py")
     assert sweep.fits.exponent.between(*exponents).all(), sweep.fits.exponent
+
+
+def test_compare_runs_the_built_in_methods(service, tmp_path):
+    source = write_labelled(tmp_path / "intents.csv")
+    flags = ["--label", "label", "--tokenizer", "bytes", "--seeds", 2, "--train-sizes", 20, 60, 160, "--target", 0.5]
+    changes = [f"model.pretrained={tiny_encoder()}", "train.min_steps=20", "train.lr=0.03", "model.positions=none"]
+    flags += [part for change in changes for part in ("--set", change)]
+    document = Hyt("compare", source, *flags, "--store", service.store, "--json").result()
+    assert document["answer"][0].startswith("To reach test accuracy 0.5, ngrams needs the fewest examples")
+    assert [fit["label"] for fit in document["fits"]] == ["ngrams", "frozen, c = 0", "hyt, c = 0", "hyt, c = 1"]
+    assert load_sweep(document["id"], service.store).trials.test_macro_f1.notna().sum() == 24
 
 
 def test_the_three_ways_in_give_the_same_sweep(service, tmp_path):

@@ -64,7 +64,7 @@ def test_a_target_is_a_score(sweep, store, capsys):
     assert main(["show", sweep.id, "--store", store.uri, "--json", "--target", "0.985"]) == 0
     document = json.loads(capsys.readouterr().out)
     slow, fast = (one["tokens_needed"] for one in document["forecasts"])
-    assert (slow["outcome"], slow["rmse"], fast["outcome"], fast["tokens"]) == ("forecast", 0.985, "reached", 1600)
+    assert (slow["outcome"], slow["rmse"], fast["outcome"], fast["reached_at"]) == ("forecast", 0.985, "reached", 1600)
     assert slow["low"] < 0.015**-2 < slow["high"]
     assert document["answer"][0].startswith("fast, the best of 2 curves, ends with test accuracy 0.98")
     http = client_without_ray(store)
@@ -78,7 +78,8 @@ def test_a_percentage_has_the_same_exponent_and_perfect_runs_reach_a_target(stor
     with pytest.raises(InputError, match="for 95%, write 95"):
         percent.forecast(target=0.95)
     perfect = run_here(store, spec(lambda train_size, seed: {"test_accuracy": min(train_size / 400, 1)}))
-    assert tuple(perfect.forecast(target=0.99).iloc[0][["outcome", "needed"]]) == ("reached", 400)
+    found = perfect.forecast(target=0.99).iloc[0]
+    assert (found.outcome, 300 < found.needed < 400) == ("reached", True)
 
 
 def test_a_table_s_target_is_the_score_that_it_holds(tmp_path, capsys):

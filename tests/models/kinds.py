@@ -11,6 +11,7 @@ from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.tasks.registry import TASKS
 from tests.filling import plan_of
+from tests.models.encoders import tiny_encoder
 
 PLUG_IN = "tests.models.neighbours"
 
@@ -26,6 +27,7 @@ _SMALL = {
     "train.epochs": 2,
     "train.batch_size": 32,
     "train.lr": 0.02,
+    "train.min_steps": 0,
 }
 
 
@@ -52,6 +54,8 @@ def write_sources(folder, tokenizer):
 def small_spec(kind, task_part, changes=(), **grid):
     """`changes` are by dotted name."""
     own = {name: value for name, value in _SMALL.items() if KINDS[kind].reads(name)}
+    if KINDS[kind].reads("model.pretrained"):
+        own["model.pretrained"] = tiny_encoder()
     spec = {"token_counts": [400], "seeds": 1, "curvatures": [1 if KINDS[kind].has_curvature else 0]}
     for name, value in ({"model.kind": kind} | own | task_part | dict(changes)).items():
         *sections, key = name.split(".")
@@ -60,6 +64,10 @@ def small_spec(kind, task_part, changes=(), **grid):
             place = place.setdefault(section, {})
         place[key] = value
     return spec | grid
+
+
+def simplest_task(kind):
+    return "holder" if "holder" in (KINDS[kind].tasks or ["holder"]) else "regress"
 
 
 def planned(spec):

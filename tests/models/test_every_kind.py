@@ -16,7 +16,7 @@ from hyt_core.store.tables import DERIVED_FROM
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import TASKS, task_kind
 from tests.filling import fill
-from tests.models.kinds import KINDS, SERVED, WITH_THE_TASK_S_SCORES, planned, small_spec, trained
+from tests.models.kinds import KINDS, SERVED, WITH_THE_TASK_S_SCORES, planned, simplest_task, small_spec, trained
 
 pytestmark = pytest.mark.usefixtures("listed", "small_test_sets")
 
@@ -51,19 +51,19 @@ def test_its_estimates_are_near_what_a_trial_then_has(kind, task, tasks):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_test_targets_have_no_say_in_training(kind, tasks, monkeypatch):
-    _, cells, corpus, runtime = planned(small_spec(kind, tasks["holder"]))
+    _, cells, corpus, runtime = planned(small_spec(kind, tasks[simplest_task(kind)]))
     (honest,) = trained(cells, corpus, runtime)
     built = build_task(cells[0].settings, corpus, cells[0].tokens, cells[0].seed)
     built.targets.table[built.test] += 5
-    monkeypatch.setattr(task_kind("holder"), "build", lambda *_: built)
+    monkeypatch.setattr(task_kind(simplest_task(kind)), "build", lambda *_: built)
     (shifted,) = trained(cells, corpus, runtime)
     assert shifted.scores["train_rmse"] == honest.scores["train_rmse"]
-    assert shifted.scores["test_rmse"] > honest.scores["test_rmse"] + 3
+    assert shifted.scores["test_rmse"] > honest.scores["test_rmse"] + 3 * built.unit
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_has_a_curve_for_each_curvature_or_one_at_zero(kind, tasks):
-    definition, *_ = planned(small_spec(kind, tasks["holder"], curvatures=[0.5, 2]))
+    definition, *_ = planned(small_spec(kind, tasks[simplest_task(kind)], curvatures=[0.5, 2]))
     warned = any(notice.startswith("curvatures has no effect") for notice in definition.notices)
     expected = ([0.5, 2], False) if KINDS[kind].has_curvature else ([0], True)
     assert (definition.variants[0].curvatures, warned) == expected
@@ -74,10 +74,10 @@ def test_its_stored_spec_is_the_same_sweep_and_it_has_a_methods_paragraph(kind, 
     def train(cell, corpus):
         return trained([cell], corpus, runtime)[0]
 
-    definition, *_, runtime = planned(small_spec(kind, tasks["holder"]))
+    definition, *_, runtime = planned(small_spec(kind, tasks[simplest_task(kind)]))
     sweep = fill(Store(tmp_path), definition.spec, train)
     assert (sweep.id, sweep.state, set(sweep.trials.model_kind)) == (definition.id, "succeeded", {kind})
-    assert f"We trained {KINDS[kind].description}" in sweep.methods()
+    assert f"We trained {KINDS[kind].describe(definition.variants[0].settings)}" in sweep.methods()
 
 
 @pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.reads("train.keep_weights")])
@@ -86,7 +86,11 @@ def test_kept_weights_give_the_trial_s_test_score(kind, tasks):
     (result,) = trained([cell], corpus, runtime)
     model = KINDS[kind].load(result.weights, cell, runtime.factory_source, lambda: corpus)
     rows = build_task(cell.settings, corpus, cell.tokens, cell.seed).test
-    predicted = model.predict([corpus.ids[corpus.offsets[row] : corpus.offsets[row + 1]] for row in rows])
+    if KINDS[kind].reads_text("regress"):
+        inputs = list(zip(corpus.texts("question", rows), corpus.texts("passage", rows), strict=True))
+    else:
+        inputs = [corpus.ids[corpus.offsets[row] : corpus.offsets[row + 1]] for row in rows]
+    predicted = model.predict(inputs)
     assert np.sqrt(np.mean((predicted - corpus.targets[rows]) ** 2)) == pytest.approx(result.scores["test_rmse"], 1e-4)
 
 

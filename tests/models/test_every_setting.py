@@ -8,7 +8,7 @@ from hyt_core import InputError
 from hyt_core.models.registry import model_kind
 from hyt_core.settings.trial import declared
 from hyt_core.tasks.registry import TASKS
-from tests.models.kinds import KINDS, SERVED, own_options, planned, small_spec, trained
+from tests.models.kinds import KINDS, SERVED, own_options, planned, simplest_task, small_spec, trained
 
 pytestmark = pytest.mark.usefixtures("listed", "small_test_sets")
 
@@ -49,6 +49,10 @@ OF_THE_MODEL = {
     "model.factory": "absent:build",
     "model.function": "absent:train",
     "model.maximize": ["rmse"],
+    "model.pretrained": "/absent",
+    "model.revision": "other",
+    "model.regularisation": 3,
+    "model.order": 2,
     "model.norm": "layer",
     "model.learn_curvature": True,
     "model.options": {"dropout": 0.5},
@@ -58,6 +62,7 @@ OF_THE_MODEL = {
     "train.lr": 0.005,
     "train.weight_decay": 0.1,
     "train.steps": 1,
+    "train.min_steps": 9,
     "train.patience": 1,
     "train.keep_weights": True,
     "train.schedule": "linear",
@@ -100,6 +105,7 @@ def test_no_setting_is_left_out():
 @pytest.mark.parametrize(("kind", "task", "engine"), CASES)
 def test_the_settings_of_a_model(kind, task, engine, tasks):
     changes = OF_THE_MODEL | {name: KINDS[kind].defaults[name] + 1 for name in own_options(kind)}
+    changes = {name: value for name, value in changes.items() if value != KINDS[kind].defaults.get(name)}
     if kind == "custom":
         changes = {name: value for name, value in changes.items() if name not in UP_TO_THE_FACTORY}
     if KINDS[kind].reads("model.maximize"):
@@ -135,7 +141,7 @@ def test_the_settings_of_a_task_without_a_file(source):
 def test_an_engine_is_used_or_refused_or_warned_of(kind, tasks):
     for engine in ("reference", "compiled", "cohort"):
         try:
-            definition, (cell,), *_ = planned(small_spec(kind, tasks["holder"], {"train.engine": engine}))
+            definition, (cell,), *_ = planned(small_spec(kind, tasks[simplest_task(kind)], {"train.engine": engine}))
         except InputError as error:
             assert error.field == "train.engine"
         else:

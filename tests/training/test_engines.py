@@ -25,6 +25,7 @@ ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda"
 SHAPES = {
     "paper": {},
     "deep": {"dim": 70, "depth": 3, "head_dim": 2, "positions": "learned"},
+    "bag": {"dim": 8, "positions": "none"},
     "truncated": {"dim": 16, "truncate": 0.2, "positions": "learned"},
     "wide": {"dim": 20, "heads": 3, "head_dim": 5, "hidden": 33},
     "line": {"dim": 1, "heads": 1},

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import interpolate
+from scipy import interpolate, optimize
 
 from hyt_core.analysis.stats.forecasting import FEWEST_ALONE, scatter
-from hyt_core.analysis.stats.multiplier import log_tokens_at, monotone
 from hyt_core.analysis.stats.sample import Floats, Sample, quantile
 
 _STEPS = 200  # from one measured size to the next
@@ -41,10 +40,9 @@ class Band:
 
 def error_band(sample: Sample, zero: float) -> Band:
     """Interpolate a mean curve, made monotone. A mean of 0 has no logarithm, and counts as `zero`."""
-    mean = _positive_mean(sample, zero)
+    mean = np.where(sample.values.any(0), sample.values.mean(0), zero)
     fine = _fine(sample.x)
-    x, height = monotone(sample.x, mean)
-    centre = _cubic(fine, x, height)
+    centre = _cubic(fine, sample.x, optimize.isotonic_regression(np.log(mean), increasing=False).x)
     noise = _noise(fine, sample.x, (sample.values - sample.values.mean(0)) / mean)
     if not np.ptp(sample.values, axis=0).any():
         points = len(mean)
@@ -53,14 +51,15 @@ def error_band(sample: Sample, zero: float) -> Band:
     return Band(sample.tokens[0] * np.exp(fine), centre, noise + doubt)
 
 
-def size_at(sample: Sample, target: float, zero: float) -> float:
-    """Invert a mean curve that reaches `target` somewhere, as the data multiplier does."""
-    mean = _positive_mean(sample, zero)
-    level = math.log(target)
-    height = monotone(sample.x, mean)[1]
-    if height[-1] < level < height[0]:
-        return float(sample.tokens[0] * np.exp(log_tokens_at(np.array([level]), sample.x, mean)[0]))
-    return float(sample.tokens[is_at_most(mean, target).argmax()])  # reached from the start, exactly, or only in a dip
+def size_at(band: Band, target: float) -> float | None:
+    """Return the first size at which a curve has fallen to `target`, if it does."""
+    is_reached = is_at_most(np.exp(band.centre), target)
+    if not is_reached.any():
+        return None
+    first = int(is_reached.argmax())
+    around = [first, max(first - 1, 0)]
+    size = np.interp(math.log(target), band.centre[around], band.tokens[around])
+    return float(f"{size:.10g}")  # so that a measured size comes back as it was
 
 
 def is_at_most(errors: Floats, target: float) -> NDArray[np.bool_]:
@@ -99,11 +98,6 @@ def crossings(ours: Sample, theirs: Sample, signs: list[int]) -> list[Crossing]:
         )
         found.append(crossing)
     return found
-
-
-def _positive_mean(sample: Sample, zero: float) -> Floats:
-    mean = sample.values.mean(0)
-    return np.where(mean > 0, mean, zero)
 
 
 def _fine(x: Floats) -> Floats:

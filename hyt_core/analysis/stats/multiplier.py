@@ -51,7 +51,7 @@ def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
     means = sorted((sample.values.mean(0) for sample in (reference, other)), key=np.min)
     if means[0].max() < means[1].min() and not (_rises(reference) or _rises(other)):
         return _bound(reference, other)
-    heights = [monotone(sample.x, sample.values.mean(0))[1] for sample in (reference, other)]
+    heights = [_monotone(sample.x, sample.values.mean(0))[1] for sample in (reference, other)]
     top, bottom = min(height[0] for height in heights), max(height[-1] for height in heights)
     if not (_falls(reference) and _falls(other)):
         return DataSaved(why_none="the curves do not both clearly fall")
@@ -60,7 +60,7 @@ def data_multiplier(reference: Sample, other: Sample) -> DataSaved:
     levels = bottom + _LEVELS * (top - bottom)
 
     def log_ratios(without: Any) -> Floats:
-        needed = [log_tokens_at(levels, s.x, np.delete(s.values, without, 0).mean(0)) for s in (reference, other)]
+        needed = [_log_tokens_at(levels, s.x, np.delete(s.values, without, 0).mean(0)) for s in (reference, other)]
         return np.append(np.mean(needed[0] - needed[1]), needed[0] - needed[1])
 
     overall, *each = jackknife(log_ratios, len(reference.values))
@@ -82,16 +82,16 @@ def _is_positive(difference: Difference) -> bool:
     return (difference.estimate if difference.low is None else difference.low) > 0
 
 
-def monotone(x: Floats, mean: Floats) -> tuple[Floats, Floats]:
+def _monotone(x: Floats, mean: Floats) -> tuple[Floats, Floats]:
     """Return the nearest strictly falling curve in ln y. Points that it pools become one, at their mean x."""
     fitted = optimize.isotonic_regression(np.log(mean), increasing=False).x
     heights, block = np.unique(-fitted, return_inverse=True)
     return np.bincount(block, x) / np.bincount(block), -heights
 
 
-def log_tokens_at(levels: Floats, x: Floats, mean: Floats) -> Floats:
+def _log_tokens_at(levels: Floats, x: Floats, mean: Floats) -> Floats:
     """Invert a curve at levels of ln y. Without one seed it may not reach them all, and goes on at its mean slope."""
-    x, height = monotone(x, mean)
+    x, height = _monotone(x, mean)
     if len(x) < 2:
         return np.full(len(levels), np.nan)
     inside = levels.clip(height[-1], height[0])

@@ -93,7 +93,7 @@ def tokens_needed(
     low, high = _interval(measured, band, target)
 
     if is_at_most(mean, target).any():
-        found = _reached(sample, target, size_at(sample, target, zero), low, high, context)
+        found = _reached(sample, target, size_at(measured, target), low, high, context)
     elif target <= context.lowest:
         summary = f"Never: the noise of the task's targets keeps the {context.noun} above {context.lowest:g}."
         found = TokensNeeded(rmse=target, outcome="never", summary=summary)
@@ -128,12 +128,13 @@ def _first(band: Forecast, holds: NDArray[np.bool_]) -> float | None:
 
 
 def _reached(
-    sample: Sample, target: float, size: float, low: float | None, high: float | None, context: Context
+    sample: Sample, target: float, size: float | None, low: float | None, high: float | None, context: Context
 ) -> TokensNeeded:
     mean = sample.values.mean(0)
     is_reached = is_at_most(mean, target)
     first = int(is_reached.argmax())
     unit = sample.unit
+    size = size or float(sample.tokens[first])  # where only a dip reaches it
     low = low and min(low, size)
     high = high and max(high, size)
     summary = f"About {with_range(size, low, high, unit.plural)}, within the measured range."

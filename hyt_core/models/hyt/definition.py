@@ -76,7 +76,7 @@ class HyT(CurvedModel):
         with torch.no_grad():
             for weight in self.embedding.parameters():
                 weight.normal_(std=settings.init_scale / math.sqrt(settings.dim * max(input_dim, 1)))
-        positions = sinusoids(max_length, settings.dim, settings.init_scale)
+        positions = sinusoids(max_length, settings.dim, 0 if settings.positions == "none" else settings.init_scale)
         if settings.positions == "learned":
             self.positions = nn.Parameter(positions)
         else:

@@ -15,6 +15,7 @@ from hyt_core.models.pretrained.recipe import Recipe
 from hyt_core.settings import InputError
 
 _TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 16_384}  # with padding
+_TOKENS_OF_A_PASS = 150  # on a CPU, a pass forward and back costs as much as this many more tokens
 
 
 class Encoder(nn.Module):
@@ -28,6 +29,16 @@ class Encoder(nn.Module):
         self.width = int(self.network.config.hidden_size)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        groups = _by_length(mask.sum(1)) if self.training and ids.device.type == "cpu" else []
+        if len(groups) < 2:
+            return self._states(ids, mask)
+        states = torch.zeros(*ids.shape, self.width)
+        for rows in groups:
+            longest = int(mask[rows[0]].sum())
+            states[rows, :longest] = self._states(ids[rows, :longest], mask[rows, :longest])
+        return states
+
+    def _states(self, ids: Tensor, mask: Tensor) -> Tensor:
         ids = ids.masked_fill(~mask, self._tokenizer.pad_token_id or 0)
         states: Tensor = self.network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
         return states
@@ -69,6 +80,19 @@ class Encoder(nn.Module):
             vectors = nn.functional.linear(vectors, weights["linear.weight"], weights.get("linear.bias"))
             vectors = vectors.tanh() if layer.has_tanh else vectors
         return (nn.functional.normalize(vectors) if self._recipe.normalise else vectors).numpy()
+
+
+def _by_length(lengths: Tensor) -> list[Tensor]:
+    """Group a batch's rows, the longest first, wherever the padding that this saves outweighs a further pass."""
+    lengths, rows = lengths.sort(descending=True, stable=True)
+    groups: list[Tensor] = []
+    while True:
+        saved = (lengths[0] - lengths) * torch.arange(len(rows), 0, -1)  # by a cut before each row
+        cut = int(saved.argmax())
+        if saved[cut] <= _TOKENS_OF_A_PASS:
+            return [*groups, rows]
+        groups.append(rows[:cut])
+        lengths, rows = lengths[cut:], rows[cut:]
 
 
 def _pool(mode: str, states: Tensor, mask: Tensor) -> Tensor:

@@ -67,6 +67,9 @@ def pin(name: str, revision: str | None, *, confined: bool) -> Pretrained:
     folder = find_path(name, FIELD, confined=confined)
     if not (folder / "config.json").is_file():
         raise InputError(f"{quoted(name, 200)} is no name on the hub, and no folder with a config.json", FIELD)
+    for part, names in {"weights": [_SAFETENSORS[0], *_OLDER_WEIGHTS], "tokenizer": _TOKENIZER}.items():
+        if not any(any(folder.glob(pattern)) for pattern in names):
+            raise InputError(f"{quoted(name, 200)} has no {part}; save both there, with save_pretrained", FIELD)
     patterns = [*_CONFIGURATION, *_TOKENIZER, *_SAFETENSORS, *_OLDER_WEIGHTS]
     files = sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})
     for file in files:

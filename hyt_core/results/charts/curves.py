@@ -46,7 +46,8 @@ class CurveCharts:
                 marks = [self._mark(p.tokens, p.value, p.low, p.high) for p in found.points if p.value]
                 style = self._encoding.style(one)
                 traces.append((one, Trace(label=f"{one.label}, forecast", style=style, role="forecast", marks=marks)))
-        chart = self._chart([*traces, *self._guides()], self._view.metric.label, _BANDS[self._look.band], notes)
+        traces += [*self._guides(), *self._target_lines()]
+        chart = self._chart(traces, self._view.metric.label, _BANDS[self._look.band], notes)
         return replace(chart, log_y=self._has_a_log_y)
 
     def against_epochs(self) -> Chart:
@@ -92,7 +93,7 @@ class CurveCharts:
             traces.append((one, replace(self._joined(number, marks), label=label)))
         label = f"Residual of {self._view.metric.as_error.noun} (%)"
         notes = ["The mean over the closest law, minus 1."]
-        return self._chart(traces + self._zero_lines(), label, _BANDS["interval"], notes)
+        return self._chart(traces + self._level_lines(0.0), label, _BANDS["interval"], notes)
 
     def local_exponents(self) -> Chart:
         traces = []
@@ -105,7 +106,7 @@ class CurveCharts:
             traces.append((one, replace(self._joined(number, marks), curve=None)))
         label = f"Local exponent of {self._view.metric.as_error.noun}"
         notes = ["A pure power law would be level."]
-        chart = self._chart(traces + self._zero_lines(), label, "Bands: 95% intervals over seeds.", notes)
+        chart = self._chart(traces + self._level_lines(0.0), label, "Bands: 95% intervals over seeds.", notes)
         return replace(chart, x_name="")
 
     def differences(self) -> Chart:
@@ -121,7 +122,7 @@ class CurveCharts:
             notes.append("Untuned.")
         label = f"Difference in {metric.noun} ({metric.unit})" if metric.unit else f"Difference in {metric.noun}"
         bands = "Bands: 95% intervals of each difference by itself."
-        chart = self._chart(traces + self._zero_lines(), label, bands, notes)
+        chart = self._chart(traces + self._level_lines(0.0), label, bands, notes)
         return replace(chart, why_empty=" ".join(document.comparison_notes[:3]))
 
     def _fitted(self, number: int) -> Trace:
@@ -174,11 +175,15 @@ class CurveCharts:
                     points = list(zip(found.tokens, found.values, strict=True))
                     yield curves[0], Trace(label=label, style=Style(GREY, (8, 4)), role="guide", line=points)
 
-    def _zero_lines(self) -> list[Placed]:
+    def _target_lines(self) -> list[Placed]:
+        target = self._view.target
+        return [] if target is None else self._level_lines(target, f"Target: {target:g}")
+
+    def _level_lines(self, level: float, label: str = "") -> list[Placed]:
         measured = [one for one in self._series if len(one.tokens)]
         ends = [float(tokens) for one in measured for tokens in one.tokens[[0, -1]]]
-        zero = Trace(style=Style(GREY), role="guide", line=[(x, 0.0) for x in sorted(set(ends))])
-        return [(one, zero) for one in {self._encoding.panel(one): one for one in measured}.values()]
+        line = Trace(label=label, style=Style(GREY), role="guide", line=[(x, level) for x in sorted(set(ends))])
+        return [(one, line) for one in {self._encoding.panel(one): one for one in measured}.values()]
 
     def _chart(self, traces: list[Placed], y_label: str, bands: str, notes: list[str]) -> Chart:
         panels = defaultdict(list)

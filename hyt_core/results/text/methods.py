@@ -41,7 +41,8 @@ class _Values:
 
     def if_set(self, name: str, phrase: str) -> list[str]:
         """Return the phrase with the setting's values in it, unless the setting is always off."""
-        return [phrase.format(self(name))] if any(value not in (None, 0, "none", {}) for value in self.of(name)) else []
+        off: tuple[object, ...] = (None, 0, {}, "none") if name == "model.norm" else (None, 0, {})
+        return [phrase.format(self(name))] if any(value not in off for value in self.of(name)) else []
 
 
 def methods_paragraph(sweep: StoredSweep, metric_name: str | None = None) -> str:
