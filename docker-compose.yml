@@ -15,9 +15,17 @@ x-container: &container
   environment: &environment
     RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it to a long random secret, which Ray's nodes share}
 
-# For the head and the service. Workers touch neither the store nor the hub. An empty value passes the shell's on, if any.
-x-with-access: &with-access
+# Workers fetch pretrained models. An empty value passes the shell's on, if any.
+x-with-hub: &with-hub
   <<: *environment
+  HF_TOKEN:
+  HF_ENDPOINT:
+  HF_HUB_OFFLINE:
+  HF_DATASETS_OFFLINE:
+
+# For the head and the service. Workers never touch the store.
+x-with-access: &with-access
+  <<: *with-hub
   HYT_STORE: ${HYT_S3_STORE:-/results}
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
@@ -27,10 +35,6 @@ x-with-access: &with-access
   AWS_ENDPOINT_URL:
   AWS_ENDPOINT_URL_S3:
   AWS_EC2_METADATA_DISABLED:
-  HF_TOKEN:
-  HF_ENDPOINT:
-  HF_HUB_OFFLINE:
-  HF_DATASETS_OFFLINE:
 
 x-with-store: &with-store
   - results:/results
@@ -41,8 +45,10 @@ x-worker: &worker
   <<: *container
   depends_on:
     head: {condition: service_healthy}
+  environment: *with-hub
   volumes:
-    - cache:/home/hyt/.cache # compiled kernels; a worker needs no other file
+    - cache:/home/hyt/.cache # compiled kernels, pretrained models and their vectors
+    - ${HYT_DATA_DIR:-./data}:/data:ro # for a pretrained model in a folder
   healthcheck:
     test:
       - CMD

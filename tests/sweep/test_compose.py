@@ -30,10 +30,11 @@ def test_it_needs_both_secrets_and_runs_nothing_as_root_or_on_a_public_port():
     assert services["gpu-worker"]["profiles"] == ["gpu"]
 
 
-def test_keys_to_the_hub_and_to_s3_reach_the_head_and_the_service_alone():
+def test_keys_to_s3_reach_the_head_and_the_service_alone_and_the_hub_s_the_workers_too():
     keys = {"HF_TOKEN": "hub", "AWS_SECRET_ACCESS_KEY": "s3"}
     services = json.loads(configuration(SECRETS | keys).stdout)["services"]
     assert {name for name, one in services.items() if keys.items() <= one["environment"].items()} == {"head", "service"}
+    assert {one["environment"]["HF_TOKEN"] for one in services.values()} == {"hub"}
     assert services["head"]["environment"].get("AWS_SESSION_TOKEN") is None, "an empty value is not an unset one"
     assert all("--object-store-memory" in one["command"] for name, one in services.items() if name != "service")
 

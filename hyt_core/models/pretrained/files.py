@@ -6,6 +6,8 @@ Planning fetches only the small configuration files. The weights are fetched by 
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -103,12 +105,18 @@ def _file_hash(path: Path, changed_at: int) -> str:
 
 def _commit(name: str, revision: str) -> str:
     """Return the commit that this machine has for a branch or a tag, or else the hub's. So ids stay as they were."""
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if not re.fullmatch(rf"{HUB_ID}(/{HUB_ID}){{0,4}}", revision):
         raise InputError(f"must be a branch, a tag or a commit, got {quoted(revision)}", "model.revision")
-    cached = None if "--" in name or ".." in name else try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(cached).parent.name if isinstance(cached, str) else _download(name, revision, _CONFIGURATION).name
+    with _fetching(name, revision):
+        cached = try_to_load_from_cache(name, "config.json", revision=revision)
+        path = (
+            cached
+            if isinstance(cached, str)
+            else hf_hub_download(name, "config.json", revision=revision, tqdm_class=_NoBar)
+        )
+    return Path(path).parent.name
 
 
 class _NoBar(tqdm):  # type: ignore[type-arg]
@@ -120,8 +128,15 @@ class _NoBar(tqdm):  # type: ignore[type-arg]
 def _download(name: str, revision: str, patterns: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
-    try:
+    with _fetching(name, revision):
         return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=_NoBar))
+
+
+@contextmanager
+def _fetching(name: str, revision: str) -> Iterator[None]:
+    """Turn any failure of the hub into a message that says what to do."""
+    try:
+        yield
     except Exception as error:  # the library has many kinds, and passes on those of its HTTP client
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200] or type(error).__name__
         raise InputError(
