@@ -20,6 +20,7 @@ from hyt_core import InputError
 from hyt_core.models.registry import model_kind, run_trial
 from hyt_core.models.text import ball, kneser_ney
 from hyt_core.models.text.heads import fit_head
+from hyt_core.models.text.kept import pack, unpack
 from hyt_core.store import Store
 from hyt_core.tasks.confusions import macro_f1
 from hyt_core.tasks.splits import tokens_of
@@ -100,6 +101,15 @@ def test_a_class_that_training_lacks_is_never_predicted_and_costs_a_finite_loss(
     assert model.predict([]).shape == (0, 5)
     with pytest.raises(InputError, match="must be a text"):
         model.predict([[1, 2]])
+
+
+def test_kept_arrays_come_back_as_they_were_whatever_their_strides(labelled):
+    table = np.arange(12.0).reshape(3, 4)
+    arrays = {"column": table[:, -1], "transposed": table.T, "scalar": np.array(2.0)}
+    found, _ = unpack(pack(arrays, first_task(by_examples(labelled, 10))[0]))
+    assert {name: array.tolist() for name, array in found.items()} == {
+        name: array.tolist() for name, array in arrays.items()
+    }
 
 
 def test_macro_f1_is_scikit_learn_s_where_classes_are_missing_on_either_side():

@@ -37,7 +37,7 @@ def finetune(cell: Cell, corpus: Corpus, runtime: Runtime, evaluations: int, pac
             model = Predictor(encoder, encoder.width, 0.0, shape).starting_from(task.prior)
 
         def serialise(model: Predictor, task: Task) -> bytes:
-            arrays = {name: weight.cpu().contiguous().numpy() for name, weight in model.state_dict().items()}
+            arrays = {name: weight.cpu().numpy() for name, weight in model.state_dict().items()}
             return pack(arrays, task, shape=vars(shape))
 
         loop = TrainingLoop(cell, task, evaluations, serialise)

@@ -85,7 +85,7 @@ def fit_head(features: Any, task: Task, strength: float, curvature: float = 0.0,
     with warnings.catch_warnings(record=True, action="always") as caught:
         estimator.fit(features, targets)
     flat = Head(
-        weight=np.ascontiguousarray(np.atleast_2d(estimator.coef_)),
+        weight=np.atleast_2d(estimator.coef_),
         bias=np.atleast_1d(estimator.intercept_),
         seen=seen,
         has_converged=not any(warning.category is ConvergenceWarning for warning in caught),

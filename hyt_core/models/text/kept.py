@@ -20,7 +20,8 @@ Arrays = dict[str, NDArray[Any]]
 def pack(arrays: Arrays, task: Task, **about: Any) -> bytes:
     """Write arrays as safetensors, with what `TextModel` needs of the task, and any further JSON."""
     about |= {"labels": task.class_names or [], "center": task.center, "unit": task.unit}
-    return safetensors.numpy.save(arrays | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)})
+    in_order = {name: np.require(array, requirements="C") for name, array in arrays.items()}  # it ignores strides
+    return safetensors.numpy.save(in_order | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)})
 
 
 def unpack(content: bytes) -> tuple[Arrays, dict[str, Any]]:
