@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from hyt_core.analysis.comparisons import Comparison, compare
 from hyt_core.analysis.curves import Series
-from hyt_core.analysis.formatting import as_factor, listed, with_range
+from hyt_core.analysis.formatting import as_amount, as_factor, listed, with_range
 from hyt_core.analysis.sentences import crossing_sentences
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded
 from hyt_core.results.answer import MOST_NAMED, learned, metric_name, named
@@ -21,7 +21,8 @@ def least_data(needed: Mapping[Series, TokensNeeded], target: float) -> list[str
     if not others:
         return [f"To reach {goal}: {_continuing(least.summary)}"]
     if least.tokens is None:
-        return [f"No curve reaches {goal}, as measured or as forecast."]
+        each = [_need(one, found) for one, found in needed.items()] if len(others) <= MOST_NAMED else []
+        return [f"No curve has reached {goal}, and none has an estimate of the data that it would take.", *each]
 
     amount = f"fewest {best.unit.plural}" if best.unit.is_ours else "least data"
     is_tied = needed[others[0]].tokens == least.tokens
@@ -30,14 +31,17 @@ def least_data(needed: Mapping[Series, TokensNeeded], target: float) -> list[str
     if len(others) <= MOST_NAMED:
         sentences += [_need(one, needed[one]) for one in others]
     close = [_name(one) for one in others if _may_need_as_little(needed[one], least)]
-    if close:
+    if close and not is_tied:
         sentences.append(f"The intervals do not rule out that {named(close)} could need as little.")
     return sentences
 
 
 def _need(one: Series, found: TokensNeeded) -> str:
     if found.tokens is None:
-        return f"{_name(one)} is not forecast to reach it."
+        if found.outcome == "never":
+            return f"{_name(one)} is forecast never to reach it."
+        bound = f", but would need at least {as_amount(found.low, 2)} {one.unit.plural}" if found.low else ""
+        return f"{_name(one)} has not reached it. It has no estimate{bound}."
     if found.outcome == "forecast":
         amount = with_range(found.tokens, found.low, found.high, one.unit.plural, digits=2)
         return f"{_name(one)} needs about {amount}, by forecast."

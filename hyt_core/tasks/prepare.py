@@ -58,7 +58,11 @@ def task_of_the_columns(report: Report) -> str | None:
 
 def task_for_rivals(report: Report) -> str:
     """Name the task on which built-in models are compared. Yes and no are classes, and plain text is modelled."""
-    return "classify" if report.answers == "yes_no" else task_of_the_columns(report) or "next_token"
+    columns = report.columns
+    has_both = "label" in columns and columns["label"] != columns.get("target", columns["label"])
+    if report.answers == "yes_no" or (has_both and "question" not in columns):
+        return "classify"
+    return task_of_the_columns(report) or "next_token"
 
 
 def check_task(settings: Settings, corpus: Corpus | None) -> None:

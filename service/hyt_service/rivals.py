@@ -1,20 +1,25 @@
 """Write the spec that compares the built-in methods on someone's data. `hyt compare` and the dashboard both use it."""
 
 import copy
+import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hyt_core.analysis.units import Unit
 from hyt_core.data.loading import load_corpus
 from hyt_core.data.sources import SourceAccess
+from hyt_core.models.kind import ModelKind
+from hyt_core.models.registry import MODELS
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings, TrainSettings
 from hyt_core.settings.errors import quoted, suggest
+from hyt_core.settings.trial import with_values
 from hyt_core.store import Store
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.plan import Access, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec.values import parse_section
+from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.metrics import ACCURACY, Metric
 from hyt_core.tasks.prepare import implied_kind, task_for_rivals
 from hyt_core.tasks.registry import task_kind
@@ -25,7 +30,6 @@ SIZES = 6  # each is twice the one before
 _FEWEST_SIZES = 3
 _ON_REQUEST = ("finetune",)  # it takes hours without a GPU
 _MOST_TOKENS = 320_000
-_OF_TOKENS = ("tokenizer", "max_length", "vocabulary")  # which a model of text refuses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,11 +99,15 @@ def task_of(data: Mapping[str, Any], asked: str | None, store: Store, access: Ac
     if named:
         return task_kind(named).name
     as_text = SourceAccess(confined=access.confined, uploads=with_uploads(store), keeps_text=True)
-    return task_for_rivals(load_corpus(settings.data, as_text).report)
+    return task_for_rivals(load_corpus(replace(settings.data, unit="examples"), as_text).report)
+
+
+def _contest(task: str) -> _Contest:
+    return _CONTESTS.get(task, _OTHERWISE)
 
 
 def arms_of(task: str) -> Mappings:
-    return _CONTESTS.get(task, _OTHERWISE).arms
+    return _contest(task).arms
 
 
 def usual_arms(task: str) -> list[str]:
@@ -113,22 +121,52 @@ def metric_of(task: str) -> Metric:
 
 def spec_for(data: Mapping[str, Any], task: str, names: Sequence[str] | None = None) -> Mappings:
     """Return the spec, but for its sizes. It always holds out a validation set, so all choices of arms share trials."""
-    contest = _CONTESTS.get(task, _OTHERWISE)
+    contest = _contest(task)
     for name in names or ():
         if name not in contest.arms:
             raise InputError(f"{quoted(name)} is no arm for the {task} task; {suggest(name, contest.arms)}", "arms")
+    arms = {name: arm for name, arm in contest.arms.items() if name in (names or usual_arms(task))}
     own_split = {} if data.get("test_source") else {"resplit": True}  # so that the intervals cover the test set's luck
+    usual = {key: value for key, value in (contest.data | own_split).items() if key not in data}
     spec: Mappings = {
-        "data": {**data} | {key: value for key, value in (contest.data | own_split).items() if key not in data},
+        "data": _without_unread({**data} | usual, task, arms),
         "task": {"kind": task},
         "train": {"validate": True},
-        "arms": {name: arm for name, arm in contest.arms.items() if name in (names or usual_arms(task))},
+        "arms": arms,
         "curvatures": [0, 10 if task == "distance" else 1],
         "seeds": 5,
     }
-    if "hyt" not in spec["arms"]:
+    if "hyt" not in arms:
         del spec["curvatures"]
     return copy.deepcopy(spec)
+
+
+def put_before_the_arms(spec: Mappings) -> None:
+    """Let what a user has set, varied or tuned for the whole spec win over the arms' own values."""
+    tuned = spec.pop("tune", None) or {}
+    named = [f"{section}.{key}" for section in ("model", "train") for key in spec.get(section) or ()]
+    named += [*(spec.get("vary") or ()), *tuned]
+    if "train.steps" in named:
+        named += ["train.epochs", "train.min_steps"]
+    for arm, name in itertools.product(spec["arms"].values(), set(named) - {"model.kind"}):
+        section, _, key = name.partition(".")
+        arm.get(section, {}).pop(key, None)
+        arm.get("tune", {}).pop(name, None)
+    for name, values in tuned.items():
+        readers = [arm for arm in spec["arms"].values() if _kind(arm).reads(name)]
+        for place in readers or [spec]:
+            place.setdefault("tune", {})[name] = values
+
+
+def _kind(arm: Mappings) -> ModelKind:
+    return MODELS.named(arm.get("model", {}).get("kind", "hyt"))
+
+
+def _without_unread(data: Mappings, task: str, arms: Mappings) -> Mappings:
+    """Leave out the settings of a tokenizer that none of these arms has a use for."""
+    base = with_values(Settings(), {"task.kind": task, "data.unit": data.get("unit", _contest(task).unit)})
+    every = [with_values(base, {"model.kind": _kind(arm).name}) for arm in arms.values()]
+    return {key: value for key, value in data.items() if not all(is_unread(f"data.{key}", one) for one in every)}
 
 
 def with_sizes(spec: Mappings, store: Store, access: Access) -> Mappings:
@@ -139,14 +177,17 @@ def with_sizes(spec: Mappings, store: Store, access: Access) -> Mappings:
     if spec.keys() & {"train_sizes", "token_counts"}:
         return spec
     task = spec["task"]["kind"]
-    contest = _CONTESTS.get(task, _OTHERWISE)
+    contest = _contest(task)
     unit = spec["data"].get("unit", contest.unit)
     key = "token_counts" if unit == "tokens" else "train_sizes"
-    cheapest = next(iter(contest.arms))
-    whole = {name: spec[name] for name in ("data", "task", "seeds")} | {"arms": {cheapest: contest.arms[cheapest]}}
-    if contest is _LABELLED and unit != "tokens":
-        whole["data"] = {name: value for name, value in spec["data"].items() if name not in _OF_TOKENS}
-    whole["train"] = {name: value for name, value in spec["train"].items() if name.startswith("validat")}
+    cheapest = dict([next(iter(contest.arms.items()))])
+    whole = {
+        "data": _without_unread(spec["data"], task, cheapest),
+        "task": spec["task"],
+        "train": {name: value for name, value in spec["train"].items() if name.startswith("validat")},
+        "arms": cheapest,
+        "seeds": spec["seeds"],
+    }
     plan = make_plan(parse_spec(whole | {key: "all"}), store, access)
     (corpus,) = plan.corpora.values()
     shortest, pool = plan.definition.variants[0].token_range or (1, 1)

@@ -61,6 +61,7 @@ def test_an_end_that_nothing_bounds_is_none():
     early = data_needed(SIZES, errors, 0.9)
     assert (early.estimate, early.low, early.high) == (100, None, 100)
     assert "less may do" in early.summary
+    assert data_needed(SIZES[:4], np.zeros((5, 4)), 0.1).summary.endswith("so less may do.")
     late = data_needed(SIZES, errors, 0.001)
     assert (late.estimate, late.high) == (None, None)
     alone = data_needed(SIZES[:4], errors[0, :4], 0.3)

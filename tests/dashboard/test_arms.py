@@ -33,8 +33,9 @@ def test_an_upload_starts_a_comparison_that_shows_its_answer_and_a_trial_s_worst
     page.goto(f"{service.url}/#/new")
     page.get_by_label("Upload your data").set_input_files(write_labelled(tmp_path / "intents.csv"))
     rivals = page.locator("#rivals")
+    page.get_by_label("Part of score").select_option("target")
     expect(rivals).to_contain_text("The task is regress")
-    page.get_by_label("Part of label").select_option("label")
+    page.get_by_label("Part of score").select_option("")
     expect(rivals).to_contain_text("The task is classify, with 10 to 170 examples")
     expect(rivals.get_by_label("finetune")).not_to_be_checked()
     for arm in ("frozen", "hyt"):

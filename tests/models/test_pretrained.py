@@ -201,6 +201,9 @@ def test_a_model_of_the_hub_is_pinned_to_its_commit_and_needs_no_network_once_fe
     assert ids_of(spec_of("some/encoder", model={"revision": "a" * 40})) == ids[:1] != ids[1:]
     assert plan_of(Store(), spec_of("some/encoder")).definition.spec["model"]["revision"] == "b" * 40
     assert run_trial(*first_task(spec_of("some/encoder"))[1:]).status == "ok"
+    (repository / "snapshots" / commit / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="hf download some/encoder"):
+        load_encoder(first_task(spec_of("some/encoder"))[1].settings, Runtime())
 
 
 def test_without_transformers_the_message_says_what_to_install(spec_of, monkeypatch):

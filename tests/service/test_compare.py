@@ -139,6 +139,33 @@ def test_flags_win_over_an_arm_s_own_values(written, usual, store):
     assert {(one.train.epochs, one.train.lr) for one in hyt.candidate_settings()} == {(2, 0.5)}
 
 
+def test_a_flag_may_tune_or_fix_what_an_arm_has_set(written, usual, store):
+    changes = [
+        "tune.train.weight_decay=[0, 1]",
+        "tune.model.regularisation=[1, 2]",
+        "train.steps=10",
+        "arms.hyt.model.dim=8",
+    ]
+    spec = written(*usual, "--resplit", "false", *(part for change in changes for part in ("--set", change)))
+    ngrams, frozen, hyt = plan_of(store, spec).definition.variants
+    assert [len(one.candidates) for one in (ngrams, frozen, hyt)] == [2, 2, 12]
+    assert (hyt.settings.train.steps, hyt.settings.model.dim, hyt.settings.data.resplit) == (10, 8, False)
+
+
+def test_methods_of_text_need_no_tokenizer(compare, written, monkeypatch):
+    assert "no effect" in compare("intents.csv", "--arms", "ngrams", "--tokenizer", "bytes", "--dry-run")[2]
+    monkeypatch.setattr("hyt_core.data.loading.find_tokenizer", None)
+    assert written("intents.csv", "--arms", "ngrams")["task"]["kind"] == "classify"
+
+
+def test_with_too_few_sizes_for_a_forecast_none_is_claimed(compare, written, usual, store):
+    flags = [*usual, "--train-sizes", 100, 200, "--target", 0.99]
+    fill(store, written(*flags), by_known_laws)
+    said = compare(*flags)[1]
+    assert "ngrams has not reached it. It has no estimate, but would need at least 200 examples." in said
+    assert "forecast" not in said
+
+
 @pytest.mark.parametrize(
     ("arguments", "task", "arms", "sizes"),
     [
@@ -173,6 +200,8 @@ def test_a_large_source_gets_a_limit_on_its_sizes_and_on_its_held_out_sets(writt
         (["--target", 90], "for 90%, write 0.9"),
         (["--arms", "ngram"], "did you mean 'ngrams'"),
         (["--label", "absent"], "with flags such as --label"),
+        (["--set", "train=3"], "train: "),
+        (["--set", "arms.ngrams=3"], "arms.ngrams: "),
         (["--metric", "test_acc"], "is not known"),
     ],
 )

@@ -140,7 +140,7 @@ def _reached(
     summary = f"About {with_range(size, low, high, unit.plural)}, within the measured range."
     if size == sample.tokens[0]:
         summary = f"Already reached at the smallest t, {unit.of(size)}, so less may do."
-        if high != size:
+        if high != size and np.ptp(sample.values, axis=0).any():
             summary += f" The seeds allow {f'up to {as_amount(high)}' if high else 'that it takes more'}."
     lost_again = sample.tokens[first:][~is_reached[first:]]
     if lost_again.size:

@@ -41,6 +41,7 @@ _TOKENIZER = [
 ]
 _SAFETENSORS = ["model*.safetensors*", "[0-9]_*/model.safetensors"]
 _OLDER_WEIGHTS = ["pytorch_model*.bin*"]  # torch reads these as bare tensors
+_WEIGHTS = [_SAFETENSORS[0], *_OLDER_WEIGHTS]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,12 @@ class Pretrained:
         if Path(self.name).is_absolute():
             return Path(pin(self.name, self.revision, confined=False).name)
         folder = _download(self.name, self.revision, [*_CONFIGURATION, *_TOKENIZER, *_SAFETENSORS])
-        return folder if any(folder.glob(_SAFETENSORS[0])) else _download(self.name, self.revision, _OLDER_WEIGHTS)
+        if not any(folder.glob(_SAFETENSORS[0])):
+            _download(self.name, self.revision, _OLDER_WEIGHTS)
+        with _fetching(self.name, self.revision):  # without a network, the hub's client returns whatever it has
+            if not any(any(folder.glob(pattern)) for pattern in _WEIGHTS):
+                raise FileNotFoundError("its weights for torch did not arrive")
+        return folder
 
 
 def pin(name: str, revision: str | None, *, confined: bool) -> Pretrained:
@@ -69,7 +75,7 @@ def pin(name: str, revision: str | None, *, confined: bool) -> Pretrained:
     folder = find_path(name, FIELD, confined=confined)
     if not (folder / "config.json").is_file():
         raise InputError(f"{quoted(name, 200)} is no name on the hub, and no folder with a config.json", FIELD)
-    for part, names in {"weights": [_SAFETENSORS[0], *_OLDER_WEIGHTS], "tokenizer": _TOKENIZER}.items():
+    for part, names in {"weights": _WEIGHTS, "tokenizer": _TOKENIZER}.items():
         if not any(any(folder.glob(pattern)) for pattern in names):
             raise InputError(f"{quoted(name, 200)} has no {part}; save both there, with save_pretrained", FIELD)
     patterns = [*_CONFIGURATION, *_TOKENIZER, *_SAFETENSORS, *_OLDER_WEIGHTS]

@@ -57,5 +57,6 @@ def _largest_size(pool: Rows, corpus: Corpus, settings: Settings) -> tuple[int, 
     fewest = int(counts.min())
     rarest = corpus.names[counts.argmin()]
     share = f"{fewest} of its {counted(corpus.report.classes[rarest], 'row')}"
-    advice = "Ask for fewer, leave such classes out of the data, or count examples with data.unit: examples"
+    first = "Ask for fewer, leave" if fewest else "Leave"
+    advice = f"{first} such classes out of the data, or count examples with data.unit: examples"
     return fewest, f"the class {quoted(rarest)} can give: the training pool has {share}{held_out}. {advice}"

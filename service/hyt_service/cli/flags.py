@@ -133,8 +133,8 @@ def given_data(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the `data` of a spec, from a command's sources and flags."""
     given = {"source": arguments.sources if len(arguments.sources) > 1 else arguments.sources[0]}
     given |= given_settings(arguments)
-    if "header" in given:
-        given["header"] = {"true": True, "false": False}.get(given["header"].lower(), given["header"])
+    for key in given.keys() & {"header", "resplit"}:
+        given[key] = {"true": True, "false": False}.get(given[key].lower(), given[key])
     return given
 
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
 from hyt_core.data.columns import example_names
@@ -89,14 +89,14 @@ def preview_data(service: Service, draft: Draft) -> Response:
 
 @router.post("/rivals")
 @lanes.files
-def get_rivals(service: Service, draft: Draft) -> Response:
-    """The spec that `hyt compare` would write for a draft's data, with every arm that it could have."""
+def get_rivals(service: Service, draft: Draft, arm: Annotated[list[str] | None, Query()] = None) -> Response:
+    """The spec that `hyt compare` would write for a draft's data, and the arms that it could have."""
     given = known_keys(Spec, draft, "")
     data = known_keys(DataSettings, given.get("data"), "data")
     asked = parse_section(TaskSettings, given.get("task"), "task").kind
     task = rivals.task_of(data, asked if asked in rivals.TASKS else None, service.store, service.access)
-    spec = rivals.with_sizes(rivals.spec_for(data, task, list(rivals.arms_of(task))), service.store, service.access)
-    return json_response({"spec": spec, "usual_arms": rivals.usual_arms(task), "metric": rivals.metric_of(task)})
+    spec = rivals.with_sizes(rivals.spec_for(data, task, arm), service.store, service.access)
+    return json_response({"spec": spec, "arms": list(rivals.arms_of(task)), "metric": rivals.metric_of(task)})
 
 
 def _lists(draft: Mapping[str, Any]) -> dict[str, str]:

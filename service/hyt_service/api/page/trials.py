@@ -94,15 +94,15 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
     told = {*map(column_name, settings), *(metric.name for metric in sweep.metrics.metrics), "status", "error"}
     told |= {"traceback", "output", "score_names", "worst_classes"}
     facts = {"Scores": scores, "The run": {name: value for name, value in row.items() if name not in told}}
-    has_embeddings = MODELS.named(row["model_kind"]).has_embeddings
-    has_picture = row["status"] == "ok" and has_embeddings and sweep.store.has_weights(trial_id)
+    kind = MODELS.named(row["model_kind"])
+    has_picture = row["status"] == "ok" and kind.has_embeddings and sweep.store.has_weights(trial_id)
     return json_response(
         {
             "status": row["status"],
             "error": row.get("error"),
             "details": textwrap.dedent("\n".join(failure_details(row.get("traceback"), row.get("output")))),
             "facts": {name: _as_text(found, 5) for name, found in facts.items()} | {"Settings": _as_text(read, 10)},
-            "history": _history(sweep, trial_id, sweep.metrics.named(None)),
+            "history": _history(sweep, trial_id, sweep.metrics.named(None)) if kind.has_epochs else None,
             "worst_classes": mistakes(sweep, trial_id).rows() if "worst_classes" in row else [],
             "has_picture": bool(has_picture and row["train_keep_weights"]),
         }

@@ -1,13 +1,13 @@
 """`hyt compare`: with no spec, say how much data each built-in method needs on a source."""
 
 import argparse
-import itertools
 import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hyt_core.readers.numbers import parse_number
 from hyt_core.settings import DataSettings, InputError
 from hyt_service.cli import flags, output
 from hyt_service.cli.commands import run, show
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hyt_core.results.view import View
     from hyt_core.store import Store
     from hyt_core.store.records import Definition, Status
+    from hyt_core.sweep.planning.plan import Plan
 
 _RENAMED = {"columns.target": "target_column"}
 
@@ -42,10 +43,10 @@ def compare(arguments: argparse.Namespace) -> int:
 
     with flags.naming_the_flag(arguments, _RENAMED):
         spec = _spec(arguments)
-    try:
-        store, plan = plan_sweep(spec, arguments.store)
-    except InputError as error:
-        raise _with_other_arms(error, list(spec["arms"])) from error
+        try:
+            store, plan = plan_sweep(spec, arguments.store)
+        except InputError as error:
+            raise _with_other_arms(error, list(spec["arms"])) from None
     definition = plan.definition
     metrics = sweep_metrics(definition.variants)
     metric = metrics.named(arguments.metric or rivals.metric_of(spec["task"]["kind"]).name)
@@ -54,7 +55,7 @@ def compare(arguments: argparse.Namespace) -> int:
         arguments.metric = metric.name
     path = store.write_spec(definition.id, spec_as_yaml(spec))
 
-    _tell_the_plan(spec, definition)
+    _tell_the_plan(spec, plan)
     printer = _print_json if arguments.json else _print_answer
     arguments.spec_path = path
     code = run.run_spec(spec, arguments, printer, _FirstAnswers(store, definition, arguments))
@@ -63,35 +64,43 @@ def compare(arguments: argparse.Namespace) -> int:
 
 
 def _target(text: str) -> float:
-    try:
-        return flags.positive(text)
-    except argparse.ArgumentTypeError as error:
+    if parse_number(text) is None:
         hint = f"To name the column of numbers to predict, use --target-column {shlex.quote(text)}"
-        raise argparse.ArgumentTypeError(f"{error}. {hint}; for a column of classes, --label") from error
+        raise argparse.ArgumentTypeError(f"must be a number such as 0.9. {hint}; for a column of classes, --label")
+    return flags.positive(text)
 
 
 def _spec(arguments: argparse.Namespace) -> dict[str, Any]:
     """Write the spec. A flag wins over an arm's own value, and files are named so that it runs from any folder."""
     from hyt_core.store import Store
     from hyt_core.sweep.planning.plan import Access
+    from hyt_core.sweep.planning.spec import parse_spec
     from hyt_service import rivals
 
-    store = Store(arguments.store)
-    data = flags.given_data(arguments)
-    for key in data.keys() & {"source", "test_source"}:
+    asked = run.with_changes({"data": flags.given_data(arguments)}, arguments)
+    parsed = parse_spec(asked | {"train_sizes": None, "token_counts": [1, 2], "tune_seeds": None, "arms": None})
+    data = asked.pop("data") or {}
+    for key in (key for key in ("source", "test_source") if data.get(key)):
         data[key] = list(map(_absolute, data[key])) if isinstance(data[key], list) else _absolute(data[key])
-    changes = run.requested_changes(arguments)
-    task = rivals.task_of(data, changes.get("task.kind"), store, Access())
-    spec: dict[str, Any] = {"name": " ".join(["compare", *Path(arguments.sources[0]).name.split()])[:200]}
-    spec |= rivals.spec_for(data, task, arguments.arms)
-    for key, arm in itertools.product(changes, spec["arms"].values()):
-        section, _, name = key.partition(".")
-        if key == "curvatures":
-            arm.pop(key, None)
-        elif key != "model.kind":
-            arm.get(section, {}).pop(name, None)
-            arm.get("tune", {}).pop(key, None)
-    return rivals.with_sizes(run.with_changes(spec, arguments), store, Access())
+    store = Store(arguments.store)
+    task = rivals.task_of(data, parsed.task.kind, store, Access())
+
+    spec = rivals.spec_for(data, task, arguments.arms)
+    for key in data.keys() - spec["data"].keys():
+        output.tell(f"Warning: data.{key} has no effect, since none of these methods reads it.")
+    for arm in spec["arms"].values() if "curvatures" in asked else ():
+        arm.pop("curvatures", None)
+    name = " ".join(["compare", *Path(arguments.sources[0]).name.split()])[:200]
+    spec = _merged({"name": name} | spec, asked)
+    parse_spec({"token_counts": [1, 2]} | {key: value for key, value in spec.items() if key != "train_sizes"})
+    rivals.put_before_the_arms(spec)
+    return rivals.with_sizes(spec, store, Access())
+
+
+def _merged(usual: Any, asked: Any) -> Any:
+    if not (isinstance(usual, dict) and isinstance(asked, dict)):
+        return usual if asked is None else asked
+    return usual | {key: _merged(usual.get(key), value) for key, value in asked.items()}
 
 
 def _absolute(source: str) -> str:
@@ -110,15 +119,20 @@ def _with_other_arms(error: InputError, arms: list[str]) -> InputError:
     return error
 
 
-def _tell_the_plan(spec: dict[str, Any], definition: "Definition") -> None:
+def _tell_the_plan(spec: dict[str, Any], plan: "Plan") -> None:
     from hyt_core.analysis.formatting import as_count, counted, listed
     from hyt_core.analysis.units import Unit
 
+    definition = plan.definition
     first = definition.variants[0]
+    task = spec["task"]["kind"]
+    columns = plan.corpora[first.fingerprint].report.columns if first.fingerprint else {}
+    column = columns.get({"classify": "label", "regress": "target"}.get(task, ""))
+    goal = f"the {task} task" if column is None else f"the {task} task, predicting the column {column!r}"
     sizes = f"{listed(list(map(as_count, first.token_counts)), 9)} {Unit(definition.unit).plural}"
     pool = f", out of a pool of {first.token_range[1]:,}" if first.token_range else ""
-    plan = f"Comparing {listed(list(spec['arms']))} on the {spec['task']['kind']} task, at {sizes}{pool}"
-    output.tell(f"{plan}, with {counted(len(definition.seeds), 'seed')}.")
+    output.tell(f"Comparing {listed(list(spec['arms']))} on {goal}.")
+    output.tell(f"Training on {sizes}{pool}, with {counted(len(definition.seeds), 'seed')}.")
 
 
 class _FirstAnswers:

@@ -21,20 +21,20 @@ export function Rivals({ data, task, name }) {
     );
   }
 
-  const { spec, usual_arms, metric } = offer.data;
-  const isChosen = (arm) => usual_arms.includes(arm) !== switched.includes(arm);
-  const arms = Object.fromEntries(Object.entries(spec.arms).filter(([arm]) => isChosen(arm)));
+  const { spec, arms, metric } = offer.data;
+  const isChosen = (arm) => arm in spec.arms !== switched.includes(arm);
+  const chosen = arms.filter(isChosen);
   const sizes = spec.train_sizes ?? spec.token_counts;
-  const isReady = settled === asked && offer.current && Object.keys(arms).length > 0;
+  const isReady = settled === asked && offer.current && chosen.length > 0;
 
   const start = () =>
     run(async () => {
       const view = new URLSearchParams({ metric: metric.name, ...(target.trim() && { target: target.trim() }) });
       await json(`page/question?${view}`);
-      const withoutHyt = "hyt" in arms ? {} : { curvatures: undefined, data: { ...spec.data, tokenizer: undefined } };
-      const { id } = await json("sweeps", {
-        body: { ...spec, name: `compare ${name}`.slice(0, 200), arms, ...withoutHyt },
+      const written = await json(`page/rivals?${new URLSearchParams(chosen.map((arm) => ["arm", arm]))}`, {
+        body: asked,
       });
+      const { id } = await json("sweeps", { body: { ...written.spec, name: `compare ${name}`.slice(0, 200) } });
       location.hash = `#/sweeps/${id}?${view}`;
     });
   function onKeyDown(event) {
@@ -54,7 +54,7 @@ export function Rivals({ data, task, name }) {
         ${whole(sizes.at(-1))} ${spec.train_sizes ? "examples" : "tokens"} and ${spec.seeds} seeds.
       </p>
       <div class="row">
-        ${Object.keys(spec.arms).map(choice)}
+        ${arms.map(choice)}
         <label class="choice">
           <span>Target: ${metric.label}</span>
           <input size="8" placeholder="optional" value=${target} onInput=${(event) => setTarget(event.target.value)} />
