@@ -64,4 +64,4 @@ class Finetune(kind.PretrainedKind):
         test_share = task_kind(settings.task.kind).test_tokens(settings, corpus) / len(corpus.ids)
         tested = _EVALUATIONS * test_share * len(corpus.passages)
         optimiser = 4e-9 * steps * self.parameters(settings, corpus)
-        return 2 + optimiser + (7 * trained + tested) * self.forward_seconds(settings, corpus)
+        return 2 + optimiser + (4 * trained + tested) * self.forward_seconds(settings, corpus)
