@@ -28,7 +28,7 @@ from hyt_core.tasks.metrics import Metric
 WHOLE_CURVES = "curve"  # the axis of comparisons with a named reference
 UNTUNED = (
     "This comparison is untuned: each curve was trained at one setting, so a difference may be that setting's. "
-    "Put the learning rate, the decay and the initial scale under tune, or a linear head's regularisation."
+    "Put the learning rate, the decay and the initial scale under tune."
 )
 
 

@@ -54,6 +54,7 @@ class ModelKind(ABC):
     is_opaque = False  # its scores and cost are known only once it has run. It may do without data, and without torch
     leaves_cpus_out = False  # where there is a GPU, since a CPU that helped would hold it up
     max_parameters = 100_000_000
+    slow_imports: tuple[str, ...] = ()  # modules that a worker imports before its first trial
     packages: tuple[str, ...] = ()  # whose versions its trials record, beside the usual ones
 
     @abstractmethod

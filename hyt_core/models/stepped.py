@@ -28,6 +28,7 @@ class SteppedKind(ModelKind):
     """A subclass needs a `name` and `predictor`. Its `settings` include `model.dim` and `LOOP_SETTINGS`."""
 
     has_epochs = True
+    slow_imports = ("hyt_core.training.loop",)
     engines: tuple[str, ...] = ("reference",)
 
     @abstractmethod

@@ -15,6 +15,7 @@ from hyt_core.analysis.stats.forecasting import forecast_sample
 from hyt_core.analysis.stats.sample import complete_sample, on_a_log_scale
 from hyt_core.analysis.stats.tokens_needed import TokensNeeded, tokens_needed
 from hyt_core.analysis.tuning import Choice
+from hyt_core.models.registry import model_kind
 from hyt_core.results.answer import answer
 from hyt_core.results.imported.columns import Parts
 from hyt_core.results.ranking import least_data
@@ -103,7 +104,8 @@ def fits_document(
     comparisons = compare(series, compare_by, reference)
     notes = left_out(series, compare_by, reference)
     if any(comparison.tuned is False for comparison in comparisons):
-        notes.append(UNTUNED)
+        has_heads = any(one.settings and model_kind(one.settings).reads("model.regularisation") for one in series)
+        notes.append(f"{UNTUNED} For a linear head, tune model.regularisation." if has_heads else UNTUNED)
     return Fits(
         answer=answer(series, comparisons, with_baseline),
         fits=fits,

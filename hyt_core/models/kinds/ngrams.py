@@ -21,6 +21,7 @@ class Ngrams(OnePassKind):
     tasks = ("classify", "regress", "next_token")
     settings = ("model.order", "model.regularisation", "train.keep_weights")
     phrases = MappingProxyType({"model.order": "order {}", "model.regularisation": "regularisation {}"})
+    slow_imports = ("hyt_core.models.text.tfidf",)
     packages = ("scikit-learn",)
 
     def describe(self, settings: Settings) -> str:

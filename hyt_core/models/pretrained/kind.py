@@ -28,6 +28,7 @@ class PretrainedKind(ModelKind):
     tasks = ("classify", "regress")
     leaves_cpus_out = True
     max_parameters = 10**10
+    slow_imports = ("torch",)
     packages: tuple[str, ...] = ("transformers",)
 
     def reads_text(self, task: str | None) -> bool:

@@ -20,9 +20,9 @@ MAX_TRACEBACK = 6000  # characters
 
 
 def warm_up(cell: Cell) -> None:
-    """Import torch, which takes seconds that no trial's timeout should count."""
-    if not model_kind(cell.settings).is_opaque:
-        importlib.import_module("hyt_core.training.loop")
+    """Import what takes seconds, which no trial's timeout should count."""
+    for module in model_kind(cell.settings).slow_imports:
+        importlib.import_module(module)
 
 
 def attempt(cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> Outcome:
