@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hyt_core import InputError, load_sweep
+from hyt_core.models.one_pass import Fitted
 from hyt_core.store import Store
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.tasks.prepare import build_task
@@ -19,13 +20,15 @@ from tests.dashboard.browser import chromium, new_page, press
 from tests.filling import fill, plan_of
 from tests.models.kinds import KINDS, planned, small_spec, trained
 from tests.programs import Hyt, Service, client_settings
+from tests.tasks import test_a_task_in_one_file as parity
 
 SPEC = {"task": {"kind": "holder"}, "model": {"kind": "neighbours"}, "token_counts": [200, 800, 3200], "seeds": 2}
 TUNED = SPEC | {"tune": {"model.options.k": [1, 20]}}
 
 
 @pytest.mark.ray
-def test_it_runs_through_rest_tuning_the_cli_the_report_and_the_form(listed, tmp_path):
+def test_it_runs_through_rest_tuning_the_cli_the_report_and_the_form(listed, tmp_path, monkeypatch):
+    monkeypatch.setenv("HYT_TASKS", parity.MODULE)
     (tmp_path / "spec.json").write_text(json.dumps(SPEC))
     with Service(tmp_path / "store") as service, chromium() as browser, new_page(browser) as page:
         tuned = service.finish(service.submit(TUNED))
@@ -34,6 +37,9 @@ def test_it_runs_through_rest_tuning_the_cli_the_report_and_the_form(listed, tmp
         assert set(trials[trials.selected].model_options_k) == {20}, "one neighbour keeps all of the noise"
         report = service.http.get(f"/sweeps/{tuned['id']}/report").text
         assert "We trained nearest neighbours (k = 1 or 20, dim = 6)" in report
+
+        of_a_listed_task = service.finish(service.submit(parity.SPEC | {"token_counts": [200], "seeds": 1}))
+        assert pd.read_parquet(of_a_listed_task["results"]).test_mae.notna().all()
 
         flags = ["--store", service.store, "--set", "model.options.k=9", "--json"]
         from_the_cli = Hyt("run", tmp_path / "spec.json", *flags, env=client_settings(service)).result()
@@ -69,7 +75,7 @@ def test_its_scores_on_classes_are_those_of_torch(listed, tasks):
 
     _, (cell,), corpus, runtime = planned(small_spec("neighbours", tasks["classify"]))
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
-    logits = torch.from_numpy(KINDS["neighbours"].fit(cell, task)(task.test))
+    logits = torch.from_numpy(KINDS["neighbours"].fit(cell, task, corpus, runtime).predict(task.test))
     classes = torch.from_numpy(corpus.classes[task.test]).long()
     squared = (logits.softmax(-1) - torch.nn.functional.one_hot(classes, 2)).square().sum(-1)
     expected = {
@@ -83,7 +89,7 @@ def test_its_scores_on_classes_are_those_of_torch(listed, tasks):
 
 def test_predictions_that_are_not_finite_are_a_divergence(listed, monkeypatch):
     _, cells, corpus, runtime = planned(SPEC)
-    monkeypatch.setattr(KINDS["neighbours"], "fit", lambda *_: lambda rows: np.full(len(rows), np.nan))
+    monkeypatch.setattr(KINDS["neighbours"], "fit", lambda *_: Fitted(lambda rows: np.full(len(rows), np.nan)))
     assert trained(cells[:1], corpus, runtime)[0].status == "diverged"
 
 

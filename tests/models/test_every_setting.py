@@ -62,7 +62,7 @@ OF_THE_MODEL = {
     "train.lr": 0.005,
     "train.weight_decay": 0.1,
     "train.steps": 1,
-    "train.min_steps": 9,
+    "train.min_steps": 17,
     "train.patience": 1,
     "train.keep_weights": True,
     "train.schedule": "linear",
@@ -72,7 +72,13 @@ OF_THE_MODEL = {
 CHOOSE_THE_CASE = ("data.source", "task.kind", "model.kind", "train.engine")
 UP_TO_THE_FACTORY = {"model.heads", "model.head_dim", "model.hidden", "model.positions", "model.truncate", "model.norm"}
 
-CASES = [(kind, task, engine) for kind, task in SERVED for engine in getattr(KINDS[kind], "engines", ["auto"])]
+# The torch engines are slow, and test_engines.py holds them to each other on every task. So they get one of each head.
+CASES = [
+    (kind, task, engine)
+    for kind, task in SERVED
+    for engine in getattr(KINDS[kind], "engines", ["auto"])
+    if engine not in ("reference", "cohort") or task in ("regress", "next_token", "distance")
+]
 
 
 def outcome(spec):

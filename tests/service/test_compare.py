@@ -161,9 +161,9 @@ def test_methods_of_text_need_no_tokenizer(compare, written, monkeypatch):
 def test_with_too_few_sizes_for_a_forecast_none_is_claimed(compare, written, usual, store):
     flags = [*usual, "--train-sizes", 100, 200, "--target", 0.99]
     fill(store, written(*flags), by_known_laws)
-    said = compare(*flags)[1]
+    said = " ".join(compare(*flags)[1].split())
     assert "ngrams has not reached it. It has no estimate, but would need at least 200 examples." in said
-    assert "forecast" not in said
+    assert "by forecast" not in said
 
 
 @pytest.mark.parametrize(

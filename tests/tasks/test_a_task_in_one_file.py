@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hyt_core import InputError, run_sweep
+from hyt_core import InputError
 from hyt_core.store import Store
 from hyt_core.tasks.kind import TaskKind
 from hyt_core.tasks.metrics import Measure
 from hyt_core.tasks.objectives import Objective
 from hyt_service.cli import main
-from tests.filling import plan_of
+from tests.filling import plan_of, run_here
 from tests.support import ROOT, client_without_ray
 
 MODULE = "tests.tasks.test_a_task_in_one_file"
@@ -62,9 +62,8 @@ def listed(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
-@pytest.mark.ray
 def test_it_runs_through_a_sweep_a_fit_and_a_plot(listed, tmp_path, capsys):
-    sweep = run_sweep(SPEC, tmp_path, progress=False)
+    sweep = run_here(Store(tmp_path), SPEC)
     trials = pd.read_parquet(sweep.status.results)
     assert (sweep.state, set(trials.engine), trials.test_rmse.isna().all()) == ("succeeded", {"reference"}, True)
     assert trials.test_misses[trials.tokens == 5000].max() < 0.25
