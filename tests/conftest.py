@@ -45,6 +45,11 @@ def _own_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def small_test_sets(monkeypatch):
+    monkeypatch.setattr("hyt_core.tasks.samples.held_out_samples", lambda settings: 200)
+
+
 @pytest.fixture(scope="session")
 def tokenizer(tmp_path_factory):
     path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"

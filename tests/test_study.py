@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pytest
 
+from hyt_core.store import Store
 from study import curves, redraw, rerun, tables, words
+from tests.filling import run_here
 from tests.support import ROOT
 
 DOCS = ROOT / "docs"
@@ -48,7 +50,7 @@ def test_an_interval_has_the_digits_to_show_its_width():
     assert words.interval(-0.00041, -0.00062, -0.0002, sign="+") == "−0.00041 [−0.00062, −0.00020]"
 
 
-@pytest.mark.ray
-def test_a_cell_trained_again_has_its_id_and_is_closer_to_its_published_value_than_seeds_are():
+def test_a_cell_trained_again_has_its_id_and_is_closer_to_its_published_value_than_seeds_are(monkeypatch):
+    monkeypatch.setattr(rerun, "run_sweep", lambda spec, store, progress: run_here(Store(store), spec))
     found = rerun.rerun("tree")
     assert abs(found.again - found.published) < found.seed_spread < 0.1 * found.published

@@ -10,11 +10,6 @@ def listed(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
-@pytest.fixture
-def small_test_sets(monkeypatch):
-    monkeypatch.setattr("hyt_core.tasks.samples.held_out_samples", lambda settings: 200)
-
-
 @pytest.fixture(scope="session")
 def tasks(tmp_path_factory, tokenizer):
     """The part of a spec that gives each task a small source."""

@@ -14,6 +14,8 @@ from hyt_core.settings.trial import with_values
 from tests.building import HYT, run_cohorts
 from tests.training.test_engines import ON_A_GPU, assert_same_scores, cell_and_corpus
 
+pytestmark = pytest.mark.usefixtures("small_test_sets")
+
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
 
 

@@ -20,6 +20,8 @@ from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.tasks.registry import task_kind
 from tests.building import build_engine, build_model
 
+pytestmark = pytest.mark.usefixtures("small_test_sets")
+
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda", marks=ON_A_GPU)]
 SHAPES = {
