@@ -57,14 +57,18 @@ def as_amount(count: float, digits: int = 3) -> str:
 
 def with_range(amount: float, low: float | None, high: float | None, unit: str, digits: int = 3) -> str:
     """Format an amount of data with its 95% interval, such as `2.9k examples (95% interval 2.5k to 3.4k)`."""
+
+    def written(count: float) -> str:
+        return as_amount(count, digits if count >= 100 else 2)
+
     interval = "no interval"
     if low and high:
-        interval = f"95% interval {as_amount(low, digits)} to {as_amount(high, digits)}"
+        interval = f"95% interval {written(low)} to {written(high)}"
     elif low:
-        interval = f"at least {as_amount(low, digits)}, with no upper bound"
+        interval = f"at least {written(low)}, with no upper bound"
     elif high:
-        interval = f"at most {as_amount(high, digits)}, with no lower bound"
-    return f"{as_amount(amount, digits)} {unit} ({interval})"
+        interval = f"at most {written(high)}, with no lower bound"
+    return f"{written(amount)} {unit} ({interval})"
 
 
 def listed(items: list[str], most: int = 6, joiner: str = "and") -> str:

@@ -93,7 +93,7 @@ def _last_error(one: Series) -> float:
 
 def _may_need_as_little(found: TokensNeeded, least: TokensNeeded) -> bool:
     can_reach_it = found.tokens is not None or found.low is not None
-    return can_reach_it and (found.low or 0) < (least.high or math.inf)
+    return can_reach_it and (found.low or 0) < (least.high or least.tokens or 0)
 
 
 def _name(one: Series) -> str:

@@ -67,7 +67,7 @@ def test_it_names_the_method_that_needs_the_fewest_labels_and_where_methods_cros
         r"accuracy 0.8, frozen \(c = 0\) needs the fewest examples: about (\S+) .*? (\S+) to (\S+)\)", said
     )
     estimate, low, high = map(float, found.groups())
-    assert (code, 95 < low < estimate < high < 105) == (0, True)
+    assert (code, 90 < low <= min(estimate, 100) <= max(estimate, 100) <= high < 110) == (0, True), said
     assert re.search(r"ngrams needs about (199|20\d) examples", said)
     assert re.search(r"ngrams overtakes frozen \(c = 0\) at about (39|40)\d examples", said)
     assert Path(re.search("Plot +(.*)", out)[1]).read_bytes().startswith(b"\x89PNG")

@@ -46,7 +46,8 @@ class Frozen(kind.PretrainedKind, OnePassKind):
             started = time.perf_counter()
             vectors = cached_vectors(key, corpus.whole_texts(rows), _encoding(settings, runtime), runtime.show)
             shared_seconds = time.perf_counter() - started
-            features = vectors[np.searchsorted(rows, task.train)]
+            # In single precision, L-BFGS would amplify the rounding that depends on a text's batch.
+            features = vectors[np.searchsorted(rows, task.train)].astype(np.float64)
             head = fit_head(features, task, regularisation(settings), cell.curvature, solver="lbfgs")
         return Fitted(
             lambda some: head.outputs(vectors[np.searchsorted(rows, some)]),

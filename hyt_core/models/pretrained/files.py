@@ -111,17 +111,16 @@ def _file_hash(path: Path, changed_at: int) -> str:
 
 def _commit(name: str, revision: str) -> str:
     """Return the commit that this machine has for a branch or a tag, or else the hub's. So ids stay as they were."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     if not re.fullmatch(rf"{HUB_ID}(/{HUB_ID}){{0,4}}", revision):
         raise InputError(f"must be a branch, a tag or a commit, got {quoted(revision)}", "model.revision")
     with _fetching(name, revision):
-        cached = try_to_load_from_cache(name, "config.json", revision=revision)
-        path = (
-            cached
-            if isinstance(cached, str)
-            else hf_hub_download(name, "config.json", revision=revision, tqdm_class=_NoBar)
-        )
+        path = try_to_load_from_cache(name, "config.json", revision=revision)
+        if not isinstance(path, str):
+            # Without a network this fails at once, where the download would try again for half a minute.
+            get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
+            path = hf_hub_download(name, "config.json", revision=revision, tqdm_class=_NoBar)
     return Path(path).parent.name
 
 

@@ -223,7 +223,8 @@ def _outcome(seeds: int, variants: Sequence[Variant], trials: pd.DataFrame) -> s
     fates = {"diverged": diverged, "have no result": cells - finished - diverged}
     lost = [f"{count} {fate}" for fate, count in fates.items() if count > 0]
     outcome = f"Of {cells} cells, {listed(lost)}; these are left out." if lost else f"All {cells} cells finished."
-    return " ".join([outcome, *(f"Software: {versions}." for versions in trials.versions.dropna().unique())])
+    used = dict.fromkeys(one for versions in trials.versions.dropna().unique() for one in versions.split(", "))
+    return f"{outcome} Software: {', '.join(used)}." if used else outcome
 
 
 def _in_brackets(details: list[str]) -> str:
