@@ -20,9 +20,7 @@ class SweepMetrics:
     """The metrics that a sweep's trials report."""
 
     metrics: list[Metric]
-    default: (
-        str  # for JSON and `fits.parquet`: the test loss, a text classifier's accuracy, or a function's first score
-    )
+    default: str  # for JSON and `fits.parquet`: the test loss, an accuracy on text, or a function's first score
     headline: str  # for figures and printed tables: the excess error, on the tasks that exist to measure it
 
     @property

@@ -55,15 +55,21 @@ def add_run_flags(parser: argparse.ArgumentParser, *, has_a_source: bool = False
 
 
 def run(arguments: argparse.Namespace, printer: Printer = print_sweep) -> int:
+    from hyt_core.analysis.sweep_metrics import names_its_scores, sweep_metrics
     from hyt_core.sweep.planning.spec.files import read_spec_file
+    from hyt_core.sweep.run import plan_sweep
 
     given = arguments.spec
     spec = read_spec_file(Path(given)) if isinstance(given, str) else copy.deepcopy(given)
-    return run_spec(with_changes(spec, arguments), arguments, printer)
+    spec = with_changes(spec, arguments)
+    if arguments.metric:  # refuse a wrong one before any training, if it can be known by then
+        variants = plan_sweep(spec, arguments.store)[1].definition.variants
+        if not any(map(names_its_scores, variants)):
+            sweep_metrics(variants).named(arguments.metric)
+    return run_spec(spec, arguments, printer)
 
 
 def run_spec(spec: Any, arguments: argparse.Namespace, printer: Printer, watch: "Watcher | None" = None) -> int:
-    from hyt_core.analysis.sweep_metrics import names_its_scores, sweep_metrics
     from hyt_core.results.charts.chart import Look
     from hyt_core.results.charts.drawing import render
     from hyt_core.results.charts.figures import figure
@@ -71,10 +77,6 @@ def run_spec(spec: Any, arguments: argparse.Namespace, printer: Printer, watch: 
     from hyt_core.store import Store
     from hyt_core.sweep.run import follow_sweep, plan_sweep
 
-    if arguments.metric:  # refuse a wrong one before any training, if it can be known by then
-        variants = plan_sweep(spec, arguments.store)[1].definition.variants
-        if not any(map(names_its_scores, variants)):
-            sweep_metrics(variants).named(arguments.metric)
     if arguments.dry_run:
         _print_estimate(spec, arguments)
         return 0
