@@ -31,7 +31,7 @@ def main() -> None:
     lengths, basis = lengths_of(task.train, task.offsets), 4 * model.heads * model.head_dim + 2 * model.hidden + 2
     network = batch * (6 * model.dim * basis * lengths.mean() + 15 * model.heads * (lengths**2).mean())
 
-    compile_kernels(HYT)
+    compile_kernels(type(HYT))
     with isolated(0, "cpu", 1):
         square, state = np.ones((1024, 1024), np.float32), torch.ones(3 * weights)
         flops = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=20))

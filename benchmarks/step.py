@@ -79,7 +79,7 @@ class Case:
 
 
 def main() -> None:
-    compile_kernels(HYT)
+    compile_kernels(type(HYT))
     print(hardware())
     with isolated(0, "cpu", 1):
         print("| Task | Plain torch at c = 0, ms | At c = 1 | Compiled at c = 1 | Ratios |\n|---|---|---|---|---|")

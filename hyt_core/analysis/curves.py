@@ -4,8 +4,8 @@ A score that rises is fitted as its error, 1 − score. So a `Series` and a fit 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -103,6 +103,7 @@ class Series:
     axes: Sequence[str] = ()  # of the curves beside it, where they may be more than its own
     is_measured: bool = True  # false if its finished trials do not have this metric
     least_half_width: float = 0.0  # of the exponent's interval: what `precision` asked for
+    spent: Mapping[str, float] = field(default_factory=dict)  # by column: a trial's costs at the largest t
 
     @property
     def label(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hyt_core.analysis.costs import unequal_costs
 from hyt_core.analysis.curves import Point, Series
 from hyt_core.analysis.stats.sample import mean_interval
 from hyt_core.analysis.sweep_metrics import maximized, names_its_scores, score_names
@@ -28,7 +29,8 @@ def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Seq
         if names_its_scores(variant):
             found.append(_about_an_own_score(one))
         found.append(_branches_switched_off(one, radii.get((number, one.curvature), 0)))
-    found += [_unequal_scales(series), *_never_returned(trials, variants), *blind_choices(trials, variants)]
+    found += [_unequal_scales(series), unequal_costs(series)]
+    found += [*_never_returned(trials, variants), *blind_choices(trials, variants)]
     return [warning for warning in found if warning] + range_warnings(trials, variants)
 
 

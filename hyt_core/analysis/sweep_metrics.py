@@ -73,7 +73,7 @@ def sweep_metrics(variants: Sequence[Variant], trials: pd.DataFrame | None = Non
     default = (shared or tested)[0]
     if _ACCURACY in shared and any(map(_classifies_text, variants)):
         default = _ACCURACY
-    headlines = {kind.objective.measures[0].column(kind.headline) for kind in kinds}
+    headlines = {kind.objective.main.column(kind.headline) for kind in kinds}
     has_a_headline = len(headlines) == 1 and len(kinds) == len(variants) and default != _ACCURACY
     return SweepMetrics(
         metrics=list(metrics.values()), default=default, headline=headlines.pop() if has_a_headline else default

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hyt_core.analysis.costs import spent_at_the_largest_size
 from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.sweep_metrics import sweep_metrics
@@ -50,6 +51,7 @@ def sweep_series(
     diverged = (trials.status == "diverged").to_numpy() & np.isnan(values)
     lacks_the_metric = (trials.status == "ok").to_numpy() & trials[metric.name].isna().to_numpy()
     groups = trials.groupby(["variant", "curvature"]).indices
+    has_methods = len({(variant.arm, variant.settings.model.kind) for variant in variants}) > 1
     wanted = selection.in_range(tokens)
 
     def one_series(number: int, variant: Variant, curvature: float) -> Series:
@@ -81,6 +83,7 @@ def sweep_series(
             is_measured=not lacks_the_metric[rows].any(),
             noise=variant.settings.task.noise or 0.0,
             least_half_width=precision.half_width if precision and decided_the_seeds else 0.0,
+            spent=spent_at_the_largest_size(trials.iloc[rows]) if has_methods else {},
         )
 
     return [one_series(number, variant, c) for number, variant in enumerate(variants) for c in variant.curvatures]

@@ -93,7 +93,7 @@ def deciding_metric(variant: Variant, trials: pd.DataFrame, every: Sequence[Vari
     """Return the validation score that ranks a variant's candidates, given its trials."""
     if names_its_scores(variant):
         return own_metric(deciding_score(score_names(trials)), maximized(every), largest=0)
-    return task_kind(variant.settings.task.kind).objective.measures[0].metric("validation")
+    return task_kind(variant.settings.task.kind).objective.main.metric("validation")
 
 
 def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:

@@ -8,6 +8,7 @@ from hyt_core.readers.records import Record
 from hyt_core.settings.errors import quoted
 
 _TOTAL = re.compile(r"(grand_|sub_?)?totals?|sum|mean|average|overall")
+_SENTENCE_ENDS = tuple('.!?"”')
 _TAGGED_WORD = re.compile(r"\S+(\s+\S+){0,9}?\s+(O|[BIES]-\S+|_|[A-Z$.,:]{1,6})")
 
 
@@ -27,6 +28,14 @@ def word_list_warning(name: str, texts: Sequence[str]) -> list[str]:
     return [
         f"{name} looks like CoNLL, with a word a line, and each line is read as an example. Join them into sentences."
     ]
+
+
+def are_wrapped(lines: Sequence[str]) -> bool:
+    """Tell whether lines were broken at a margin, as a book's are: many reach it, and stop in mid-sentence."""
+    margin = sorted(map(len, lines))[len(lines) * 9 // 10]
+    broken = [line for line in lines if len(line) >= 0.85 * margin and not line.endswith(_SENTENCE_ENDS)]
+    has_sentences = any(". " in line for line in broken)
+    return len(lines) >= 10 and 30 <= margin <= 130 and has_sentences and len(broken) >= 0.4 * len(lines)
 
 
 def total_warning(where: str, text: str, texts: Sequence[str]) -> list[str]:

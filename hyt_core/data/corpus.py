@@ -2,10 +2,10 @@
 
 import dataclasses
 import hashlib
-import io
 import json
 import zipfile
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any, Literal, Self
@@ -13,10 +13,9 @@ from typing import IO, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.data import mapped
 from hyt_core.settings import DataSettings, InputError
 
-MAX_TOKENS = 200_000_000
-MAX_ROWS = 5_000_000
 MAX_TEXT_BYTES = 2**30
 TEXT_PARTS = ("question", "passage", "answer")
 
@@ -85,8 +84,8 @@ class Corpus:
         """Build a corpus. Unless `given` says otherwise, each row is a passage of its own, with no label or target."""
         rows = len(offsets) - 1
         blank: dict[str, Any] = {
-            "marks": np.zeros(len(ids), np.uint8),
-            "passages": np.arange(rows, dtype=np.int64),
+            "marks": np.zeros(len(ids), np.uint8),  # whose pages take no memory until they are written
+            "passages": None if "passages" in given else np.arange(rows, dtype=np.int64),
             "labels": np.full(rows, np.nan, np.float32),
             "targets": np.full(rows, np.nan),
             "held_out": np.zeros(rows, bool),
@@ -131,30 +130,26 @@ class Corpus:
             digest.update(json.dumps(self.names).encode())
         return digest.hexdigest()[:16]
 
-    def to_bytes(self) -> bytes:
-        file = io.BytesIO()
-        self.save(file)
-        return file.getvalue()
+    @property
+    def is_large(self) -> bool:
+        return sum(values.nbytes for values in self._arrays().values()) > mapped.LARGE_BYTES
 
     def save(self, file: IO[bytes]) -> None:
         about = json.dumps({"vocab_size": self.vocab_size, "report": vars(self.report), "names": self.names})
-        np.savez(file, allow_pickle=False, about=np.array(about), **self._arrays())
+        mapped.save_arrays(file, {"about": np.array(about)} | self._arrays())
 
     @classmethod
-    def from_bytes(cls, content: bytes | None) -> Self | None:
-        return cls.load(io.BytesIO(content or b""))
-
-    @classmethod
-    def load(cls, file: IO[bytes]) -> Self | None:
-        """Read what `save` wrote. Returns None if it is empty or damaged."""
+    def load(cls, file: IO[bytes], fingerprint: str | None = None) -> Self | None:
+        """Read what `save` wrote, or map it if it is large. Returns None if it is damaged, or is another corpus."""
         try:
-            arrays = dict(np.load(file, allow_pickle=False))
+            arrays = mapped.load_arrays(file)
             about = json.loads(arrays.pop("about").item())
             known = {item.name for item in dataclasses.fields(Report)}  # a later release may report more
             report = Report(**{name: value for name, value in about["report"].items() if name in known})
-            return cls(**arrays, vocab_size=about["vocab_size"], report=report, names=about.get("names"))
+            corpus = cls(**arrays, vocab_size=about["vocab_size"], report=report, names=about.get("names"))
         except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, NotImplementedError):
             return None
+        return corpus if fingerprint is None or corpus.fingerprint == fingerprint else None
 
 
 class OptionalColumns:
@@ -190,11 +185,11 @@ def text_key(text: str) -> int:
     return passage_key(list(" ".join(text.casefold().split()).encode()))
 
 
-def passage_key(tokens: list[int]) -> int:
+def passage_key(tokens: Sequence[int]) -> int:
     """Hash a passage's tokens, so that rows which share a passage can be kept on one side of a split."""
     return int.from_bytes(hashlib.blake2b(array("i", tokens).tobytes(), digest_size=8).digest(), "little", signed=True)
 
 
-def check_corpus_size(tokens: int, rows: int) -> None:
-    if tokens > MAX_TOKENS or rows > MAX_ROWS:
-        raise InputError(f"the data is over the limit of {MAX_TOKENS:,} tokens or {MAX_ROWS:,} rows")
+def check_corpus_size(tokens: int, rows: int, most_tokens: int, most_rows: int, what: str) -> None:
+    if tokens > most_tokens or rows > most_rows:
+        raise InputError(f"the data is over the limit of {most_tokens:,} tokens or {most_rows:,} {what}")

@@ -44,6 +44,8 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
     head = list(itertools.islice(table.records, 1000))
     if not head:
         raise InputError(f"{path.name} has no rows")
+    if table.is_prose and data.passages == "lines":
+        reading.is_wrapped |= appearances.are_wrapped([record["text"].strip() for _, record in head])
     known = {plain_name(name): name for _, record in head for name in record}
     if not table.has_names and not any(vars(data.columns).values()):
         data = replace(data, columns=_by_content([record for _, record in head], path, reading))
@@ -86,8 +88,18 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
 
 
 def in_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
-    """Group examples a few hundred at a time, which a tokenizer encodes together."""
-    return iter(lambda: list(itertools.islice(examples, 256)), [])
+    """Group examples for a tokenizer to encode together: a few hundred, or fewer if they are as long as books."""
+    batch: list[Example] = []
+    letters = 0
+    for example in examples:
+        batch.append(example)
+        letters += len(example.passage)
+        if len(batch) == 256 or letters > 2**19:
+            yield batch
+            batch = []
+            letters = 0
+    if batch:
+        yield batch
 
 
 def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Columns:

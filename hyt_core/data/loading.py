@@ -2,17 +2,20 @@
 
 import dataclasses
 import hashlib
-import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from hyt_core.data.cache import read_cached, replacing
 from hyt_core.data.corpus import Corpus, OptionalColumns, Report
+from hyt_core.data.examples import read_examples
 from hyt_core.data.passages import encode_passages
 from hyt_core.data.random_streams import stream
+from hyt_core.data.reading import Reading
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
 from hyt_core.data.tokenizer import NoTokenizer, Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.data.tokenizing import encode_examples
@@ -22,6 +25,7 @@ from hyt_core.settings.paths import cache_dir
 from hyt_core.settings.trial import UnitName
 
 _READER_VERSION = 6  # raise it when the same file would be read differently
+_FILES_AT_A_GLANCE = 20
 
 Files = Sequence[Path]
 Encoder = Callable[[Files, Files, DataSettings, Tokenizer, OptionalColumns], Corpus]
@@ -58,28 +62,31 @@ def source_files(data: DataSettings, access: SourceAccess) -> tuple[Files, Files
     return [file for file in files if file.resolve() not in tested], test_files
 
 
+def glance(data: DataSettings, access: SourceAccess) -> Reading:
+    """Read the start of a source's first files, which tells its columns without reading a large corpus whole."""
+    reading = Reading()
+    for path in itertools.islice(itertools.chain(*source_files(data, access)), _FILES_AT_A_GLANCE):
+        with _blaming_the_source():
+            next(read_examples(path, data, reading), None)
+    return reading
+
+
 def cached_corpus(
     form: str, data: DataSettings, files: tuple[Files, Files], read: Callable[[Files, Files], Corpus], also: Files = ()
 ) -> Corpus:
     """Call `read` on the files, unless the cache has the result. The key is their names and content, and `also`'s."""
     settings = dataclasses.replace(reading_settings(data), source=None, test_source=None, tokenizer="")
-    try:
+    with _blaming_the_source():
         contents = [[(file.name, _hash(file)) for file in group] for group in (*files, also)]
         key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
-        with suppress(FileNotFoundError), cached.open("rb") as stored:
-            corpus = Corpus.load(stored)
-            if corpus:
-                return corpus
+        corpus = read_cached(cached)
+        if corpus:
+            return corpus
         corpus = read(*files)
-    except InputError as error:
-        raise InputError(error.reason, error.field or "data.source") from error
-    with suppress(OSError), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:  # a full disk costs only time
-        written = Path(scratch, "corpus")
-        with written.open("wb") as file:
-            corpus.save(file)
-        written.replace(cached)
-    return corpus
+    with suppress(OSError), replacing(cached) as file:  # a full disk costs only time
+        corpus.save(file)
+    return (read_cached(cached) if corpus.is_large else None) or corpus
 
 
 def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, shortest: int = 8) -> Corpus:
@@ -102,7 +109,8 @@ def zipf_corpus(rows: int = 20_000, vocab_size: int = 4000, longest: int = 40, s
 
 def _load_text(form: str, encode: Encoder, data: DataSettings, access: SourceAccess) -> Corpus:
     if data.source in (SYNTHETIC_TREE, SYNTHETIC_PLANE):
-        raise InputError(f"{data.source} has no text, and serves only the distance task", "task.kind")
+        also = ", and links" if data.source == SYNTHETIC_TREE else ""
+        raise InputError(f"{data.source} has no text, and serves only the distance task{also}", "task.kind")
     if data.source == "synthetic":
         if access.keeps_text:
             raise InputError("synthetic is made of token ids, and this model reads text", "data.source")
@@ -120,6 +128,16 @@ def _load_text(form: str, encode: Encoder, data: DataSettings, access: SourceAcc
     if access.keeps_text:
         form += " with text"
     return cached_corpus(form, data, files, read, also=[tokenizer] if tokenizer else [])
+
+
+@contextmanager
+def _blaming_the_source() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.reason, error.field or "data.source") from error
+    except OSError as error:
+        raise InputError(f"cannot be read through the cache, $HYT_CACHE: {error.strerror}", "data.source") from error
 
 
 def _hash(path: Path) -> str:

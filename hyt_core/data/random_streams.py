@@ -18,3 +18,10 @@ def hashed(keys: NDArray[np.int64]) -> NDArray[np.uint64]:
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(multiplier)
     return bits
+
+
+def hashed_uniform(keys: NDArray[np.int64], *salts: int) -> NDArray[np.float64]:
+    """Return a number in [0, 1) for each key, which depends only on the key and the salts."""
+    for salt in salts:
+        keys = hashed(keys + 1).view(np.int64) ^ salt
+    return np.asarray((hashed(keys) >> np.uint64(11)) / 2**53)

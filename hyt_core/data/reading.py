@@ -1,15 +1,21 @@
 """Keep track of how a source's files were read, for the corpus' report."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hyt_core.data.corpus import Report
 from hyt_core.readers.columns import KnownNames
+from hyt_core.readers.prose import read_prose
 from hyt_core.readers.records import Table
 from hyt_core.readers.tables import read_table
 from hyt_core.settings import DataSettings
+
+_WRAPPED = (
+    "The lines of this text seem to be wrapped, and each is read as a passage. So no context crosses a line's end, and "
+    "a sentence can fall on both sides of the split. Set data.passages to paragraphs or files."
+)
 
 
 @dataclass
@@ -23,12 +29,22 @@ class Reading:
     repeated_headers: int = 0
     encodings: dict[str, None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    is_wrapped: bool = False  # whether a file that is read by lines has them broken in mid-sentence
+
+    @property
+    def has_only_text(self) -> bool:
+        return not self.candidates and self.columns.keys() <= {"text", "passage", "group"}
 
     def open(self, path: Path, data: DataSettings, names: KnownNames, sample: int = 50) -> Table:
         """Read a file's table, and note what was guessed about it. `sample` is as in `read_table`."""
-        table = read_table(
-            path, names, header=data.header, encoding=data.encoding, separator=data.separator, sample=sample
-        )
+        if data.passages == "lines" or names.kind == "edges":
+            table = read_table(
+                path, names, header=data.header, encoding=data.encoding, separator=data.separator, sample=sample
+            )
+        else:
+            table = read_prose(path, data.encoding, whole=data.passages == "files")
+        if table.is_prose and data.columns.group:
+            table = replace(table, records=((where, record | {"file": path.name}) for where, record in table.records))
         if table.encoding:
             self.encodings[table.encoding] = None
         if table.encoding_notice:
@@ -51,6 +67,6 @@ class Reading:
             first_skipped=self.first_skipped,
             repeated_headers=self.repeated_headers,
             encoding=", ".join(self.encodings) or None,
-            notes=list(dict.fromkeys(self.notes)),
+            notes=list(dict.fromkeys([*self.notes, _WRAPPED] if self.is_wrapped else self.notes)),
             **counts,
         )

@@ -15,7 +15,7 @@ from hyt_core.settings.paths import data_dir
 
 NAMED = {"tweetqa": "ucsbnlp/tweet_qa", "boolq": "google/boolq", "squad": "rajpurkar/squad"}
 SYNTHETIC_TREE, SYNTHETIC_PLANE = "synthetic:tree", "synthetic:plane"
-MAX_FILES = 10_000
+MAX_FILES = 100_000
 
 _TEST_SPLIT = re.compile(r"(?<![a-z])test")
 _NOT_DATA = re.compile(

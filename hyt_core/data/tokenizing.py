@@ -20,6 +20,9 @@ from hyt_core.readers.numbers import parse_column
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
+MAX_TOKENS = 200_000_000  # they are held in memory while they are read
+MAX_ROWS = 5_000_000
+
 _TARGET, _LABEL = "data.columns.target", "data.columns.label"
 
 
@@ -105,7 +108,7 @@ class _Builder:
             self.truncated += question_is_cut or place.stop - place.start < len(passage)
             self.unmatched += bool(example.answer) and not any(marks)
             self._add_labels(example)
-        check_corpus_size(len(self.ids), len(self.passages))
+        check_corpus_size(len(self.ids), len(self.passages), MAX_TOKENS, MAX_ROWS, "rows")
 
     def _add_labels(self, example: Example) -> None:
         answered = example.answer is not None

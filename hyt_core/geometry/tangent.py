@@ -25,6 +25,9 @@ from hyt_core.geometry._numerics import (
     widest,
 )
 
+_SHORTEST = 1e-30  # a norm that stands for 0, where there is no direction
+_FLAT_BELOW = 1e-14  # a curvature whose effect is smaller than the rounding of the curved formula
+
 
 def tangent_add(u: Tensor, v: Tensor, c: Curvature) -> Tensor:
     """Möbius addition of tangent vectors at the origin: u + v at c = 0, and finite at any norm."""
@@ -51,6 +54,27 @@ def tangent_add_each(u: Tensor, v: Tensor, c: Tensor) -> Tensor:
     p, q = smooth_coefficients(*(torch.where(long, 0, 4 * c * product) for product in (uu, uv, vv)))
     b = (b * scale).clamp_max(torch.finfo(dtype).max)  # reached only at w = 0, where b multiplies nothing
     return torch.where(long, a * scale, p).to(dtype) * first + torch.where(long, b, q).to(dtype) * second
+
+
+def tangent_distances(x: Tensor, y: Tensor, c: Curvature) -> Tensor:
+    """Return 2·|T(−x, y)| between every x [..., P, d] and every y [..., Q, d], as [..., P, Q] in double precision.
+
+    With s = 2√c|x|, t = 2√c|y| and w = x̂ − ŷ, the distance is r/√c, where sinh²(r/2) = sinh²((s − t)/2) +
+    sinh s·sinh t·|w|²/4. Only |w| takes a matrix product, and both terms are taken times e^(−s−t), against overflow.
+    """
+    x, y = x.to(widest(x)), y.to(widest(y))
+    norm_x, norm_y = (dot(v, v).clamp_min(_SHORTEST**2).sqrt() for v in (x, y))
+    w_squared = (2 - 2 * (x / norm_x) @ (y / norm_y).mT).clamp_min(0)
+    if not isinstance(c, Tensor) and c < _FLAT_BELOW:
+        return 2 * ((norm_x - norm_y.mT) ** 2 + norm_x * norm_y.mT * w_squared).clamp_min(_SHORTEST**2).sqrt()
+    k = c**0.5
+    s, t = 2 * k * norm_x, 2 * k * norm_y.mT
+    radial = (-s).exp() - (-t).exp()
+    damped_sinh = (radial**2 + torch.expm1(-2 * s) / 4 * torch.expm1(-2 * t) * w_squared).clamp_min(1e-300).sqrt() / 2
+    growth = (s + t) / 2
+    shift = (growth - 300).clamp_min(0)  # that far out, asinh is a logarithm
+    distances: Tensor = ((damped_sinh * (growth - shift).exp()).asinh() + shift) * (2 / k)
+    return distances
 
 
 def smooth_coefficients(a: Tensor, p: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """The base class of a model kind: what it serves, reads, needs and costs, and how it trains one cell."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,14 @@ def unwatched(activity: Activity | None) -> None:
     """Show an activity to no one."""
 
 
+@dataclass(frozen=True)
+class Derived:
+    """A default that follows from the task, or from settings whose own defaults are plain values."""
+
+    rule: str  # in a few words, for the form
+    value: Callable[[Settings], Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
     """What a worker gives a trial."""
@@ -45,8 +54,9 @@ class ModelKind(ABC):
     name: str
     description = ""  # completes "We trained …" in the methods paragraph
     tasks: tuple[str, ...] | None = None  # that it serves; None for all
+    usual_task: str | None = None  # with one, the default task is the source's own, as in `hyt compare`
     settings: tuple[str, ...] = ()  # that it reads, under model and train. model.options.k is one keyword
-    defaults: Mapping[str, Any] = {}  # of its settings, where the declared ones do not suit it
+    defaults: Mapping[str, Any] = {}  # of its settings, where the declared ones do not suit it. Some may be `Derived`
     phrases: Mapping[str, str] | None = None  # how the methods paragraph gives its settings; by default, name = value
     has_curvature: bool | None = False  # without one it has a single curve, at c = 0. None leaves it to `is_curved`
     has_epochs = False  # whether its history is worth drawing
@@ -54,6 +64,7 @@ class ModelKind(ABC):
     is_opaque = False  # its scores and cost are known only once it has run. It may do without data, and without torch
     leaves_cpus_out = False  # where there is a GPU, since a CPU that helped would hold it up
     max_parameters = 100_000_000
+    max_tokens = math.inf  # that a trial can train on, if it holds them all in memory
     slow_imports: tuple[str, ...] = ()  # modules that a worker imports before its first trial
     packages: tuple[str, ...] = ()  # whose versions its trials record, beside the usual ones
 
@@ -63,6 +74,10 @@ class ModelKind(ABC):
 
     def reads(self, setting: str) -> bool:
         return setting in self.settings or (setting.startswith(OPTION) and "model.options" in self.settings)
+
+    def defaults_for(self, settings: Settings) -> dict[str, Any]:
+        """Return its own defaults, with those that are derived worked out."""
+        return {name: one.value(settings) if isinstance(one, Derived) else one for name, one in self.defaults.items()}
 
     def describe(self, settings: Settings) -> str:
         """Name the model for the methods paragraph, if that depends on the settings."""

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_rows, training_tokens
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
@@ -22,6 +24,22 @@ if TYPE_CHECKING:
     from hyt_core.training.trained import TrainedModel
 
 LOOP_SETTINGS = tuple(declared(TrainSettings, "train."))
+SIZE_PHRASES = {  # of every built-in transformer
+    "model.dim": "width {}",
+    "model.depth": "depth {}",
+    "model.heads": "{} heads",
+    "model.head_dim": "head size {}",
+    "model.hidden": "{} hidden units",
+}
+MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
+
+
+def check_batch(settings: Settings, corpus: Corpus | None, weight_vectors: int) -> None:
+    """Refuse a batch that would not fit in memory. A token has a number for each of the blocks' weight vectors."""
+    longest = int(np.diff(corpus.offsets).max()) if corpus else settings.task.n
+    per_token = weight_vectors + 8 * settings.model.dim * settings.model.depth
+    if settings.train.batch_size * longest * per_token > MAX_ACTIVATIONS:
+        raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")
 
 
 class SteppedKind(ModelKind):
@@ -93,9 +111,11 @@ class SteppedKind(ModelKind):
         steps = self.steps(cell, corpus)
         per_step, per_token = self.step_seconds(cell, corpus)
         trained_tokens = steps * min(settings.train.batch_size * row_length(cell, corpus), tokens)
-        tests = min(trained_tokens / tokens, evaluations(settings.train))
-        evaluated_tokens = tests * task_kind(settings.task.kind).test_tokens(settings, corpus)
-        return super().seconds(cell, corpus) + steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
+        task = task_kind(settings.task.kind)
+        tests = min(trained_tokens / tokens, evaluations(settings.train), task.most_evaluations(corpus))
+        evaluated_tokens = tests * task.test_tokens(settings, corpus)
+        of_the_model = steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
+        return super().seconds(cell, corpus) + of_the_model + task.own_seconds(settings, corpus, trained_tokens)
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
         """Return the fixed cost of a step in plain torch, and that of each token in it.

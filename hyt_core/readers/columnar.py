@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.readers.files import MAX_FILE_BYTES, Content
 from hyt_core.readers.records import Records, check_names
 from hyt_core.settings import InputError
 
 
-def read_columnar(content: bytes, name: str) -> Records:
+def read_columnar(content: Content, name: str) -> Records:
     """Yield (location, record) for each row. The format is told from the content."""
     size = 0
     number = 0
@@ -30,14 +30,14 @@ def read_columnar(content: bytes, name: str) -> Records:
         raise InputError(f"{name} is damaged, or is not Parquet or Arrow: {error}") from error
 
 
-def _batches(content: bytes, name: str) -> Iterator[pa.RecordBatch]:
+def _batches(content: Content, name: str) -> Iterator[pa.RecordBatch]:
     file = pa.BufferReader(content)
-    if content.startswith(b"PAR1"):
+    if content[:4] == b"PAR1":
         parquet = pq.ParquetFile(file)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         _check_size(sum(group.total_byte_size for group in groups), name)
         yield from parquet.iter_batches(batch_size=256)
-    elif content.startswith(b"ARROW1"):
+    elif content[:6] == b"ARROW1":
         reader = pa.ipc.open_file(file)
         yield from map(reader.get_batch, range(reader.num_record_batches))
     else:

@@ -44,7 +44,8 @@ class DelimitedText(Grid):
     def table(self, is_known: Rule, *, header: bool) -> Table:
         if self._may_be_prose and self._is_prose(self._layout(is_known, header), header):
             lines = enumerate(self._lines(), 1)
-            return Table((f"{self.name} line {number}", {"text": line}) for number, line in lines if line.strip())
+            records = ((f"{self.name} line {number}", {"text": line}) for number, line in lines if line.strip())
+            return Table(records, is_prose=True)
         return super().table(is_known, header=header)
 
     def rows(self, is_known: Rule, *, header: bool) -> Rows:
@@ -102,7 +103,9 @@ class DelimitedText(Grid):
             return False
         has_a_tab_a_line = tabbed and start.count("\t") >= start.strip().count("\n") > 0
         if has_a_tab_a_line and header:
-            advice = "set this to tab to read it as one, or for edges task.kind to distance"
+            advice = (
+                "set this to tab to read it as one, or for edges task.kind to distance. For a book, set data.passages"
+            )
             raise InputError(f"{self.name} looks like a table; {advice}", "data.separator")
         return not has_a_tab_a_line
 

@@ -1,7 +1,9 @@
 """Read a file as bytes or as text, whatever its compression and encoding, within the limits on size."""
 
 import io
+import mmap
 import re
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
+import pyarrow as pa
+
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
-MAX_FILE_BYTES = 2**31  # as stored, and again once unpacked
+MAX_FILE_BYTES = 2**33  # as stored, and again once unpacked
+HELD_BYTES = 2**26  # a larger file is unpacked to disk, and only this much of it decides its encoding
 MAX_ROW_CHARACTERS = 2**22
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
@@ -27,19 +32,32 @@ _CANDIDATES = (
 )
 
 
+Content = bytes | mmap.mmap
+
+
 def read_bytes(path: Path) -> bytes:
     """Return the file's whole content, unpacked."""
-    return unpack(path)[1]
+    return bytes(unpack(path)[1])
 
 
-def unpack(path: Path) -> tuple[str, bytes]:
+def mapped_content(written: IO[bytes], most_held: int) -> Content:
+    """Return what has just been written to a temporary file: in memory, or if it is more than `most_held`, mapped."""
+    is_large = written.tell() > most_held
+    written.seek(0)
+    return mmap.mmap(written.fileno(), 0, access=mmap.ACCESS_READ) if is_large else written.read()
+
+
+def unpack(path: Path) -> tuple[str, Content]:
     """Return the file's name, or that of the one data file in a zip archive, and its whole content, unpacked."""
     from xopen import xopen
 
-    content = io.BytesIO()
     try:
         # xopen gets the file without a name, so that its content alone decides.
-        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+        with (
+            path.open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as file,
+            tempfile.SpooledTemporaryFile(HELD_BYTES) as content,
+        ):
             member = _zipped_file(file, path.name)
             file.seek(0)
             with zipfile.ZipFile(file).open(member) if member else xopen(file, "rb", threads=0) as unpacked:
@@ -47,11 +65,11 @@ def unpack(path: Path) -> tuple[str, bytes]:
                     content.write(chunk)
                     if content.tell() > MAX_FILE_BYTES:
                         raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
+            return member or path.name, mapped_content(content, HELD_BYTES)
     except InputError:
         raise
     except Exception as error:  # each decompressor has an error type of its own
         raise InputError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    return member or path.name, content.getvalue()
 
 
 @dataclass(frozen=True)
@@ -59,17 +77,17 @@ class TextFile:
     """A file's content and its encoding. Every kind of line end reads as \\n, and a byte-order mark is dropped."""
 
     name: str
-    content: bytes = field(repr=False)
+    content: Content = field(repr=False)
     encoding: str
 
     @classmethod
-    def detect(cls, path: Path, content: bytes) -> Self:
+    def detect(cls, path: Path, content: Content) -> Self:
         """Find the encoding from the file's `content`."""
         import chardet
 
         found = chardet.detect(
-            content,
-            max_bytes=len(content) + 1,
+            content[: HELD_BYTES + 1],
+            max_bytes=HELD_BYTES,
             include_encodings=_CANDIDATES,
             compat_names=False,
             no_match_encoding=None,
@@ -78,12 +96,14 @@ class TextFile:
             raise InputError(
                 f"{path.name} is damaged or is not text. If it is text, name its encoding", "data.encoding"
             )
-        return cls(path.name, content, found["encoding"])
+        is_ascii_so_far = found["encoding"] == "ascii" and len(content) > HELD_BYTES
+        return cls(path.name, content, "utf-8" if is_ascii_so_far else found["encoding"])
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
+        binary = io.BytesIO(self.content) if isinstance(self.content, bytes) else pa.BufferReader(self.content)
         try:
-            text = io.TextIOWrapper(io.BytesIO(self.content), encoding=self.encoding)
+            text = io.TextIOWrapper(binary, encoding=self.encoding)
         except (LookupError, ValueError):
             raise InputError(f"{quoted(self.encoding)} is not a text encoding", "data.encoding") from None
         try:

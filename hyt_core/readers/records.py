@@ -28,6 +28,7 @@ class Table:
     encoding: str | None = None  # of a text file
     encoding_notice: str | None = None  # where the encoding is a guess
     header_notice: str | None = None  # where the header is a guess
+    is_prose: bool = False  # plain text, whose one column is `text`
 
 
 class Grid(ABC):

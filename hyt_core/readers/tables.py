@@ -7,7 +7,7 @@ from pathlib import Path
 from hyt_core.readers.columnar import read_columnar
 from hyt_core.readers.columns import KnownNames
 from hyt_core.readers.delimited import DelimitedText, SpacedText
-from hyt_core.readers.files import TextFile, unpack
+from hyt_core.readers.files import HELD_BYTES, TextFile, unpack
 from hyt_core.readers.header import Head, has_header, is_a_guess
 from hyt_core.readers.json_records import read_json
 from hyt_core.readers.records import Table, suffix
@@ -24,12 +24,13 @@ def read_table(
     The header is judged by the first `sample` rows. A text table or a workbook of edges is read no further.
     """
     inner_name, content = unpack(path)
-    if not content or content.isspace():
+    start = content[:HELD_BYTES]
+    if not start or start.isspace():
         raise InputError(f"{path.name} is empty")
     ending = suffix(Path(inner_name))
-    if content.startswith((b"PAR1", b"ARROW1")) or ending in (".parquet", ".arrow"):
+    if start.startswith((b"PAR1", b"ARROW1")) or ending in (".parquet", ".arrow"):
         return Table(read_columnar(content, path.name))
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _grid_table(Head(Workbook(content, path.name), names, sample), header)
 
     file = TextFile(path.name, content, encoding) if encoding else TextFile.detect(path, content)

@@ -5,16 +5,18 @@ import zipfile
 from typing import Any
 
 from hyt_core.readers.columns import Rule
-from hyt_core.readers.files import MAX_FILE_BYTES
+from hyt_core.readers.files import Content
 from hyt_core.readers.records import TITLE_ROWS, Grid, Rows
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
+
+MAX_BYTES = 2**31  # unpacked
 
 
 class Workbook(Grid):
     """The one sheet that has a table. An empty cell is the empty string."""
 
-    def __init__(self, content: bytes, name: str) -> None:
+    def __init__(self, content: Content, name: str) -> None:
         self.name = name
         self._sheets = {title: rows for title, rows in _sheets(content, name).items() if rows}
 
@@ -40,14 +42,14 @@ class Workbook(Grid):
                 yield f"{self.name} row {number}", row
 
 
-def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:
+def _sheets(content: Content, name: str) -> dict[str, list[list[Any]]]:
     import pandas as pd
     from python_calamine import CalamineError
 
     file = io.BytesIO(content)
     try:
-        if zipfile.is_zipfile(file) and sum(part.file_size for part in zipfile.ZipFile(file).filelist) > MAX_FILE_BYTES:
-            raise InputError(f"{name} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
+        if zipfile.is_zipfile(file) and sum(part.file_size for part in zipfile.ZipFile(file).filelist) > MAX_BYTES:
+            raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES:,} bytes")
         frames = pd.read_excel(file, sheet_name=None, header=None, engine="calamine", dtype=object, na_filter=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is a damaged workbook or zip archive ({error}); save it again") from error

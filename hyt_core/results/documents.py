@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
+from hyt_core.analysis.costs import Cost, costs
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
@@ -38,6 +39,7 @@ class Fits:
     comparison_notes: list[str]  # on curves that could not be compared, and on a lack of tuning
     reference_note: str | None
     by_width: list[WidthTrend]  # where a sweep varies model.dim
+    costs: list[Cost]  # where the curves are of several methods
     unit: str
 
 
@@ -113,6 +115,7 @@ def fits_document(
         comparison_notes=notes,
         reference_note=reference_note(fits),
         by_width=width_trends(series),
+        costs=costs(series),
         unit=series[0].unit.name,
     )
 

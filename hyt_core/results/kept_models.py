@@ -38,7 +38,7 @@ class KeptModels:
         source = variant.factory_digest and self._store.read_input(variant.factory_digest)
 
         def read_corpus() -> Corpus:
-            corpus = Corpus.from_bytes(self._store.read_input(variant.fingerprint or ""))
+            corpus = self._store.read_corpus(variant.fingerprint or "")
             if corpus is None:
                 raise InputError("the sweep's data is no longer in the store; submit its spec again to put it back")
             return corpus

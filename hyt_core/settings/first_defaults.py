@@ -87,6 +87,10 @@ SECOND_RELEASE: dict[str, Any] = {
 ADDED: dict[str, Any] = {
     "data.columns.group": None,
     "data.unit": "tokens",
+    "data.passages": "lines",
+    "task.negatives": 50,
+    "task.reconstruct": False,
+    "model.node_bias": False,
     "model.function": None,
     "model.maximize": (),
     "model.pretrained": None,

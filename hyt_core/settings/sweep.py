@@ -9,7 +9,7 @@ from hyt_core.settings.fields import Checked, setting
 from hyt_core.settings.trial import Settings
 
 MAX_CELLS = 20_000
-MAX_TOKENS = 10**9
+MAX_TOKENS = 2 * 10**9
 PAPER_CURVATURES = (0.0, 1e-4, 1.0, 10.0)
 FEWEST_SEEDS_FOR_PRECISION = 6  # the width must hold twice in a row, from five seeds on
 FIRST_PILOT_SEED = 10**6

@@ -31,8 +31,8 @@ class Columns(Checked):
     text: str | None = setting(None, "The text, in data without questions.")
     target: str | None = setting(None, "The number that the regress task predicts.")
     label: str | None = setting(None, "The class that the classify task predicts.")
-    from_node: str | None = setting(None, "distance: one end of an edge.")
-    to_node: str | None = setting(None, "distance: its other end.")
+    from_node: str | None = setting(None, "A graph: one end of an edge. For links, the child.")
+    to_node: str | None = setting(None, "A graph: its other end. For links, the parent.")
     weight: str | None = setting(None, "distance: its length.")
     group: str | None = setting(None, "Rows of one group, such as a user's, stay on one side of every split.")
 
@@ -63,6 +63,9 @@ class DataSettings(Checked):
     vocabulary: int | None = setting(
         None, "n: keep the n − 1 most frequent ids of the training pool, and give the rest one id.", ge=2, le=10**7
     )
+    passages: Literal["lines", "paragraphs", "files"] = setting(
+        "lines", "What one example is in plain text. Paragraphs have an empty line between them."
+    )
     unit: UnitName = setting("tokens", "What the training sizes count. With train_sizes, the default is examples.")
 
 
@@ -80,6 +83,8 @@ class TaskSettings(Checked):
     beta: float = setting(1.0, "holder: smoothness β of the function.", ge=0.1, le=1)
     d: int = setting(1, "holder: coordinates of a token.", ge=1, le=16)
     n: int = setting(2, "holder, and teacher without a source: tokens in a sample.", ge=1, le=64)
+    negatives: int = setting(50, "links: other nodes that are drawn against each true pair.", ge=1, le=1000)
+    reconstruct: bool = setting(False, "links: hold nothing out, and score the training pairs.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +116,7 @@ class ModelSettings(Checked):
     order: int | None = setting(
         None, "ngrams: the longest n-gram. Default 1 word, beside characters; on next_token 5.", ge=1, le=8
     )
+    node_bias: bool = setting(False, "On a graph: one of the dim coordinates is a node's own term in every distance.")
 
 
 @dataclass(frozen=True, kw_only=True)

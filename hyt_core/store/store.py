@@ -25,15 +25,17 @@ import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hyt_core.data.cache import node_copy
+from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.store.bucket import Bucket
-from hyt_core.store.files import Content, Files, Folder, Stamp, StoreError
+from hyt_core.store.files import Content, Files, Folder, Stamp, StoreError, explained
 from hyt_core.store.records import Definition, Presence, Progress, RunRequest, SweepRecord, parse_part
 from hyt_core.store.table_files import (
     PIECE_ROWS,
@@ -154,6 +156,22 @@ class Store:
 
     def read_input(self, name: str) -> bytes | None:
         return self.files.read(f"inputs/{name}")
+
+    def open_input(self, name: str) -> IO[bytes] | None:
+        return self.files.open(f"inputs/{name}")
+
+    def read_corpus(self, fingerprint: str) -> Corpus | None:
+        """Return a corpus, which is mapped if it is large, or None if it is missing or damaged."""
+        with self.open_input(fingerprint) or io.BytesIO() as file:
+            return Corpus.load(file, fingerprint)
+
+    def write_corpus(self, corpus: Corpus) -> None:
+        with explained("copy", "the corpus into the cache"):
+            file = node_copy(corpus.fingerprint, corpus.save)[0].open("rb") if corpus.is_large else io.BytesIO()
+        with file:
+            if not corpus.is_large:
+                corpus.save(file)
+            self.write_input(corpus.fingerprint, file)
 
     def write_input(self, name: str, content: Content) -> None:
         self.write_file(f"inputs/{name}", content)

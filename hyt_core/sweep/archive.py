@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
@@ -23,6 +24,7 @@ from hyt_core.settings.digest import source_digest
 from hyt_core.settings.errors import NeedsNewerRelease, quoted
 from hyt_core.settings.sweep import MAX_CELLS
 from hyt_core.store import NoSuchSweep, Store, claims
+from hyt_core.store.files import Content, copy
 from hyt_core.store.records import Definition, Status, definition_of
 from hyt_core.store.store import ID
 from hyt_core.store.table_files import DamagedTable, TableFile
@@ -33,9 +35,11 @@ from hyt_core.sweep.scheduling import lifecycle
 
 FORMAT = 1
 MAX_MEMBER_BYTES = 2**31
+MAX_INPUT_BYTES = 2**34  # of a corpus, which is never held in memory
 MAX_RECORD_BYTES = 2**26  # of a member that is JSON or a log
 MAX_BYTES = 2**38  # of all members, unpacked
 
+_MOST_CODE_BYTES = 2**29  # of a user's function, with all that it closes over
 _TABLES: tuple[TableName, ...] = ("trials", "history", "fits")
 _FILES = ("driver.log", *(f"{name}.parquet" for name in _TABLES))
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError)
@@ -58,7 +62,8 @@ def export_sweep(store: Store, sweep_id: str, path: Path) -> int:
             with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
                 for name, content in _members(store, definition):
                     if content is not None:
-                        archive.writestr(name, content)
+                        with archive.open(name, "w", force_zip64=name.startswith("inputs/")) as member:
+                            copy(content, member)
                         trials += name.startswith("trials/")
             scratch.replace(path)
     except OSError as error:
@@ -83,7 +88,7 @@ def import_sweep(store: Store, path: Path) -> Imported:
             return Imported(status=lifecycle.register(store, definition).status(), added=added, present=present)
 
 
-def _members(store: Store, definition: Definition) -> Iterator[tuple[str, bytes | None]]:
+def _members(store: Store, definition: Definition) -> Iterator[tuple[str, Content | None]]:
     """Yield each member. The tables go first, so that a running sweep's have no row without its trial."""
     yield "archive.json", json.dumps({"format": FORMAT, "sweep": definition.id}).encode()
     yield "sweep.json", store.read(definition.id, "sweep.json")
@@ -94,8 +99,8 @@ def _members(store: Store, definition: Definition) -> Iterator[tuple[str, bytes 
             _check_table(definition, table, content)
             yield f"{table}.parquet", content
     for name in definition.inputs:
-        content = store.read_input(name) or b""
-        yield f"inputs/{name}", content if _is_sound_input(name, content) else None
+        with store.open_input(name) or io.BytesIO() as file:
+            yield f"inputs/{name}", file if _is_sound_input(name, file) else None
     for trial_id, keeps_weights in _trial_ids(definition).items():
         if _has_trial(store, trial_id):
             yield f"trials/{trial_id}.json", store.read_trial_file(trial_id)
@@ -139,8 +144,10 @@ def _checked(archive: zipfile.ZipFile) -> Definition:
         elif member in tables:
             _check_table(definition, tables[member], archive.read(member))
         elif member in inputs:
-            if not _is_sound_input(inputs[member], archive.read(member)):
-                raise ValueError(f"{member} does not match its digest")
+            with archive.open(member) as packed, tempfile.TemporaryFile() as unpacked:
+                copy(packed, unpacked)
+                if not _is_sound_input(inputs[member], unpacked):
+                    raise ValueError(f"{member} does not match its digest")
         elif member in others:
             archive.read(member)  # which checks its CRC
         else:
@@ -152,6 +159,8 @@ def _check_sizes(members: list[zipfile.ZipInfo]) -> None:
     """`zipfile` never unpacks more than a member's stated size."""
     for member in members:
         limit = MAX_RECORD_BYTES if member.filename.endswith((".json", ".log")) else MAX_MEMBER_BYTES
+        if member.filename.startswith("inputs/"):
+            limit = MAX_INPUT_BYTES
         if member.file_size > limit:
             raise InputError(f"{quoted(member.filename)} is over the limit of {limit:,} bytes")
     if sum(member.file_size for member in members) > MAX_BYTES:
@@ -177,7 +186,9 @@ def _is_known(store: Store, definition: Definition) -> bool:
 
 def _add_inputs(store: Store, archive: zipfile.ZipFile, definition: Definition) -> None:
     for name in definition.inputs:
-        if f"inputs/{name}" in archive.NameToInfo and not _is_sound_input(name, store.read_input(name) or b""):
+        with store.open_input(name) or io.BytesIO() as stored:
+            is_present = _is_sound_input(name, stored)
+        if f"inputs/{name}" in archive.NameToInfo and not is_present:
             with archive.open(f"inputs/{name}") as content:
                 store.write_input(name, content)
 
@@ -212,6 +223,8 @@ def _has_trial(store: Store, trial_id: str) -> bool:
     return False
 
 
-def _is_sound_input(name: str, content: bytes) -> bool:
-    corpus = Corpus.from_bytes(content)
-    return name == (corpus.fingerprint if corpus else source_digest(content.decode(errors="replace")))
+def _is_sound_input(name: str, file: IO[bytes]) -> bool:
+    if Corpus.load(file, name):
+        return True
+    file.seek(0)
+    return name == source_digest(file.read(_MOST_CODE_BYTES).decode(errors="replace"))

@@ -1,5 +1,6 @@
 """The base class of a task kind: its data, its objective, and the engines that can train it."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -17,11 +18,12 @@ from hyt_core.tasks.samples import held_out_samples
 from hyt_core.tasks.splits import Rows, Split, split_corpus, training_subset, with_split_of
 from hyt_core.tasks.targets import Targets
 from hyt_core.tasks.task import Task
-from hyt_core.tasks.vocabulary import most_frequent_ids, renumbering
+from hyt_core.tasks.vocabulary import most_frequent_ids, renumbered
 
 ALL_ENGINES = ("reference", "compiled", "cohort")
 
 _OF_GRAPHS = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight")
+_OF_LINKS = ("task.negatives", "task.reconstruct")
 _COLUMNS = [name for name in declared() if name.startswith("data.columns.")]
 _OF_FILES = (
     *_COLUMNS,
@@ -31,10 +33,11 @@ _OF_FILES = (
     "data.separator",
     "data.decimal",
     "data.header",
+    "data.passages",
 )
 _OF_A_CORPUS = ("data.source", "data.test_source", "data.max_length", "data.test_fraction", "data.split_seed")
 _OF_TARGETS = ("data.columns.answer", "data.columns.target", "data.columns.label", "data.answers", "data.decimal")
-_OF_SOME_TASKS = ("task.curvature", "task.beta", "task.d", "task.n", *_OF_GRAPHS, *_OF_TARGETS)
+_OF_SOME_TASKS = ("task.curvature", "task.beta", "task.d", "task.n", *_OF_LINKS, *_OF_GRAPHS, *_OF_TARGETS)
 
 
 class TaskKind(ABC):
@@ -51,6 +54,7 @@ class TaskKind(ABC):
     truth_known = False  # the targets without their noise are the best predictor, so the excess error can be measured
     target_settings: tuple[str, ...] = ()  # settings of the model that its targets depend on, which cannot be tuned
     has_windows = False  # whether its rows are cut from the text by the tokenizer
+    reads_edges = False  # whether its source is a graph
     headline: Part = "test"  # what figures and printed tables show by default
 
     @abstractmethod
@@ -105,6 +109,14 @@ class TaskKind(ABC):
         """Return the mean number of logits computed for an input token, for estimates of size and time."""
         return 0
 
+    def most_evaluations(self, corpus: Corpus | None) -> float:
+        """Return `Task.most_evaluations`, for estimates of time."""
+        return math.inf
+
+    def own_seconds(self, settings: Settings, corpus: Corpus | None, trained_tokens: float) -> float:
+        """Estimate the work that the task adds to a model's own, in a trial that steps over that many tokens."""
+        return 0
+
     def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:
         """Return a mask of the rows that have what the task needs."""
         return np.ones(len(corpus.passages), bool)
@@ -123,10 +135,12 @@ class TaskKind(ABC):
     def corpus_task(self, settings: Settings, corpus: Corpus, tokens: int, seed: int) -> Task:
         """Return the corpus' tokens and this trial's rows as a task without targets, for `build` to complete."""
         split = self.split(with_split_of(settings, seed), corpus)
-        inputs, vocab_size, kept_ids = corpus.ids, corpus.vocab_size, None
+        inputs: Any = corpus.ids
+        vocab_size = corpus.vocab_size
+        kept_ids = None
         if settings.data.vocabulary:
             kept_ids = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
-            inputs = renumbering(kept_ids, vocab_size)[inputs]
+            inputs = renumbered(corpus, kept_ids)
             vocab_size = len(kept_ids) + 1
         return Task(
             inputs=inputs,
@@ -144,7 +158,7 @@ class TaskKind(ABC):
     def metrics(self) -> list[Metric]:
         """List every metric that its trials can report. The first is the default."""
         loss, *others = self.objective.measures
-        tested = [measure.metric("test") for measure in (loss, *others)]
+        tested = [measure.metric("test") for measure in dict.fromkeys([self.objective.main, loss, *others])]
         excess = [loss.metric("excess")] if self.truth_known else []
         baselines = [measure.metric("baseline") for measure in (loss, *others)]
         validated = [measure.metric("validation") for measure in (loss, *others)]
@@ -161,6 +175,28 @@ class CategoricalKind(TaskKind):
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         if settings.task.noise:
             raise InputError(f"is Gaussian noise on numbers, and the targets of {self.name} are classes", "task.noise")
+
+
+class GraphKind(TaskKind):
+    """A task whose rows are pairs of a graph's nodes."""
+
+    reads_edges = True
+    foreign_settings: tuple[str, ...] = (
+        "data.tokenizer",
+        "data.max_length",
+        "data.passages",
+        *(f"data.columns.{part}" for part in ("question", "passage", "text", "group")),
+    )
+
+    def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
+        assert corpus is not None
+        pairs = corpus.ids.reshape(-1, 2)[rows]
+        nodes = np.array(corpus.names, object)[pairs] if corpus.names else pairs
+        return {"from_node": nodes[:, 0], "to_node": nodes[:, 1]}
+
+    def check(self, settings: Settings, corpus: Corpus | None) -> None:
+        if settings.data.vocabulary:
+            raise InputError("would merge different nodes into one; leave it out on a graph", "data.vocabulary")
 
 
 class NoTask(TaskKind):

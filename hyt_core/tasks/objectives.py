@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.data.mapped import Computed
 from hyt_core.settings import InputError
 from hyt_core.tasks.confusions import macro_f1, worst_classes
 from hyt_core.tasks.metrics import ERROR, LOSS, MACRO_F1, RMSE, Measure, Part
@@ -22,12 +23,15 @@ from hyt_core.tasks.task import Task
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hyt_core.training.predictor import Predictor
+
 
 class Sums(dict[str, float]):
     """Each measure's sum over some targets, by its name. A classifier's also has each row's predicted class."""
 
     def __init__(self, totals: Mapping[str, float] | None = None) -> None:
         super().__init__(totals or {})
+        self.means: dict[str, float] = {}  # of the measures that are no sums over targets
         self._true: list[int] = []
         self._predicted: list[int] = []
 
@@ -57,6 +61,11 @@ class Objective(ABC):
 
     measures: tuple[Measure, ...]  # the first is the loss
 
+    @property
+    def main(self) -> Measure:
+        """The measure that is reported by default, and that tuning and early stopping decide by."""
+        return self.measures[0]
+
     @abstractmethod
     def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         """Return the summed loss, which training differentiates."""
@@ -65,8 +74,12 @@ class Objective(ABC):
         """Return the sum for every measure, by its name. Used for evaluation."""
         return {self.measures[0].name: self.loss(outputs, targets)}
 
+    def means_of_the_whole(self, task: Task, rows: Rows, model: "Predictor") -> dict[str, float]:
+        """Return the measures that cannot be summed a batch at a time. Only the reference engine asks for them."""
+        return {}
+
     def array_sums(self, outputs: NDArray[Any], targets: NDArray[Any]) -> dict[str, float]:
-        """Return the same for numpy arrays, which a model without torch needs."""
+        """Return what `sums` does for numpy arrays, which a model without torch needs."""
         raise InputError("this task can score only a model in torch", "model.kind")
 
     @abstractmethod
@@ -82,7 +95,8 @@ class Objective(ABC):
 
     def scores_from_sums(self, part: Part, sums: Sums, task: Task, rows: Rows) -> dict[str, float]:
         count = task.count_targets(rows)
-        return self.scores(part, {name: total / count for name, total in sums.items()} | sums.macro_f1(), task)
+        means = {name: total / count for name, total in sums.items()}
+        return self.scores(part, means | sums.means | sums.macro_f1(), task)
 
 
 class SquaredError(Objective):
@@ -148,9 +162,10 @@ class CrossEntropy(Objective):
         return means
 
 
-def with_classes(task: Task, classes: NDArray[np.int32], count: int) -> Task:
+def with_classes(task: Task, classes: NDArray[np.int32] | Computed, count: int) -> Task:
     """Complete a task for `CrossEntropy`, given the class of each of its tokens or rows, from 0 to `count` − 1."""
-    task = replace(task, targets=replace(task.targets, table=classes[:, None]), outputs=count)
+    targets = replace(task.targets, table=np.arange(count, dtype=np.int32)[:, None], index=classes)
+    task = replace(task, targets=targets, outputs=count)
     return replace(task, prior=smoothed_frequencies(class_counts(task, task.train)))
 
 

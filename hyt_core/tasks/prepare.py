@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from hyt_core.data.corpus import Corpus, Report
-from hyt_core.data.loading import load_corpus
+from hyt_core.data.loading import glance, load_corpus
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
 from hyt_core.readers.columns import plain_name
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.registry import task_kind
-from hyt_core.tasks.splits import Split, lengths_of, tokens_of
+from hyt_core.tasks.splits import Split, lengths_of
 from hyt_core.tasks.task import Task
-from hyt_core.tasks.vocabulary import most_frequent_ids
+from hyt_core.tasks.vocabulary import id_counts, most_frequent_ids
+
+_MANY_HELD_OUT_TOKENS = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +56,11 @@ def task_of_the_columns(report: Report) -> str | None:
     return "classify" if report.labelled or columns.keys() & {"label", "target"} else None
 
 
-def task_for_rivals(report: Report) -> str:
+def task_for_rivals(data: DataSettings, access: SourceAccess) -> str:
     """Name the task on which built-in models are compared. Yes and no are classes, and plain text is modelled."""
+    if data.source == "synthetic" or glance(data, access).has_only_text:
+        return "next_token"
+    report = load_corpus(replace(data, unit="examples"), replace(access, keeps_text=True)).report
     columns = report.columns
     has_both = "label" in columns and columns["label"] != columns.get("target", columns["label"])
     if report.answers == "yes_no" or (has_both and "question" not in columns):
@@ -86,7 +89,18 @@ def corpus_notices(settings: Settings, corpus: Corpus, split: Split) -> list[str
     """Return what the user should know about how the source was read and how the task uses it."""
     shared = "a passage with the test set" if corpus.groups is None else "a passage or a group with held-out rows"
     leaked = corpus.report.rows_that(split.leaked, f"share {shared} and are not trained on")
-    return [*corpus.report.notices(settings.data), *task_kind(settings.task.kind).notices(settings, corpus), *leaked]
+    of_the_task = task_kind(settings.task.kind).notices(settings, corpus)
+    return [*corpus.report.notices(settings.data), *of_the_task, *leaked, *_too_much_held_out(corpus, split)]
+
+
+def _too_much_held_out(corpus: Corpus, split: Split) -> list[str]:
+    held_out = sum(int(lengths_of(rows, corpus.offsets).sum()) for rows in (split.test, split.validation))
+    if held_out <= _MANY_HELD_OUT_TOKENS:
+        return []
+    return [
+        f"Every evaluation scores {held_out:,} held-out tokens, which is slow, and a million are usually plenty. Lower "
+        "data.test_fraction, and train.validation_fraction if there is a validation set."
+    ]
 
 
 def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspection:
@@ -109,9 +123,9 @@ def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspecti
     unknown_share = 0.0
     if settings.data.vocabulary and len(split.pool):
         kept = most_frequent_ids(corpus, split.pool, settings.data.vocabulary - 1)
-        known = np.isin(corpus.ids[tokens_of(split.test, corpus.offsets)], kept)
+        tested = id_counts(corpus, split.test)
         vocabulary = len(kept) + 1
-        unknown_share = float(1 - known.mean())
+        unknown_share = float(1 - tested[kept].sum() / tested.sum())
     return Inspection(
         **vars(corpus.report),
         fingerprint=corpus.fingerprint,

@@ -15,6 +15,7 @@ class Shape:
     categorical: bool = False  # the outputs are logits
     causal: bool = False  # a position may not see later ones
     pairwise: bool = False  # a row is two nodes, each encoded alone, and the prediction is their distance
+    ranks: bool = False  # a row may have further nodes, and the outputs are the first one's distances to the others
 
     @property
     def predicts_tokens(self) -> bool:

@@ -5,6 +5,7 @@ seed then shuffles the pool, and a size takes a prefix of that shuffle: subsets 
 seeds, and the same for every curvature and arm.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from hyt_core.settings import InputError, Settings
 from hyt_core.settings.trial import UnitName
 
 Rows = NDArray[np.int64]
+
+_ROWS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ def training_subset(pool: Rows, corpus: Corpus, size: int, unit: UnitName, seed:
     """Return the longest prefix of the seed's shuffle that fits in `size`, or the first rows of each class in it."""
     shuffled: Rows = stream("subset", seed).permutation(pool)
     if unit == "tokens":
-        return shuffled[: np.searchsorted(np.cumsum(lengths_of(shuffled, corpus.offsets)), size, side="right")]
+        lengths = lengths_of(shuffled[:size], corpus.offsets)  # no row is empty
+        return shuffled[: np.searchsorted(np.cumsum(lengths, out=lengths), size, side="right")].copy()
     if unit == "examples":
         return shuffled[:size]
     assert corpus.classes is not None
@@ -69,7 +73,9 @@ def training_subset(pool: Rows, corpus: Corpus, size: int, unit: UnitName, seed:
 
 
 def lengths_of(rows: Rows, offsets: Rows) -> Rows:
-    return offsets[rows + 1] - offsets[rows]
+    lengths = offsets[1:][rows]
+    lengths -= offsets[rows]
+    return lengths
 
 
 def tokens_of(rows: Rows, offsets: Rows) -> Rows:
@@ -83,15 +89,31 @@ def _apart_from(held: Rows, rows: Rows, corpus: Corpus) -> Rows:
     """Return the rows that share neither a passage nor a group with a held-out one."""
     for keys in (corpus.passages, corpus.groups):
         if keys is not None:
-            rows = rows[~np.isin(keys[rows], keys[held])]
+            rows = rows[~_have_a_key_of(rows, keys, keys[held])]
     return rows
 
 
-def _hold_out(rows: Rows, corpus: Corpus, fraction: float, random: np.random.RandomState) -> tuple[Rows, Rows]:
-    """Hold out whole passages or groups, at least one, until they cover the fraction of the rows."""
-    keys = corpus.passages if corpus.groups is None else corpus.groups
-    _, passage, sizes = np.unique(keys[rows], return_inverse=True, return_counts=True)
+def _have_a_key_of(rows: Rows, keys: Rows, wanted: Rows) -> NDArray[np.bool_]:
+    """Return `np.isin(keys[rows], wanted)`, without its several copies of what may be millions of rows."""
+    found = np.zeros(len(rows), bool)
+    wanted = np.sort(wanted)
+    for start in range(0, len(rows) if len(wanted) else 0, _ROWS_AT_ONCE):
+        own = keys[rows[start : start + _ROWS_AT_ONCE]]
+        found[start : start + _ROWS_AT_ONCE] = wanted.take(np.searchsorted(wanted, own), mode="clip") == own
+    return found
+
+
+def _drawn_keys(rows: Rows, keys: Rows, fraction: float, random: np.random.RandomState) -> Rows:
+    """Draw distinct keys, at least one and never all of several, until they cover the fraction of the rows."""
+    distinct, sizes = np.unique(keys[rows], return_counts=True)
     order = random.permutation(len(sizes))
-    count = min(int(np.searchsorted(np.cumsum(sizes[order]), fraction * len(rows))) + 1, max(len(sizes) - 1, 1))
-    held = np.isin(passage, order[:count])
+    covered = sizes[order]
+    count = int(np.searchsorted(np.cumsum(covered, out=covered), math.ceil(fraction * len(rows)))) + 1
+    return np.asarray(distinct[order[: min(count, max(len(sizes) - 1, 1))]])
+
+
+def _hold_out(rows: Rows, corpus: Corpus, fraction: float, random: np.random.RandomState) -> tuple[Rows, Rows]:
+    """Return the rows that remain, and the whole passages or groups that are held out."""
+    keys = corpus.passages if corpus.groups is None else corpus.groups
+    held = _have_a_key_of(rows, keys, _drawn_keys(rows, keys, fraction, random))
     return rows[~held] if corpus.groups is None else _apart_from(rows[held], rows, corpus), rows[held]

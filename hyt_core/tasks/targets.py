@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.data.mapped import Computed
 from hyt_core.data.random_streams import hashed, stream
 
 _NOISE_BITS = 20
@@ -20,7 +21,7 @@ class Targets:
     """
 
     table: NDArray[Any]  # [entries, width]: floats, or with a width of 1 class numbers
-    index: NDArray[Any] | None = None  # None when target i is `table[i]`
+    index: NDArray[Any] | Computed | None = None  # None when target i is `table[i]`
     noise: float  # σ: root mean square of a whole noise vector
     seed: int
     keys: NDArray[np.int64] | None = None  # what to hash for target i, when not i

@@ -1,5 +1,6 @@
 """A task: the inputs, targets and row sets of one trial."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hyt_core.data.mapped import Computed
 from hyt_core.tasks.shape import Shape
 from hyt_core.tasks.splits import Rows, lengths_of, tokens_of
 from hyt_core.tasks.targets import Targets
@@ -21,7 +23,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Task:
-    inputs: NDArray[Any]  # token ids [tokens], or real vectors [tokens, input_dim]
+    inputs: NDArray[Any]  # token ids [tokens], or real vectors [tokens, input_dim]. Of a large corpus, maybe `Computed`
     offsets: Rows  # [rows + 1]
     vocab_size: int  # 0 for real vectors
     targets: Targets
@@ -34,10 +36,12 @@ class Task:
     unit: float = 1.0
     causal: bool = False
     pairwise: bool = False
-    has_target: NDArray[np.bool_] | None = None  # [tokens], where only some tokens have one
+    negatives: int = 0  # further nodes in each row of a batch, against which its pair is ranked
+    has_target: NDArray[np.bool_] | Computed | None = None  # [tokens], where only some tokens have one
     hidden_id: int | None = None  # what the model sees in place of a token that it must predict
     prior: NDArray[np.float64] | None = None  # [outputs]: if targets are classes, their frequencies in training
     class_names: list[str] | None = None  # if each row has one class
+    most_evaluations: float = math.inf  # without early stopping, where one costs more than an epoch
     kept_ids: NDArray[np.int64] | None = None  # with `data.vocabulary`: the tokenizer's id for each of ours
 
     def shape(self, max_length: int) -> Shape:
@@ -50,6 +54,7 @@ class Task:
             categorical=self.prior is not None,
             causal=self.causal,
             pairwise=self.pairwise,
+            ranks=self.negatives > 0,
         )
 
     def targets_at(self, rows: Rows) -> Rows:
@@ -86,8 +91,11 @@ class Task:
 
     def in_chunks(self, rows: Rows, tokens: int) -> Iterator[Rows]:
         """Yield `rows` in order, in chunks of about that many tokens."""
-        piece = (np.cumsum(lengths_of(rows, self.offsets)) - 1) // tokens
-        yield from np.split(rows, np.flatnonzero(np.diff(piece)) + 1)
+        piece = lengths_of(rows, self.offsets)  # which becomes each row's chunk in place, since rows may be millions
+        np.cumsum(piece, out=piece)
+        piece -= 1
+        piece //= tokens
+        return iter(np.split(rows, np.flatnonzero(piece[1:] != piece[:-1]) + 1))
 
     def padded(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Return the inputs [rows, longest], padded with zeros, and the mask of real tokens."""
@@ -101,13 +109,18 @@ class Task:
         """Yield the targets of `rows`, a small array at a time."""
         return (self.targets.values(self.targets_at(chunk)) for chunk in self.in_chunks(rows, 1024))
 
+    def seen_in_training(self) -> NDArray[np.bool_]:
+        """Tell for each id whether the training rows have it."""
+        seen = np.zeros(self.vocab_size, bool)
+        for piece in self.in_chunks(self.train, 2**18) if self.vocab_size else ():
+            seen[self.inputs[tokens_of(piece, self.offsets)]] = True
+        return seen
+
     def unseen_share(self) -> float | None:
         """Return the share of test tokens whose id never occurs in training."""
         if not self.vocab_size:
             return None
-        seen = np.zeros(self.vocab_size, bool)
-        for piece in self.in_chunks(self.train, 2**18):
-            seen[self.inputs[tokens_of(piece, self.offsets)]] = True
+        seen = self.seen_in_training()
         pieces = (seen[self.inputs[tokens_of(piece, self.offsets)]] for piece in self.in_chunks(self.test, 2**18))
         return sum(int((~piece).sum()) for piece in pieces) / self.count_tokens(self.test)
 

@@ -4,15 +4,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.data.mapped import Computed
 from hyt_core.settings import DataSettings
 from hyt_core.tasks.splits import Rows
+
+_ROWS_AT_ONCE = 2048
+
+
+def id_counts(corpus: Corpus, rows: Rows) -> NDArray[np.int64]:
+    """Count each id in some rows, in one pass over the corpus."""
+    is_counted = np.zeros(len(corpus.passages), bool)
+    is_counted[rows] = True
+    counts = np.zeros(corpus.vocab_size, np.int64)
+    for first in range(0, len(is_counted), _ROWS_AT_ONCE):
+        offsets = corpus.offsets[first : first + _ROWS_AT_ONCE + 1]
+        wanted = is_counted[first : first + _ROWS_AT_ONCE].repeat(np.diff(offsets))
+        counts += np.bincount(corpus.ids[offsets[0] : offsets[-1]][wanted], minlength=len(counts))
+    return counts
+
+
+def renumbered(corpus: Corpus, kept_ids: NDArray[np.int64]) -> NDArray[np.int32] | Computed:
+    """Return the corpus' tokens under their new numbers. Those of a large corpus are looked up as they are needed."""
+    numbers = renumbering(kept_ids, corpus.vocab_size)
+    return Computed(lambda at: numbers[corpus.ids[at]], corpus.ids.shape) if corpus.is_large else numbers[corpus.ids]
 
 
 def most_frequent_ids(corpus: Corpus, pool: Rows, count: int) -> NDArray[np.int64]:
     """Return up to `count` ids that occur in the pool, most frequent first. Held-out rows have no say."""
-    in_pool = np.zeros(len(corpus.passages), bool)
-    in_pool[pool] = True
-    counts = np.bincount(corpus.ids[in_pool.repeat(np.diff(corpus.offsets))])
+    counts = id_counts(corpus, pool)
     return np.argsort(-counts, kind="stable")[: min(count, np.count_nonzero(counts))]
 
 

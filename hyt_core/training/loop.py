@@ -16,10 +16,10 @@ from hyt_core.tasks.metrics import Part
 from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
-from hyt_core.tasks.splits import Rows
+from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
 from hyt_core.training.engine import Engine
-from hyt_core.training.predictor import CurvedModel, Predictor
+from hyt_core.training.predictor import Body, CurvedModel, Predictor
 from hyt_core.training.result import Epoch, Result, Scores, TaskFacts
 from hyt_core.training.schedule import evaluations, total_steps
 from hyt_core.training.trained import serialise_model
@@ -62,10 +62,11 @@ class TrainingLoop:
         per_epoch = math.ceil(len(task.train) / self._train.batch_size)
         self._last_step = total_steps(self._train, len(task.train))
         epochs = self._last_step / per_epoch
-        self._evaluate_every = math.ceil(epochs / min(evaluations(self._train), most_evaluations))
+        most_evaluations = min(most_evaluations, evaluations(self._train), task.most_evaluations)
+        self._evaluate_every = math.ceil(epochs / most_evaluations)
         if self._train.patience:
             self._evaluate_every = 1
-        self._epoch = self._step = 0
+        self._epoch = self._step = self._rows_trained = 0
         self._batches: list[Rows] = []
         self._history: list[Epoch] = []
         self._tested = Sums()  # at the latest evaluation
@@ -97,6 +98,7 @@ class TrainingLoop:
         """Take the summed loss of each of the epoch's steps, evaluate if it is due, and decide whether to stop."""
         self._step += len(losses)
         self._stopped = self._step == self._last_step
+        self._rows_trained += sum(map(len, self._batches[: len(losses)]))
         trained = self._scores("train", Sums({self._loss.name: losses.sum()}), np.concatenate(self._batches))
         if not _all_finite(trained):
             return self._diverge("training loss")
@@ -107,7 +109,8 @@ class TrainingLoop:
             return self._diverge("held-out error")
         self._history.append(Epoch(self._epoch, self._step, trained | held_out))
         if self._train.patience:
-            self._stop_early(held_out[self._loss.column("validation")], engine)
+            deciding = self._kind.objective.main.metric("validation")
+            self._stop_early(deciding.flipped(held_out[deciding.name]), engine)
         elif self._stopped:
             self._outcome = self._measure(engine)
         return None
@@ -115,6 +118,10 @@ class TrainingLoop:
     def result(self, model: Predictor) -> Result:
         result = replace(self._outcome, steps=self._step, history=self._history)
         result.parameters, result.parameters_non_embedding = model.count_parameters()
+        task = self._task
+        lengths = lengths_of(task.train, task.offsets)
+        an_epoch = model.training_flops(lengths, task.count_targets(task.train), task.negatives)
+        result.train_flops = an_epoch * self._rows_trained / len(task.train)
         return result
 
     def _evaluate(self, engine: Engine) -> Scores:
@@ -128,10 +135,10 @@ class TrainingLoop:
     def _scores(self, part: Part, sums: Sums, rows: Rows) -> Scores:
         return self._kind.objective.scores_from_sums(part, sums, self._task, rows)
 
-    def _stop_early(self, validation_loss: float, engine: Engine) -> None:
+    def _stop_early(self, validation_error: float, engine: Engine) -> None:
         """Keep the result of the best epoch so far, and stop `patience` epochs after it."""
-        if validation_loss < self._best:
-            self._best = validation_loss
+        if validation_error < self._best:
+            self._best = validation_error
             self._outcome = replace(self._measure(engine), best_epoch=self._epoch)
         elif self._epoch - (self._outcome.best_epoch or 0) == self._train.patience:
             self._stopped = True
@@ -150,7 +157,7 @@ class TrainingLoop:
         if self._kind.truth_known:
             result.scores[self._loss.column("excess")] = self._excess(engine)
         model = engine.model(None if self._train.keep_weights else sample)
-        if isinstance(model.body, CurvedModel):
+        if isinstance(model.body, CurvedModel) and model.body.blocks:  # the radius tells of their residual branches
             device = next(model.parameters()).device
             inputs, mask = (torch.from_numpy(array).to(device) for array in task.padded(sample))
             if task.pairwise:  # each node is encoded alone
@@ -158,7 +165,8 @@ class TrainingLoop:
                 mask = mask.reshape(-1, 1)
             curvature = model.body.current_curvature()
             result.radius = math.sqrt(curvature) * model.body.embed(inputs)[mask].norm(dim=-1).mean().item()
-            result.learned_curvature = None if model.body.log_curvature_ratio is None else curvature
+        if isinstance(model.body, Body) and model.body.log_curvature_ratio is not None:
+            result.learned_curvature = model.body.current_curvature()
         if self._train.keep_weights:
             result.weights = self._serialise(model, task)
         return result

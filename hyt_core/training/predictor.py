@@ -11,38 +11,52 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hyt_core.geometry import tangent_add
-from hyt_core.geometry.tangent import tangent_add_each
-from hyt_core.settings import InputError
+from hyt_core.geometry.tangent import tangent_add_each, tangent_distances
+from hyt_core.settings import InputError, ModelSettings
 from hyt_core.tasks.shape import Shape
 
 _CAUSAL_PROBES = 16
+_DISTANCES_AT_ONCE = 2**18
 
 
-class CurvedModel(nn.Module):
-    """A model on the Poincaré ball's tangent space. Its trials report its radius, and its curvature can be learned.
+class Body(nn.Module):
+    """A built-in model without its read-out. Its curvature can be learned.
 
     `curvature` is a plain float, so no change of dtype or device can round it. A learned curvature is that times
     exp(`log_curvature_ratio`).
     """
 
-    curvature: float
-    log_curvature_ratio: nn.Parameter | None
     embedding: nn.Linear | nn.Embedding
+    blocks: nn.ModuleList
+
+    def __init__(self, settings: ModelSettings, curvature: float) -> None:
+        super().__init__()
+        self.curvature = curvature
+        self.log_curvature_ratio = nn.Parameter(torch.zeros(())) if settings.learn_curvature and curvature else None
+        self.attention_width = settings.heads * settings.head_dim
+
+    def trainable_curvature(self) -> float | Tensor:
+        """Return c, with its gradient if it is learned."""
+        ratio = self.log_curvature_ratio
+        return self.curvature if ratio is None else self.curvature * ratio.double().exp()
+
+    @torch.no_grad()
+    def current_curvature(self) -> float:
+        return float(self.trainable_curvature())
+
+
+class CurvedModel(Body):
+    """A model on the Poincaré ball's tangent space. Its trials report its radius."""
 
     def embed(self, inputs: Tensor) -> Tensor:
         """Return the residual stream as it enters the first block."""
         raise NotImplementedError
 
-    def current_curvature(self) -> float:
-        ratio = self.log_curvature_ratio
-        return self.curvature if ratio is None else self.curvature * ratio.detach().double().exp().item()
-
     def add(self, u: Tensor, v: Tensor) -> Tensor:
         """Möbius addition of tangent vectors, at the model's curvature."""
-        if self.log_curvature_ratio is None:
-            return tangent_add(u, v, self.curvature)
-        # Unchecked, so that a curvature which has overflowed is a divergence and not an error.
-        return tangent_add_each(u, v, self.curvature * self.log_curvature_ratio.double().exp())
+        c = self.trainable_curvature()
+        # A learned one is unchecked, so that its overflow is a divergence and not an error.
+        return tangent_add_each(u, v, c) if isinstance(c, Tensor) else tangent_add(u, v, c)
 
 
 class Logits(nn.Linear):
@@ -77,10 +91,18 @@ class Predictor(nn.Module):
     """Gives one row for each target: [real tokens, width], or [sequences, width] when pooled."""
 
     def __init__(
-        self, body: nn.Module, dim: int, curvature: float, shape: Shape, final_norm: nn.Module | None = None
+        self,
+        body: nn.Module,
+        dim: int,
+        curvature: float,
+        shape: Shape,
+        final_norm: nn.Module | None = None,
+        *,
+        node_bias: bool = False,
     ) -> None:
         super().__init__()
         self.body, self.dim, self.curvature, self.shape = body, dim, curvature, shape
+        self.node_bias = node_bias
         self.final_norm = final_norm or nn.Identity()
         self.readout = _readout(dim, shape)
 
@@ -96,10 +118,15 @@ class Predictor(nn.Module):
 
     def features(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Return what enters the read-out, so that a wide one can be applied to a few rows at a time."""
+        if self.shape.ranks:
+            ids, places = inputs.unique(return_inverse=True)
+            nodes = nn.functional.embedding(places, self.encode_alone(ids))  # [rows, 2 + negatives, dim]
+            return self.distances(nodes[:, :1], nodes[:, 1:])[:, 0]
         if self.shape.pairwise:
-            x, y = self.encode_alone(inputs.flatten()).unflatten(0, (-1, 2)).unbind(1)  # each [pairs, dim]
+            points, terms = points_and_terms(self.encode_alone(inputs.flatten()), self.node_bias)
+            x, y = points.unflatten(0, (-1, 2)).unbind(1)  # each [pairs, dim]
             gap = self.body.add(-x, y) if isinstance(self.body, CurvedModel) else tangent_add(-x, y, self.curvature)
-            distances: Tensor = 2 * gap.norm(dim=-1, keepdim=True)
+            distances: Tensor = 2 * (gap.norm(dim=-1, keepdim=True) + terms.unflatten(0, (-1, 2)).sum(1))
             return distances
         x = self.final_norm(self._encode(inputs, mask))
         return torch.where(mask[..., None], x, 0).sum(1) / mask.sum(1, keepdim=True) if self.shape.pooled else x[mask]
@@ -108,14 +135,46 @@ class Predictor(nn.Module):
         """Encode each id [n] as a sequence of its own, to tangent vectors [n, dim]."""
         return self._encode(ids[:, None], torch.ones_like(ids, dtype=torch.bool)[:, None])[:, 0]
 
+    def distances(self, x: Tensor, y: Tensor) -> Tensor:
+        """Return the distance [..., P, Q] of every encoded node x [..., P, dim] to every y [..., Q, dim]."""
+        (x, terms_of_x), (y, terms_of_y) = (points_and_terms(nodes, self.node_bias) for nodes in (x, y))
+        c = self.body.trainable_curvature() if isinstance(self.body, Body) else self.curvature
+        distances = tangent_distances(x, y, c)
+        return distances + 2 * (terms_of_x + terms_of_y.mT) if self.node_bias else distances
+
+    def distances_from(self, nodes: NDArray[np.int64]) -> Iterator[NDArray[np.float64]]:
+        """Yield each node's distances to all the graph's nodes. Only a few such rows are ever held at once."""
+        ids = torch.arange(self.shape.vocab_size, device=next(self.parameters()).device)
+        every = torch.cat([self.encode_alone(some) for some in ids.split(4096)]).double()
+        for some in torch.from_numpy(nodes).split(max(_DISTANCES_AT_ONCE // len(every), 16)):
+            yield from self.distances(every[some], every).cpu().numpy()
+
     def count_parameters(self) -> tuple[int, int]:
         """Count all parameters, and those outside the token and position embeddings and a vocabulary's read-out."""
-        tables = [module for module in self.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag)]
-        embeddings = [weight for table in tables for weight in table.parameters()]
-        embeddings += self.readout.parameters() if self.shape.predicts_tokens else ()
-        excluded = {*map(id, embeddings), id(getattr(self.body, "positions", None))}
-        sizes = {id(weight): weight.numel() for weight in self.parameters()}
-        return sum(sizes.values()), sum(size for key, size in sizes.items() if key not in excluded)
+        inner = [*self._outside_the_tables(), *self.final_norm.parameters()]
+        inner += () if self.shape.predicts_tokens else self.readout.parameters()
+        return sum(weight.numel() for weight in self.parameters()), sum(weight.numel() for weight in inner)
+
+    def training_flops(self, lengths: NDArray[np.int64], targets: int, negatives: int) -> float:
+        """Count the operations in the matrix products of a forward and a backward pass over rows of these lengths.
+
+        That is 6 a weight for each vector that it multiplies, 12·L² a coordinate of attention, and 6 a coordinate for
+        each distance. The attention of a model that is not built in is unknown, and is left out.
+        """
+        tokens = float(lengths.sum()) + negatives * len(lengths)
+        flops = 6 * tokens * sum(weight.numel() for weight in self._outside_the_tables() if weight.ndim > 1)
+        if self.shape.pairwise:
+            return flops + 6 * self.dim * (1 + negatives) * targets
+        if isinstance(self.body, Body):
+            flops += 12 * self.body.attention_width * len(self.body.blocks) * float(lengths @ lengths)
+        return flops + 6 * self.dim * self.shape.outputs * targets
+
+    def _outside_the_tables(self) -> list[nn.Parameter]:
+        """List the body's weights, but for those that are looked up."""
+        tables = [module for module in self.body.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag)]
+        looked_up = {id(weight) for table in tables for weight in table.parameters()}
+        looked_up.add(id(getattr(self.body, "positions", None)))
+        return [weight for weight in self.body.parameters() if id(weight) not in looked_up]
 
     @torch.no_grad()
     def check_causal(self, ids: Tensor) -> None:
@@ -137,7 +196,7 @@ class Predictor(nn.Module):
     def portable_state(self, center: float, unit: float) -> dict[str, Tensor]:
         """Copy the weights to the CPU, with the read-out rescaled to predict center + unit·p."""
         state = {name: value.detach().cpu().contiguous().clone() for name, value in self.state_dict().items()}
-        if self.shape.pairwise:
+        if isinstance(self.readout, Scale):
             state["readout.log_scale"] += math.log(unit)
         elif self.shape.outputs:
             state["readout.weight"] *= unit
@@ -156,6 +215,11 @@ class Predictor(nn.Module):
         return x
 
 
+def points_and_terms(nodes: Tensor, node_bias: bool) -> tuple[Tensor, Tensor]:
+    """Split encoded nodes [..., dim] into points and each one's own term [..., 1], which is 0 without `node_bias`."""
+    return (nodes[..., :-1], nodes[..., -1:]) if node_bias else (nodes, torch.zeros_like(nodes[..., :1]))
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Draw initial weights from the seed alone. They do not depend on the curvature, which pairs the curvatures."""
@@ -165,7 +229,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _readout(dim: int, shape: Shape) -> nn.Module:
-    if shape.pairwise:
+    if shape.pairwise and not shape.ranks:
         return Scale()
     if shape.categorical:
         return Logits(dim, shape.outputs)

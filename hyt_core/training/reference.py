@@ -15,7 +15,7 @@ from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
 from hyt_core.training.engine import steps_until_diverged
 from hyt_core.training.numerics import BETAS, EPSILON
-from hyt_core.training.predictor import CurvedModel, Predictor
+from hyt_core.training.predictor import Body, Predictor
 from hyt_core.training.schedule import learning_rate, total_steps
 
 _OUTPUTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**26}  # so a large vocabulary's logits are never held for a whole batch
@@ -50,6 +50,7 @@ class ReferenceEngine:
             for outputs, targets in self._read_out(*self._features(chunk, step=0, clean=clean)):
                 totals.add(self._objective.sums(outputs, targets))
                 totals.add_classes(self._task, outputs, targets)
+        totals.means = self._objective.means_of_the_whole(self._task, rows, self._model)
         return totals
 
     def model(self, rows: Rows | None = None) -> Predictor:
@@ -102,6 +103,6 @@ class ReferenceEngine:
 
 def _parameter_groups(model: Predictor) -> list[dict[str, Any]]:
     """Exempt a learned curvature from weight decay, which would pull it back to where it started."""
-    curvature = model.body.log_curvature_ratio if isinstance(model.body, CurvedModel) else None
+    curvature = model.body.log_curvature_ratio if isinstance(model.body, Body) else None
     decayed = {"params": [weight for weight in model.parameters() if weight is not curvature]}
     return [decayed] if curvature is None else [decayed, {"params": [curvature], "weight_decay": 0.0}]

@@ -41,6 +41,7 @@ class Result:
     unseen_share: float | None = None
     parameters: int | None = None
     parameters_non_embedding: int | None = None
+    train_flops: float | None = None  # of the steps that were taken, where they can be counted
     learned_curvature: float | None = None
     worst_classes: str | None = None  # of a classifier on the test set, as JSON
     note: str | None = None  # what the engine had to do without

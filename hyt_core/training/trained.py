@@ -18,10 +18,10 @@ from hyt_core.geometry.hyperbolicity import MAX_POINTS, four_point_delta
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.errors import quoted
 from hyt_core.tasks.shape import Shape
-from hyt_core.tasks.splits import tokens_of
 from hyt_core.tasks.task import Task
+from hyt_core.tasks.vocabulary import id_counts
 from hyt_core.training.disk import Disk, graph_disk, token_disk
-from hyt_core.training.predictor import CurvedModel, Predictor, seeded
+from hyt_core.training.predictor import Body, CurvedModel, Predictor, points_and_terms, seeded
 from hyt_core.training.token_inputs import TokenInputs, check_is_a_list
 
 _SAMPLED_IDS = 128
@@ -29,7 +29,7 @@ _SAMPLED_IDS = 128
 
 def serialise_model(model: Predictor, task: Task) -> bytes:
     """Return the weights as safetensors, with all that `TrainedModel` needs to rebuild the model."""
-    ids = np.unique(task.inputs[tokens_of(task.train, task.offsets)]) if task.vocab_size else np.zeros(0)
+    ids = np.flatnonzero(task.seen_in_training())
     state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
     if task.kept_ids is not None:
         state["kept_ids"] = torch.tensor(task.kept_ids)
@@ -53,7 +53,7 @@ class TrainedModel:
             self.module = build(self._shape).eval()
         self.module.load_state_dict(state)
         body = self.module.body
-        self.curvature = body.current_curvature() if isinstance(body, CurvedModel) else self.module.curvature
+        self.curvature = body.current_curvature() if isinstance(body, Body) else self.module.curvature
 
     @cached_property
     def labels(self) -> list[str]:
@@ -101,7 +101,8 @@ class TrainedModel:
     def _embeddings(self, ids: NDArray[np.int64]) -> Tensor:
         """Return tangent vectors [ids, dim]: on a graph the nodes' encodings, and else rows of the token table."""
         if self._shape.pairwise:
-            return torch.cat([self.module.encode_alone(some) for some in torch.from_numpy(ids).split(4096)]).double()
+            nodes = torch.cat([self.module.encode_alone(some) for some in torch.from_numpy(ids).split(4096)])
+            return points_and_terms(nodes.double(), self.module.node_bias)[0]
         body = self.module.body
         if not isinstance(body, CurvedModel) or not self._shape.vocab_size:
             raise InputError("this needs a table of token embeddings, and this model has none")
@@ -156,7 +157,8 @@ class TrainedModel:
         corpus = self._corpus
         if self._shape.pairwise and corpus.edges is not None:
             return graph_disk(self._embeddings(np.arange(corpus.vocab_size)), self.curvature, self.labels, corpus.edges)
-        ids = self._tokens.renumbered(corpus.ids)
-        by_frequency = self._trained_ids[np.argsort(-np.bincount(ids)[self._trained_ids], kind="stable")]
+        own_ids = self._tokens.renumbered(np.arange(corpus.vocab_size))
+        counts = np.bincount(own_ids, id_counts(corpus, np.arange(len(corpus.passages))))
+        by_frequency = self._trained_ids[np.argsort(-counts[self._trained_ids], kind="stable")]
         names = self._tokens.names()
         return token_disk(self._embeddings(by_frequency), self.curvature, [names[i] for i in by_frequency])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from hyt_service.contests import CONTESTS
+
 _LANGUAGE_MODEL: dict[str, Any] = {
     "data": {"source": "boolq", "vocabulary": 1024, "max_length": 32},
     "model": {"dim": 32, "heads": 4, "head_dim": 8, "hidden": 64},
@@ -36,6 +38,23 @@ _DISTANCE: dict[str, Any] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "tree": _DISTANCE | {"name": "tree", "data": {"source": "synthetic:tree"}},
     "plane": _DISTANCE | {"name": "plane", "data": {"source": "synthetic:plane"}},
+    "graph-rivals": {
+        "name": "graph-rivals",
+        "data": {"source": "synthetic:tree"},
+        "task": {"kind": "distance"},
+        "arms": {name: CONTESTS["distance"].arms[name] for name in ("flat", "curved")},
+        "token_counts": _DISTANCE["token_counts"],
+        "seeds": 5,
+    },
+    "corpus-rivals": {
+        "name": "corpus-rivals",
+        "data": {"source": "boolq", **CONTESTS["next_token"].data},
+        "task": {"kind": "next_token"},
+        "arms": CONTESTS["next_token"].arms,
+        "curvatures": [0, 1],
+        "token_counts": [20000, 40000, 80000, 160000],
+        "seeds": 3,
+    },
     "tweetqa-tokens": {
         "name": "tweetqa-tokens",
         "data": {"source": "tweetqa"},

@@ -3,11 +3,10 @@
 import copy
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hyt_core.analysis.units import Unit
-from hyt_core.data.loading import load_corpus
+from hyt_core.data.loading import glance
 from hyt_core.data.sources import SourceAccess
 from hyt_core.models.kind import ModelKind
 from hyt_core.models.registry import MODELS
@@ -23,87 +22,36 @@ from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.metrics import ACCURACY, Metric
 from hyt_core.tasks.prepare import implied_kind, task_for_rivals
 from hyt_core.tasks.registry import task_kind
-
-Mappings = dict[str, Any]
+from hyt_service.contests import CONTESTS, OTHERWISE, Contest, Mappings
 
 SIZES = 6  # each is twice the one before
 _FEWEST_SIZES = 3
-_ON_REQUEST = ("finetune",)  # it takes hours without a GPU
 _MOST_TOKENS = 320_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Contest:
-    """The methods for one task, the cheapest first, and how much data they get."""
-
-    arms: Mappings
-    data: Mappings = field(default_factory=dict)
-    unit: str = "examples"
-    most_examples: int = 16_000
-
-
-_HYT_ON_TEXT: Mappings = {
-    "model": {"dim": 32, "heads": 4, "head_dim": 8, "hidden": 64, "norm": "layer"},
-    "train": {
-        "epochs": 5,
-        "min_steps": 250,
-        "batch_size": 32,
-        "optimizer": "adamw",
-        "weight_decay": 0.3,
-        "schedule": "linear",
-    },
-    # Curvature damps the sinusoids, which looks like a saving unless the flat model may drop them.
-    "tune": {"train.lr": [0.003, 0.01, 0.03], "model.positions": ["sinusoidal", "none"]},
-}
-_NGRAMS = {"model": {"kind": "ngrams"}}
-_LABELLED = _Contest(
-    arms={
-        "ngrams": _NGRAMS,
-        "frozen": {"model": {"kind": "frozen"}, "curvatures": [0]},
-        "hyt": _HYT_ON_TEXT,
-        "finetune": {"model": {"kind": "finetune"}},
-    }
-)
-_HYT_ON_TOKENS: Mappings = {
-    "model": _HYT_ON_TEXT["model"] | {"positions": "learned"},
-    "train": _HYT_ON_TEXT["train"] | {"epochs": 3, "min_steps": 100},
-    "tune": {"train.lr": [0.01, 0.03]},
-}
-_WINDOWS: Mappings = {"data": {"vocabulary": 2048, "max_length": 64}, "unit": "tokens"}
-_CONTESTS = {
-    "classify": _LABELLED,
-    "regress": _LABELLED,
-    "next_token": _Contest(arms={"ngrams": _NGRAMS, "hyt": _HYT_ON_TOKENS}, **_WINDOWS),
-    "masked": _Contest(arms={"hyt": _HYT_ON_TOKENS}, **_WINDOWS),
-    "distance": _Contest(
-        arms={
-            "hyt": {
-                "model": {"dim": 6, "init_scale": 0.02},
-                "train": {"steps": 600, "batch_size": 256, "weight_decay": 0, "schedule": "linear"},
-                "tune": {"train.lr": [0.003, 0.01, 0.03, 0.1, 0.3]},
-            }
-        }
-    ),
-}
-_OTHERWISE = _Contest(arms={"hyt": _HYT_ON_TEXT}, data={"max_length": 256}, most_examples=4000)
-
-TASKS = tuple(_CONTESTS)
+TASKS = tuple(CONTESTS)
 
 
 def task_of(data: Mapping[str, Any], asked: str | None, store: Store, access: Access) -> str:
     """Return the task that was asked for, or else the one that the source's columns suggest."""
     settings = Settings(data=parse_section(DataSettings, data, "data"), task=TaskSettings(kind=asked))
-    if settings.data.source == "synthetic":
-        return task_kind(asked or "next_token").name
-    named = implied_kind(settings)
-    if named:
-        return task_kind(named).name
-    as_text = SourceAccess(confined=access.confined, uploads=with_uploads(store), keeps_text=True)
-    return task_for_rivals(load_corpus(replace(settings.data, unit="examples"), as_text).report)
+    return task_kind(implied_kind(settings) or task_for_rivals(settings.data, _source_access(store, access))).name
 
 
-def _contest(task: str) -> _Contest:
-    return _CONTESTS.get(task, _OTHERWISE)
+def with_passages(data: Mappings, task: str, store: Store, access: Access) -> Mappings:
+    """Read books by paragraphs if their lines are wrapped, unless the user has chosen."""
+    if not task_kind(task).has_windows or "passages" in data or data.get("source") == "synthetic":
+        return data
+    reading = glance(parse_section(DataSettings, data, "data"), _source_access(store, access))
+    return data | {"passages": "paragraphs"} if reading.is_wrapped else data
+
+
+def _source_access(store: Store, access: Access) -> SourceAccess:
+    return SourceAccess(confined=access.confined, uploads=with_uploads(store))
+
+
+def _contest(task: str) -> Contest:
+    return CONTESTS.get(task, OTHERWISE)
 
 
 def arms_of(task: str) -> Mappings:
@@ -111,7 +59,7 @@ def arms_of(task: str) -> Mappings:
 
 
 def usual_arms(task: str) -> list[str]:
-    return [name for name in arms_of(task) if name not in _ON_REQUEST]
+    return [name for name in arms_of(task) if name not in _contest(task).on_request]
 
 
 def metric_of(task: str) -> Metric:
@@ -133,10 +81,10 @@ def spec_for(data: Mapping[str, Any], task: str, names: Sequence[str] | None = N
         "task": {"kind": task},
         "train": {"validate": True},
         "arms": arms,
-        "curvatures": [0, 10 if task == "distance" else 1],
+        "curvatures": [0, contest.curvature],
         "seeds": 5,
     }
-    if "hyt" not in arms:
+    if not any(_kind(arm).has_curvature and "curvatures" not in arm for arm in arms.values()):
         del spec["curvatures"]
     return copy.deepcopy(spec)
 

@@ -28,6 +28,7 @@ _SMALL = {
     "train.batch_size": 32,
     "train.lr": 0.02,
     "train.min_steps": 0,
+    "train.weight_decay": 5e-4,
 }
 
 
@@ -41,11 +42,13 @@ def write_sources(folder, tokenizer):
     (folder / "rows.csv").write_text("\n".join(lines[:121]))
     (folder / "other.csv").write_text("\n".join(lines[:1] + lines[121:]))
     (folder / "edges.csv").write_text("source,target,weight\n" + "".join(f"n{i // 2},n{i},1.5\n" for i in range(2, 40)))
+    (folder / "links.csv").write_text("parent,child\n" + "".join(f"n{i // 2},n{i}\n" for i in range(2, 100)))
     text = {"data.source": str(folder / "rows.csv"), "data.tokenizer": tokenizer}
     parts = dict.fromkeys(TASKS.all(), text) | {
         "regress": text | {"data.columns.target": "score"},
         "classify": text | {"data.columns.label": "label"},
         "distance": {"data.source": str(folder / "edges.csv")},
+        "links": {"data.source": str(folder / "links.csv")},
         "holder": {},
     }
     return {name: part | {"task.kind": name} for name, part in parts.items()}
@@ -67,7 +70,7 @@ def small_spec(kind, task_part, changes=(), **grid):
 
 
 def simplest_task(kind):
-    return "holder" if "holder" in (KINDS[kind].tasks or ["holder"]) else "regress"
+    return next(task for task in ("holder", "regress", "distance") if task in (KINDS[kind].tasks or [task]))
 
 
 def planned(spec):

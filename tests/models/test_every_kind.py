@@ -82,12 +82,16 @@ def test_its_stored_spec_is_the_same_sweep_and_it_has_a_methods_paragraph(kind, 
 
 @pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.reads("train.keep_weights")])
 def test_kept_weights_give_the_trial_s_test_score(kind, tasks):
-    _, (cell,), corpus, runtime = planned(small_spec(kind, tasks["regress"], {"train.keep_weights": True}))
+    task = "distance" if simplest_task(kind) == "distance" else "regress"
+    changes = {"train.keep_weights": True, "model.node_bias": task == "distance"}
+    _, (cell,), corpus, runtime = planned(small_spec(kind, tasks[task], changes))
     (result,) = trained([cell], corpus, runtime)
     model = KINDS[kind].load(result.weights, cell, runtime.factory_source, lambda: corpus)
     rows = build_task(cell.settings, corpus, cell.tokens, cell.seed).test
     if KINDS[kind].reads_text("regress"):
         inputs = list(zip(corpus.texts("question", rows), corpus.texts("passage", rows), strict=True))
+    elif task == "distance":
+        inputs = np.array(corpus.names)[corpus.ids.reshape(-1, 2)[rows]].tolist()
     else:
         inputs = [corpus.ids[corpus.offsets[row] : corpus.offsets[row + 1]] for row in rows]
     predicted = model.predict(inputs)

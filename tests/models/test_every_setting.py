@@ -28,6 +28,9 @@ OF_THE_TASK = {
     "data.header": False,
     "data.vocabulary": 4,
     "data.unit": "examples",
+    "data.passages": "files",
+    "task.negatives": 3,
+    "task.reconstruct": True,
     "task.noise": 0.5,
     "task.seed": 1,
     "task.curvature": 5,
@@ -40,7 +43,7 @@ OF_THE_TASK = {
 OF_THE_MODEL = {
     "model.dim": 8,
     "model.heads": 1,
-    "model.head_dim": 2,
+    "model.head_dim": 4,
     "model.hidden": 9,
     "model.depth": 2,
     "model.positions": "learned",
@@ -53,6 +56,7 @@ OF_THE_MODEL = {
     "model.revision": "other",
     "model.regularisation": 3,
     "model.order": 2,
+    "model.node_bias": True,
     "model.norm": "layer",
     "model.learn_curvature": True,
     "model.options": {"dropout": 0.5},
@@ -77,7 +81,8 @@ CASES = [
     (kind, task, engine)
     for kind, task in SERVED
     for engine in getattr(KINDS[kind], "engines", ["auto"])
-    if engine not in ("reference", "cohort") or task in ("regress", "next_token", "distance")
+    if engine == "auto" or engine in TASKS.named(task).engines
+    if engine not in ("reference", "cohort") or task in ("regress", "next_token", "distance", "links")
 ]
 
 
@@ -124,8 +129,8 @@ def test_the_settings_of_a_model(kind, task, engine, tasks):
 @pytest.mark.parametrize("task", TASKS.all())
 def test_the_settings_of_a_task(task, context, tasks, monkeypatch):
     monkeypatch.chdir(Path(tasks["answer"]["data.source"]).parent)
-    if "data.test_source" in context and task in ("holder", "distance"):
-        context = {"task.noise": 0.2}  # they have no test file
+    if "data.test_source" in context and task in ("holder", "distance", "links"):  # they have no test file
+        context = {"task.reconstruct": True} if task == "links" else {"task.noise": 0.2}
     changes = {name: value for name, value in OF_THE_TASK.items() if name not in context}
     assert faults("hyt", tasks[task] | context, changes) == []
 

@@ -13,6 +13,7 @@ from hyt_core.sweep.planning.spec.files import read_spec_file
 from hyt_core.training.result import Result
 from hyt_service.cli import main
 from hyt_service.cli.commands.compare import _FirstAnswers
+from tests.data.books import write_books
 from tests.filling import fill, plan_of, run_here
 from tests.models.encoders import tiny_encoder
 from tests.models.labelled import write_labelled
@@ -166,6 +167,9 @@ def test_with_too_few_sizes_for_a_forecast_none_is_claimed(compare, written, usu
     assert "by forecast" not in said
 
 
+LANGUAGE_MODELS = ["transformer", "lorentz", "hyt"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "task", "arms", "sizes"),
     [
@@ -176,16 +180,23 @@ def test_with_too_few_sizes_for_a_forecast_none_is_claimed(compare, written, usu
             ["ngrams"],
             "train_sizes",
         ),
-        (["lines.txt", "--tokenizer", "bytes"], "next_token", ["ngrams", "hyt"], "token_counts"),
-        (["synthetic"], "next_token", ["ngrams", "hyt"], "token_counts"),
-        (["synthetic:tree"], "distance", ["hyt"], "train_sizes"),
-        (["lines.txt", "--tokenizer", "bytes", "--task", "masked"], "masked", ["hyt"], "token_counts"),
+        (["lines.txt", "--tokenizer", "bytes"], "next_token", ["ngrams", *LANGUAGE_MODELS], "token_counts"),
+        (["synthetic"], "next_token", ["ngrams", *LANGUAGE_MODELS], "token_counts"),
+        (["synthetic:tree"], "distance", ["flat", "curved"], "train_sizes"),
+        (["synthetic:tree", "--task", "links"], "links", ["flat", "curved"], "train_sizes"),
+        (["lines.txt", "--tokenizer", "bytes", "--task", "masked"], "masked", LANGUAGE_MODELS, "token_counts"),
     ],
 )
 def test_other_data_get_their_own_task_s_rivals(arguments, task, arms, sizes, written):
     Path("lines.txt").write_text("\n".join(f"line {number} of the file" for number in range(400)))
     spec = written(*arguments)
     assert (spec["task"]["kind"], list(spec["arms"]), len(spec[sizes]) >= 3) == (task, arms, True)
+
+
+def test_a_folder_of_wrapped_books_is_compared_by_paragraphs(written):
+    write_books(Path("books"))
+    spec = written("books", "--tokenizer", "bytes")
+    assert (spec["task"]["kind"], spec["data"]["passages"]) == ("next_token", "paragraphs")
 
 
 def test_a_large_source_gets_a_limit_on_its_sizes_and_on_its_held_out_sets(written):

@@ -32,7 +32,7 @@ from hyt_core import run_sweep
 def letters(train, test, device):
     return {"test_letters": helper.letters(train) + helper.letters(test), "test_on_a_gpu": int(device == "cuda")}
 
-spec = {"data": {"source": "lines.txt"}, "train_sizes": "all", "seeds": 1, "resources": {"device": "cuda"}}
+spec = {"data": {"source": "large.txt"}, "train_sizes": "all", "seeds": 1, "resources": {"device": "cuda"}}
 print(run_sweep(spec | {"model": {"kind": "function", "function": letters}}, sys.argv[1]).id)
 """
 
@@ -107,6 +107,9 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
         assert (len(rows), set(rows.engine), rows.test_rmse.nunique()) == (8, {"cohort"}, 8)
 
         # So do a callable, the module of the user's own that it calls, and the text. It gets a GPU since it asks.
+        # This corpus is large, so the node copies it to its own disk.
+        lines = [f"{i} {'x' * 60_000}" for i in range(300)]
+        (data / "large.txt").write_text("\n".join(lines))
         (tmp_path / "helper.py").write_text("def letters(rows): return rows.text.str.len().sum()")
         (tmp_path / "script.py").write_text(CALLABLE)
         variables = {name: str(value) for name, value in environment.items()} | {"RAY_ADDRESS": head.address}
@@ -115,7 +118,7 @@ def test_workers_need_no_shared_files_and_a_lost_node_or_service_costs_nothing(
         )
         (row,) = load_sweep(printed.decode().strip(), store).trials.itertuples()
         assert (row.status, row.gpus, row.test_on_a_gpu) == ("ok", 1, 1), row.error
-        assert row.test_letters == sum(len(f"line number {i}") for i in range(300))
+        assert row.test_letters == sum(map(len, lines))
 
 
 def test_a_gpu_and_a_cpu_share_one_sweep_with_one_warm_worker_each(tmp_path):

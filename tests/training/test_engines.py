@@ -33,6 +33,10 @@ SHAPES = {
     "line": {"dim": 1, "heads": 1},
     "modern": {"dim": 12, "depth": 2, "head_dim": 3, "norm": "layer", "learn_curvature": True, "init_scale": 0.2},
     "learned": {"dim": 20, "learn_curvature": True},
+    "with terms": {"dim": 17, "node_bias": True, "learn_curvature": True},
+    "table": {"kind": "embedding", "dim": 6},
+    "table with terms": {"kind": "embedding", "dim": 6, "node_bias": True, "learn_curvature": True},
+    "line with terms": {"kind": "embedding", "dim": 2, "node_bias": True},
 }
 KINDS = ["denoise", "answer", "regress", "teacher", "holder", "next_token", "masked", "classify", "distance"]
 
@@ -74,7 +78,8 @@ def weights(engine):
     ("kind", "shape", "c"),
     [(kind, "paper", c) for kind in KINDS[:2] for c in (0, 1e-4, 1, 10, 100)]
     + [(kind, shape, 3) for kind in KINDS for shape in ("deep", "wide", "truncated", "line", "modern")]
-    + [(kind, "learned", c) for kind in ("answer", "distance") for c in (0, 1e-4, 100)],
+    + [(kind, "learned", c) for kind in ("answer", "distance") for c in (0, 1e-4, 100)]
+    + [("distance", shape, c) for shape in SHAPES if "table" in shape or "terms" in shape for c in (0, 3)],
 )
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
@@ -134,6 +139,7 @@ def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device
         ("masked", "modern", 1),
         ("classify", "learned", 1),
         ("distance", "wide", 10),
+        ("distance", "table with terms", 10),
     ],
 )
 def test_a_training_run_matches_the_reference(name, device, kind, shape, c):

@@ -163,7 +163,14 @@ def small_cell(kind, shape):
 
 
 @pytest.mark.parametrize(
-    ("kind", "shape"), [("masked", "modern"), ("next_token", "truncated"), ("distance", "learned"), ("holder", "wide")]
+    ("kind", "shape"),
+    [
+        ("masked", "modern"),
+        ("next_token", "truncated"),
+        ("distance", "learned"),
+        ("distance", "table with terms"),
+        ("holder", "wide"),
+    ],
 )
 def test_a_cohort_on_the_kernels_passes_its_self_check(kind, shape):
     assert self_check.check_kernels(*small_cell(kind, shape), DEVICE, build_model) is None

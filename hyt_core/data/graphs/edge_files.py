@@ -24,6 +24,7 @@ MAX_EDGES = 2_000_000
 _ENDS = (
     *(("source", "target"), ("from", "to"), ("src", "dst"), ("parent", "child"), ("head", "tail"), ("u", "v")),
     *(("id1", "id2"), ("node1", "node2"), ("node_1", "node_2"), ("from_node", "to_node"), ("hypernym", "hyponym")),
+    *(("ancestor", "descendant"), ("ancestor", "child"), ("superclass", "subclass")),
 )
 _LENGTH = "weight|length|distance|cost"
 _USUAL = named("|".join([*itertools.chain(*_ENDS), _LENGTH]))
@@ -42,22 +43,27 @@ def edge_names(chosen: Columns) -> KnownNames:
     return KnownNames("edges", _USUAL, [name for name in vars(chosen).values() if name and not name.isdigit()])
 
 
-def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> Graph:
-    """Read the edges as undirected. Loops, repeats and small separate components are left out, with a note."""
-    edges = list(itertools.islice((edge for path in files for edge in _edges(path, data, reading)), MAX_EDGES + 1))
+def read_edges(files: Sequence[Path], data: DataSettings, reading: Reading, *, lengths: bool = True) -> list[Edge]:
+    """Read the edges as they are written. Loops are left out, with a note. Without `lengths`, each has length 1."""
+    every = (edge for path in files for edge in _edges(path, data, reading, lengths))
+    edges = list(itertools.islice(every, MAX_EDGES + 1))
     if len(edges) > MAX_EDGES:
         raise InputError(f"the graph is over the limit of {MAX_EDGES:,} edges")
     loops = [edge for edge in edges if edge.first == edge.second]
     if loops:
         reading.notes.append(f"Loops are ignored: {len(loops):,} in all, the first at {quoted(loops[0].first)}.")
+    return [edge for edge in edges if edge.first != edge.second]
+
+
+def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> Graph:
+    """Read the edges as undirected. Repeats and small separate components are left out, with a note."""
     shortest: dict[tuple[str, str], float] = {}
     repeated = []
-    for first, second, length in edges:
-        if first != second:
-            ends = min(first, second), max(first, second)
-            if ends in shortest:
-                repeated.append(ends)
-            shortest[ends] = min(length, shortest.get(ends, math.inf))
+    for first, second, length in read_edges(files, data, reading):
+        ends = min(first, second), max(first, second)
+        if ends in shortest:
+            repeated.append(ends)
+        shortest[ends] = min(length, shortest.get(ends, math.inf))
     if repeated:
         first_repeat = " to ".join(map(quoted, repeated[0]))
         reading.notes.append(
@@ -96,16 +102,16 @@ def _largest_component(lengths: dict[tuple[str, str], float], reading: Reading) 
     return _graph({ends: length for ends, length in lengths.items() if ends[0] not in dropped})
 
 
-def _edges(path: Path, data: DataSettings, reading: Reading) -> Iterator[Edge]:
+def _edges(path: Path, data: DataSettings, reading: Reading, with_lengths: bool) -> Iterator[Edge]:
     most = MAX_EDGES + TITLE_ROWS + 1  # enough to tell that a graph is over the limit
     rows = list(itertools.islice(reading.open(path, data, edge_names(data.columns), sample=most).records, most))
     if not rows:
         raise InputError(f"{path.name} has no edges")
-    columns = _assign(rows, path, data.columns, reading)
+    columns = _assign(rows, path, data.columns, reading if with_lengths else Reading())  # its notes are on lengths
     if reading.columns and ("weight" in columns) != ("weight" in reading.columns):
         raise InputError(f"{path.name} and the files before it differ: only some have edge lengths")
     reading.columns = columns | reading.columns
-    lengths = _lengths(rows, columns.get("weight"), data)
+    lengths = _lengths(rows, columns.get("weight") if with_lengths else None, data)
     for (where, record), length in zip(rows, lengths, strict=True):
         first, second = (label_text(record.get(columns[end])) for end in ("from_node", "to_node"))
         if first is None or second is None:

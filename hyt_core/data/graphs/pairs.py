@@ -1,6 +1,7 @@
 """Load a graph or a set of points as a corpus. A row is two node ids, and its target is their distance."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +20,17 @@ MAX_PAIRS = 2_000_000  # a larger graph gives a uniform sample of its pairs
 _SYNTHETIC_NODES = 121  # a full tree with three children each has 1 + 3 + 9 + 27 + 81
 
 
-def load_pairs(data: DataSettings, access: SourceAccess) -> Corpus:
+def check_source(data: DataSettings) -> None:
     if data.source in (None, "synthetic"):
         raise InputError(f"must be a file of edges, {SYNTHETIC_TREE} or {SYNTHETIC_PLANE}", "data.source")
     if data.test_source is not None:
         raise InputError("cannot be used with a graph, whose test pairs are drawn from the graph", "data.test_source")
+
+
+def load_pairs(data: DataSettings, access: SourceAccess) -> Corpus:
+    check_source(data)
     if data.source == SYNTHETIC_TREE:
-        return _graph_corpus(_ternary_tree(), Reading())
+        return _graph_corpus(ternary_tree(), Reading())
     if data.source == SYNTHETIC_PLANE:
         return _plane_corpus()
 
@@ -49,7 +54,7 @@ def sample_pairs(nodes: int) -> tuple[Nodes, Nodes]:
     return np.divmod(np.sort(random.permutation(codes)[:MAX_PAIRS]), nodes)
 
 
-def _ternary_tree() -> Graph:
+def ternary_tree() -> Graph:
     children = np.arange(1, _SYNTHETIC_NODES)
     edges = np.stack([(children - 1) // 3, children], axis=1)
     return Graph([str(node) for node in range(_SYNTHETIC_NODES)], edges, np.ones(len(edges)))
@@ -68,13 +73,18 @@ def _graph_corpus(graph: Graph, reading: Reading) -> Corpus:
 
 def _corpus(names: list[str], edges: Nodes, distances: Callable[[Nodes, Nodes], Lengths], reading: Reading) -> Corpus:
     first, second = sample_pairs(len(names))
+    corpus = pair_corpus(names, edges, first, second, reading)
+    return replace(corpus, targets=distances(first, second), report=replace(corpus.report, with_target=len(first)))
+
+
+def pair_corpus(names: list[str], edges: Nodes, first: Nodes, second: Nodes, reading: Reading) -> Corpus:
+    """Return a corpus with a row of two node ids for each pair, and no targets."""
     pairs = len(first)
-    counts = {"tokens": 2 * pairs, "text_tokens": 2 * pairs, "passages": pairs, "with_target": pairs}
+    counts = {"tokens": 2 * pairs, "text_tokens": 2 * pairs, "passages": pairs}
     return Corpus.from_tokens(
         np.stack([first, second], axis=1).astype(np.int32).ravel(),
         np.arange(pairs + 1) * 2,
         vocab_size=len(names),
-        targets=distances(first, second),
         edges=edges.astype(np.int32),
         names=names,
         report=reading.report(rows=len(edges) or len(names), nodes=len(names), edges=len(edges), **counts),

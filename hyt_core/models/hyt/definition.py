@@ -7,6 +7,7 @@ in the attention scores, and by default no normalisation.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -70,8 +71,8 @@ class HyT(CurvedModel):
         max_length: int = 512,
         causal: bool = False,
     ) -> None:
-        super().__init__()
-        self.curvature, self.truncate = curvature, settings.truncate
+        super().__init__(settings, curvature)
+        self.truncate = settings.truncate
         self.embedding = nn.Linear(input_dim, settings.dim) if input_dim else nn.Embedding(vocab_size, settings.dim)
         with torch.no_grad():
             for weight in self.embedding.parameters():
@@ -82,7 +83,6 @@ class HyT(CurvedModel):
         else:
             self.register_buffer("positions", positions, persistent=False)
         self.blocks = nn.ModuleList(Block(settings, causal) for _ in range(settings.depth))
-        self.log_curvature_ratio = nn.Parameter(torch.zeros(())) if settings.learn_curvature and curvature else None
 
     def embed(self, inputs: Tensor) -> Tensor:
         """The residual stream as it enters the first block."""
@@ -97,6 +97,18 @@ class HyT(CurvedModel):
         return x if self.truncate is None else x.clamp(-self.truncate, self.truncate)
 
 
+class NodeTable(HyT):
+    """One tangent vector for each node: what is left of HyT without its blocks and its positions."""
+
+    def __init__(self, settings: ModelSettings, curvature: float, nodes: int) -> None:
+        super().__init__(replace(settings, positions="none"), curvature, vocab_size=nodes, max_length=1)
+        self.blocks = nn.ModuleList()
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        vectors: Tensor = self.embedding(inputs)
+        return vectors
+
+
 def hyt_predictor(settings: ModelSettings, curvature: float, shape: Shape) -> Predictor:
     """Build HyT with a task's read-out."""
     body = HyT(
@@ -107,4 +119,5 @@ def hyt_predictor(settings: ModelSettings, curvature: float, shape: Shape) -> Pr
         max_length=shape.max_length,
         causal=shape.causal,
     )
-    return Predictor(body, settings.dim, curvature, shape, normalisation(settings) if shape.outputs else None)
+    final_norm = normalisation(settings) if shape.outputs else None
+    return Predictor(body, settings.dim, curvature, shape, final_norm, node_bias=settings.node_bias)

@@ -28,6 +28,7 @@ _OF_OTHER_KINDS = (
     "model.revision",
     "model.regularisation",
     "model.order",
+    "model.node_bias",
 )
 _GIVEN_TO_THE_FACTORY = [name for name in declared(ModelSettings, "model.") if name not in _OF_OTHER_KINDS]
 

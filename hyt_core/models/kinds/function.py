@@ -33,7 +33,7 @@ _SPLITS = ("train", "validation", "test")
 class Function(ModelKind):
     name = "function"
     description = "a function of our own"
-    tasks = ("classify", "regress", "answer", "next_token", "masked", "distance", "holder")
+    tasks = ("classify", "regress", "answer", "next_token", "masked", "distance", "links", "holder")
     settings = (_FIELD, "model.options", "model.maximize")
     phrases = MappingProxyType({_FIELD: "{}", "model.options": "options {}"})
     has_curvature = None

@@ -1,14 +1,12 @@
 """`hyt`: the hyperbolic transformer. `hyt_core.models.hyt` has its definition and its engines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Runtime, logits_per_token, row_length, training_tokens
-from hyt_core.models.stepped import LOOP_SETTINGS, SteppedKind
+from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, check_batch
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.settings.trial import with_values
 from hyt_core.tasks.kind import ALL_ENGINES
@@ -21,27 +19,22 @@ from hyt_core.training.result import Result
 if TYPE_CHECKING:
     from hyt_core.training.predictor import Predictor
 
-MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
-
 _PHRASES = {
-    "model.dim": "width {}",
-    "model.depth": "depth {}",
-    "model.heads": "{} heads",
-    "model.head_dim": "head size {}",
-    "model.hidden": "{} hidden units",
+    **SIZE_PHRASES,
     "model.positions": "{} positions",
     "model.init_scale": "initial scale {}",
     "model.norm": "normalisation: {}",
     "model.truncate": "outputs clamped to ±{}",
     "model.learn_curvature": "learned curvature: {}",
+    "model.node_bias": "a term for each node: {}",
 }
 
 
 class Hyperbolic(SteppedKind):
     name = "hyt"
     description = "the hyperbolic transformer HyT"
-    settings = (*_PHRASES, *LOOP_SETTINGS)
-    phrases = _PHRASES
+    settings: tuple[str, ...] = (*_PHRASES, *LOOP_SETTINGS)
+    phrases: Mapping[str, str] = _PHRASES
     engines = ALL_ENGINES
     has_curvature = True
     has_embeddings = True
@@ -68,7 +61,7 @@ class Hyperbolic(SteppedKind):
         if self.engine(cell.settings, runtime.device) == "compiled":
             from hyt_core.models.hyt.compiled.warm_up import compile_kernels
 
-            compile_kernels(self)
+            compile_kernels(Hyperbolic)
             runtime = replace(runtime, threads=1)
         return super().train(cell, corpus, runtime)
 
@@ -96,20 +89,27 @@ class Hyperbolic(SteppedKind):
         model = settings.model
         if model.norm == "layer" and model.dim == 1:
             raise InputError("layer norm would turn a single coordinate into a constant; raise model.dim", "model.norm")
-        longest = int(np.diff(corpus.offsets).max()) if corpus else settings.task.n
-        per_token = _weight_vectors(model) + 8 * model.dim * model.depth
-        if settings.train.batch_size * longest * per_token > MAX_ACTIVATIONS:
-            raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")
+        if model.node_bias and model.dim == 1:
+            raise InputError("would leave no coordinate for the distance itself; raise model.dim", "model.node_bias")
+        check_batch(settings, corpus, self.weight_vectors(model))
+
+    def blocks(self, model: ModelSettings) -> int:
+        return model.depth
+
+    def weight_vectors(self, model: ModelSettings) -> int:
+        """Count the blocks' weights, in vectors of the model's width."""
+        return self.blocks(model) * (4 * model.heads * model.head_dim + 2 * model.hidden)
 
     def parameters(self, settings: Settings, corpus: Corpus | None) -> int:
         tables = 2 if logits_per_token(settings, corpus) else 1  # the read-out is one too
         vocabulary = largest_vocabulary(settings.data, corpus)
-        return settings.model.dim * (_weight_vectors(settings.model) + tables * vocabulary)
+        return settings.model.dim * (self.weight_vectors(settings.model) + tables * vocabulary)
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
         model = cell.settings.model
-        weights = model.dim * _weight_vectors(model)
-        attention = model.depth * model.heads * (3 + model.head_dim) * row_length(cell, corpus)
+        blocks = self.blocks(model)
+        weights = model.dim * self.weight_vectors(model)
+        attention = blocks * model.heads * (3 + model.head_dim) * row_length(cell, corpus)
         if self.engine(cell.settings, "cpu") == "compiled":
             logits = logits_per_token(cell.settings, corpus) * (1.5 + 0.09 * model.dim)
             by_heaps_law = 18 * training_tokens(cell, corpus) ** 0.52
@@ -117,15 +117,10 @@ class Hyperbolic(SteppedKind):
             nanoseconds = 300 + 2 * model.dim + 0.2 * weights + 0.4 * attention + logits
             return 1.5e-4 + 4e-10 * rows_in_use * max(model.dim, 64), 1e-9 * nanoseconds
         per_step, per_token = super().step_seconds(cell, corpus)
-        curved_additions = 1 + 3 * model.depth if cell.curvature else 0  # at which plain torch is slow
-        per_step += 1e-3 * (model.depth + 4.5 * curved_additions) + 5e-9 * weights
+        curved_additions = 1 + 3 * blocks if cell.curvature else 0  # at which plain torch is slow
+        per_step += 1e-3 * (blocks + 4.5 * curved_additions) + 5e-9 * weights
         per_token += 1e-9 * (0.2 * weights + attention + curved_additions * (1000 + 25 * model.dim))
         return per_step, per_token
 
-    def reference_exponent(self, settings: Settings) -> float:
+    def reference_exponent(self, settings: Settings) -> float | None:
         return 1 / (2 * settings.model.dim + 1)
-
-
-def _weight_vectors(model: ModelSettings) -> int:
-    """Count the blocks' weights, in vectors of the model's width."""
-    return model.depth * (4 * model.heads * model.head_dim + 2 * model.hidden)

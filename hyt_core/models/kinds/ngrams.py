@@ -19,8 +19,10 @@ class Ngrams(OnePassKind):
     name = "ngrams"
     description = "an n-gram model"
     tasks = ("classify", "regress", "next_token")
+    usual_task = "next_token"
     settings = ("model.order", "model.regularisation", "train.keep_weights")
     phrases = MappingProxyType({"model.order": "order {}", "model.regularisation": "regularisation {}"})
+    max_tokens = 50_000_000
     slow_imports = ("hyt_core.models.text.tfidf",)
     packages = ("scikit-learn",)
 

@@ -26,6 +26,7 @@ _FLOPS = 7e10  # of one core
 
 class PretrainedKind(ModelKind):
     tasks = ("classify", "regress")
+    usual_task = "classify"
     leaves_cpus_out = True
     max_parameters = 10**10
     slow_imports = ("torch",)

@@ -93,7 +93,7 @@ def _model(name: str, variants: Sequence[Variant]) -> str:
         details = [f"{setting.rpartition('.')[2]} = {values(setting)}" for setting in own]
     else:
         details = [detail for setting, phrase in kind.phrases.items() for detail in values.if_set(setting, phrase)]
-    return f"{described}{_in_brackets(details)}"
+    return f"{described}{_in_brackets(details)}".replace("none positions", "no positions")
 
 
 def _task(values: _Values, variants: Sequence[Variant]) -> str:
@@ -109,7 +109,7 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     )
     if not any(variant.fingerprint for variant in variants):
         return f"The task was {task}{_in_brackets(details)}. The test samples were drawn {resplit}."
-    is_graph = values.of("task.kind") == ["distance"]
+    is_graph = all(kind.reads_edges for kind in kinds)
     reads_text = all(model_kind(variant.settings).reads_text(variant.settings.task.kind) for variant in variants)
     has_tokens = not reads_text or values.of("data.unit") == ["tokens"] or any(kind.has_windows for kind in kinds)
     if has_tokens and not is_graph and values.of("data.source") != ["synthetic"]:
@@ -118,6 +118,8 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     shares = " or ".join(f"{100 * share:g}%" for share in values.of("data.test_fraction"))
     held_out_by = "pair" if is_graph else "group" if any(values.of("data.columns.group")) else "passage"
     split = f"We held out {shares} of the data for testing, by {held_out_by}, {resplit}."
+    if values.of("task.reconstruct") == [True]:
+        split = "Nothing was held out: every score, those that tuning chose by too, is of the training pairs."
     tested = values.if_set("data.test_source", "The test set was {}.") or [split]
     return f"The task was {task}, on {values('data.source')}{_in_brackets(details)}. {tested[0]}"
 
@@ -166,7 +168,8 @@ def _training(values: _Values) -> str:
         lengths.append(
             f"{values('train.epochs')} epochs{''.join(values.if_set('train.min_steps', ' (at least {} steps)'))}"
         )
-    validated = any(values.of("data.source")) and any([*values.of("train.validate"), *values.of("train.patience")])
+    holds_out = any(values.of("data.source")) and not all(values.of("task.reconstruct"))
+    validated = holds_out and any([*values.of("train.validate"), *values.of("train.patience")])
     details = [
         f"learning rate {values('train.lr')}",
         f"a {values('train.schedule')} schedule",
@@ -190,8 +193,11 @@ def _tuning(variants: Sequence[Variant]) -> str:
     pilots = max(len(variant.pilot_seeds) for variant in variants)
     best = "the one with the best validation score"
     if any(variant.has_rows for variant in variants):
-        by = "score" if any(map(names_its_scores, variants)) else "loss"
-        best = f"the one with the best {by} on a validation set that was not trained on"
+        tasks = [variant.settings.task for variant in variants]
+        by_loss = all(task.kind != "links" for task in tasks) and not any(map(names_its_scores, variants))
+        reconstructs = all(task.reconstruct for task in tasks)
+        where = "the training pairs" if reconstructs else "a validation set that was not trained on"
+        best = f"the one with the best {'loss' if by_loss else 'score'} on {where}"
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
     if pilots:
         return (

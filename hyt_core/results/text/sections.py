@@ -85,9 +85,22 @@ def _comparisons(view: View) -> list[Block]:
     said = [" ".join([one.summary, *one.notes]) for one in found]
     return [
         Block(rows=tables.without_empty_columns(rows, keep=2), sentences=view.document.comparison_notes),
+        costs(view),
         Block(heading="What each comparison means", sentences=said, is_folded=len(said) > 4),
         Block(heading="Data multipliers by level", rows=tables.multiplier_rows(found), is_folded=True),
     ]
+
+
+def costs(view: View) -> Block:
+    def written(number: float | None, form: str) -> str:
+        return "–" if number is None else format(number, form)
+
+    rows = [["Curve", view.unit.heading, "Parameters", "Outside the embeddings", "Training FLOPs", "Seconds"]]
+    for one in view.document.costs:
+        sizes = [written(count, ",.0f") for count in (one.parameters, one.parameters_non_embedding)]
+        work = [written(one.train_flops, ".2e"), written(one.train_seconds, ",.1f")]
+        rows.append([one.label, as_count(one.tokens), *sizes, *work])
+    return Block(heading="What one trial took", rows=rows)
 
 
 def _compared(one: Comparison) -> list[str]:

@@ -26,6 +26,7 @@ from ray.tune.experiment import Trial
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Activity
+from hyt_core.sweep.cluster import inputs
 from hyt_core.sweep.cluster.jobs import autoscales
 from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
 from hyt_core.sweep.cluster.worker import Worker
@@ -61,7 +62,7 @@ class Pool:
         return Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], autoscales())
 
     def broadcast(self, held: Corpus | str) -> Any:
-        return ray.put(held)
+        return inputs.broadcast(held)
 
     def idle_workers(self) -> Counter[WorkerType]:
         return self._tune.idle_workers()

@@ -19,6 +19,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from hyt_core.data.cache import read_cached
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.code.sources import child_environment
 from hyt_core.models.kind import Runtime
@@ -34,7 +35,7 @@ _FATAL = "Fatal Python error: "  # with which faulthandler starts its traceback
 class UserProcess:
     def __init__(self, first: Cell) -> None:
         """Start the process, and wait until it has imported what a cell like `first` needs."""
-        self._corpus: Corpus | None = None
+        self._corpus: Corpus | Path | None = None
         self._source: str | None = None
         self.has_ended = False
         with socket.socket(socket.AF_UNIX) as listener:
@@ -54,8 +55,8 @@ class UserProcess:
         self._connection.send(first)
         self._connection.recv()
 
-    def attempt(self, cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> Outcome:
-        """Train cells there. The corpus and the source are sent only when they change."""
+    def attempt(self, cells: Sequence[Cell], corpus: Corpus | Path | None, runtime: Runtime) -> Outcome:
+        """Train cells there. The corpus and the source are sent only when they change; a large corpus as its path."""
         is_new = corpus is not self._corpus or runtime.factory_source is not self._source
         self._corpus = corpus
         self._source = runtime.factory_source
@@ -111,6 +112,8 @@ def _serve(address: str) -> None:
         while True:
             cells, runtime, inputs = connection.recv()
             corpus, source = inputs or (corpus, source)
+            if isinstance(corpus, Path):
+                corpus = read_cached(corpus)
             connection.send(attempt(cells, corpus, replace(runtime, factory_source=source)))
     os.killpg(0, signal.SIGKILL)
 

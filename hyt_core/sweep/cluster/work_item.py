@@ -28,7 +28,7 @@ class WorkItem:
 
     cells: list[Cell]
     worker: WorkerType
-    corpus: Any = None  # a reference into Ray's object store, so that a node's workers share the arrays
+    corpus: Any = None  # from `inputs.broadcast`, so that a node's workers share the arrays
     source: Any = None  # the same, for the user's code
     environment: dict[str, str] = field(default_factory=dict)  # names the plug-ins of `worker.code`, and no others
     needs_cuda: bool = False

@@ -5,7 +5,6 @@ import socket
 import sys
 from concurrent import futures
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from ray import tune
 
 from hyt_core.models.kind import Activity, Runtime, unwatched
 from hyt_core.sweep.cluster.attempt import attempt, warm_up
+from hyt_core.sweep.cluster.inputs import fetched
 from hyt_core.sweep.cluster.user_process import UserProcess
 from hyt_core.sweep.cluster.work_item import Outcome, WorkItem
 from hyt_core.training.result import Result
@@ -60,13 +60,20 @@ class Worker(tune.Trainable):  # type: ignore[misc]
             device="cuda" if item.worker.gpus else "cpu",
             threads=max(int(item.worker.cpus), 1),
             gpu_share=item.worker.gpus,
-            factory_source=item.source and _fetched(item.source),
+            factory_source=item.source and fetched(item.source, self._show)[0],
             show=unwatched if self._user_process else self._show,
         )
         if self._user_process and self._user_process.has_ended:
             self._user_process = UserProcess(item.cells[0])
-        train = self._user_process.attempt if self._user_process else attempt
-        outcome = train(item.cells, item.corpus and _fetched(item.corpus), runtime)
+        try:
+            corpus, path = fetched(item.corpus, self._show) if item.corpus else (None, None)
+        except OSError as cause:
+            error = f"the corpus cannot be copied into $HYT_CACHE on {socket.gethostname()}: {cause.strerror or cause}"
+            return Outcome([Result(status="failed", error=error) for _ in item.cells])
+        if self._user_process:
+            outcome = self._user_process.attempt(item.cells, path or corpus, runtime)
+        else:
+            outcome = attempt(item.cells, corpus, runtime)
         if outcome.gpu_problem:
             outcome.gpu_problem = _about_the_gpu(outcome.gpu_problem)
             if item.needs_cuda:
@@ -75,11 +82,6 @@ class Worker(tune.Trainable):  # type: ignore[misc]
         for result in outcome.results:
             result.gpus = item.worker.gpus
         return outcome
-
-
-@lru_cache(4)
-def _fetched(reference: Any) -> Any:
-    return ray.get(reference)
 
 
 def _about_the_gpu(cause: str) -> str:

@@ -23,6 +23,7 @@ _IN_THE_FINGERPRINT = (
     "data.separator",
     "data.decimal",
     "data.header",
+    "data.passages",
 )
 _NOT_TRAINED = (*_IN_THE_FINGERPRINT, "model.maximize", "model.pretrained")  # `model.revision` stands for the last
 

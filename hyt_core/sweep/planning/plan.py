@@ -13,8 +13,9 @@ from hyt_core.analysis.formatting import listed
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import reading_settings
 from hyt_core.data.sources import SourceAccess
+from hyt_core.models.kind import Derived, training_tokens
 from hyt_core.models.registry import MODELS, model_kind
-from hyt_core.settings import InputError, Settings
+from hyt_core.settings import Cell, InputError, Settings
 from hyt_core.settings.digest import source_digest
 from hyt_core.settings.first_defaults import RELEASED_KINDS
 from hyt_core.settings.sweep import MAX_CELLS, Spec, pilot_seeds, possible_seeds
@@ -93,6 +94,7 @@ class _Planner:
     def __init__(self, spec: ParsedSpec, store: Store, access: Access) -> None:
         self._store = store
         self._access = access
+        self._source_access = SourceAccess(confined=access.confined, uploads=with_uploads(store))
         self._loaded: dict[object, Corpus | None] = {}
         self._kinds = [kind for method in spec.methods() for kind in method.model_kinds()]
         self._holds_out = any(map(_needs_validation, spec.methods()))
@@ -107,11 +109,13 @@ class _Planner:
         """Add the variants of one arm, or of a spec without arms."""
         for values in itertools.product(*spec.vary.values()):
             vary = dict(zip(spec.vary, values, strict=True))
-            settings = with_values(_with_defaults(spec, vary), self._shared_validation)
+            asked_for = Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train)
+            settings = _with_defaults(with_values(asked_for, vary | self._shared_validation), spec)
             _check_served(settings)
             kind = model_kind(settings)
             source = MODELS.source(kind.name) or kind.source(settings, self._access.factories, self._store.read_input)
             settings, corpus = self._with_task(settings)
+            settings = _with_defaults(settings, spec)  # again, for those that follow from the others or from the task
             settings = kind.resolved(settings, confined=self._access.confined)
             is_curved = kind.is_curved(settings, source)
             asked = self._variant(spec, vary, settings, corpus, source, is_curved=is_curved)
@@ -127,8 +131,9 @@ class _Planner:
                 self.corpora[corpus.fingerprint] = corpus
 
     def _with_task(self, settings: Settings) -> tuple[Settings, Corpus | None]:
-        """Choose the task and read its data. Beside a model of text, the default is to predict the source's targets."""
-        is_open = implied_kind(settings) is None and any(kind.reads_text(None) for kind in self._kinds)
+        """Choose the task and read its data. Beside HyT's rivals, the default is to predict the source's targets."""
+        has_a_rival = any(kind.usual_task or kind.is_opaque for kind in self._kinds)
+        is_open = implied_kind(settings) is None and has_a_rival
         if is_open and settings.data.source is not None:
             settings = with_values(settings, {"task.kind": self._task_of_the_source(settings)})
         if is_open and settings.task.kind is None and all(kind.is_opaque for kind in self._kinds):
@@ -144,13 +149,15 @@ class _Planner:
         return settings, corpus
 
     def _task_of_the_source(self, settings: Settings) -> str | None:
-        """Return the task of the source's own targets. A built-in model of text has no use for any other."""
-        has_a_built_in = any(kind.reads_text(None) and not kind.is_opaque for kind in self._kinds)
-        if has_a_built_in and settings.data.source == "synthetic":
-            return "next_token"
+        """Return the task of the source's own targets. A built-in rival has a task for a source without any, too."""
+        usual = next((kind.usual_task for kind in self._kinds if kind.usual_task), None)
+        if usual and (task_kind(usual).reads_edges or settings.data.source == "synthetic"):
+            return usual
+        if usual:
+            return task_for_rivals(settings.data, self._source_access)
         as_text = self._load(settings, keeps_text=True)
         assert as_text
-        return task_for_rivals(as_text.report) if has_a_built_in else task_of_the_columns(as_text.report)
+        return task_of_the_columns(as_text.report)
 
     def _load(self, settings: Settings, *, keeps_text: bool) -> Corpus | None:
         """Read each corpus once, however many variants share it."""
@@ -160,9 +167,7 @@ class _Planner:
         if key not in self._loaded:
             if len(self._loaded) == MAX_CORPORA:
                 raise InputError(f"a sweep can read its data in at most {MAX_CORPORA} ways", "vary")
-            uploads = with_uploads(self._store)
-            access = SourceAccess(confined=self._access.confined, uploads=uploads, keeps_text=keeps_text)
-            self._loaded[key] = load(data, access)
+            self._loaded[key] = load(data, replace(self._source_access, keeps_text=keeps_text))
         return self._loaded[key]
 
     def _variant(
@@ -210,6 +215,10 @@ class _Planner:
                 raise InputError(reason, "model")
             kind.check(settings, corpus, source)
             task.check_size(settings, corpus, variant.token_counts[-1])
+        largest = Cell(settings=variant.settings, curvature=0, tokens=variant.token_counts[-1], seed=0)
+        if training_tokens(largest, corpus) > kind.max_tokens:
+            reason = f"the {kind.name} model holds its training set in memory, and takes {kind.max_tokens:,} tokens"
+            raise InputError(f"{reason} at most", spec.sizes_key)
         self.notices += kind.notices(settings, corpus, source)
         if corpus:
             first_seed = with_split_of(variant.settings, _seeds(spec)[0])
@@ -245,12 +254,11 @@ def _unequal_targets(variants: list[Variant]) -> list[str]:
     ]
 
 
-def _with_defaults(spec: ParsedSpec, vary: dict[str, Any]) -> Settings:
-    """Return one variant's settings, with its own model's defaults for those that the spec does not name."""
-    settings = with_values(Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train), vary)
-    named = {*spec.given, *vary, *(OPTION + keyword for keyword in settings.model.options)}
-    defaults = {name: value for name, value in model_kind(settings).defaults.items() if name not in named}
-    return with_values(settings, defaults)
+def _with_defaults(settings: Settings, spec: ParsedSpec) -> Settings:
+    """Give one variant its own model's defaults, for the settings that the spec does not name."""
+    named = {*spec.given, *spec.vary, *(OPTION + keyword for keyword in settings.model.options)}
+    defaults = model_kind(settings).defaults_for(settings)
+    return with_values(settings, {name: value for name, value in defaults.items() if name not in named})
 
 
 def _check_served(settings: Settings) -> None:
@@ -303,7 +311,7 @@ def _resolved(spec: ParsedSpec, variants: list[Variant], trainings: list[Trainin
         section, key = name.split(".")
         declared_default = resolved[section].pop(key)
         defaults = {kind.defaults.get(name, declared_default) for kind in kinds}
-        if len(defaults) == 1:
+        if len(defaults) == 1 and not isinstance(next(iter(defaults)), Derived):
             resolved[section][key] = defaults.pop()
     _pin_revisions(resolved, variants)
     if not any(training.is_curved and "curvatures" not in training.spec.own for training in trainings):

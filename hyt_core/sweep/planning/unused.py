@@ -33,14 +33,15 @@ class Training:
         self.spec = spec
         self.is_curved = is_curved
         self.settings = settings
-        own_defaults = model_kind(settings).defaults
+        own_defaults = model_kind(settings).defaults_for(settings)
         self.changed = [name for name in _changed(settings) if settings.value(name) != own_defaults.get(name, ...)]
         self._unused_by_the_task = task_kind(settings.task.kind).unused_settings(settings, corpus)
 
     def why_unused(self, name: str) -> str:
         """Say why a setting would change nothing here. The text is empty if it is used."""
         if is_unread(name, self.settings):
-            return f"the {self.settings.model.kind} model does not read it"
+            where = f" on the {self.settings.task.kind} task" if model_kind(self.settings).reads(name) else ""
+            return f"the {self.settings.model.kind} model does not read it{where}"
         if name in ("train.epochs", "train.min_steps") and self.settings.train.steps:
             return "train.steps is set"
         return self._unused_by_the_task.get(name, "")
@@ -52,6 +53,8 @@ def is_unread(name: str, settings: Settings) -> bool:
     if name in _OF_TOKENS and kind.reads_text(settings.task.kind) and not kind.reads(name):
         counts_tokens = settings.data.unit == "tokens" or task_kind(settings.task.kind).has_windows
         return name == "data.vocabulary" or not counts_tokens
+    if name == "model.node_bias" and settings.task.kind and not task_kind(settings.task.kind).reads_edges:
+        return True
     is_for_models = name.startswith(("model.", "train.")) and name not in _FOR_EVERY_MODEL
     shapes_the_targets = settings.task.kind is not None and name in task_kind(settings.task.kind).target_settings
     return is_for_models and not (shapes_the_targets or kind.reads(name))
@@ -127,7 +130,7 @@ def _changed(settings: Settings) -> list[str]:
 def _refusal(name: str, why: str, settings: Settings) -> InputError:
     reason = f"has no effect, since {why}"
     readers = [kind.name for kind in MODELS.all().values() if kind.reads(name)]
-    if readers and is_unread(name, settings):
+    if readers and is_unread(name, settings) and settings.model.kind not in readers:
         reason += f". It is used only with model.kind: {listed(readers, joiner='or')}"
     if name.startswith(OPTION):
         return InputError(f"{name.removeprefix(OPTION)} {reason}", "model.options")

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from hyt_core.data.corpus import Corpus
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError, claims
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace, definition_of
@@ -154,9 +153,8 @@ def changeable(record: SweepRecord) -> SweepRecord:
 def _store_inputs(store: Store, plan: Plan) -> None:
     """Write the corpora and the custom models' source, where the store lacks them or holds them damaged."""
     for fingerprint, corpus in plan.corpora.items():
-        stored = Corpus.from_bytes(store.read_input(fingerprint))
-        if stored is None or stored.fingerprint != fingerprint:
-            store.write_input(fingerprint, corpus.to_bytes())
+        if store.read_corpus(fingerprint) is None:
+            store.write_corpus(corpus)
     for name, source in plan.factory_sources.items():
         if store.read_input(name) != source.encode():
             store.write_input(name, source.encode())

@@ -198,8 +198,8 @@ class SweepRun(threading.Thread):
             time.sleep(0.25)
 
     def _corpus(self, fingerprint: str) -> Corpus:
-        corpus = Corpus.from_bytes(self._store.read_input(fingerprint))
-        if corpus is None or corpus.fingerprint != fingerprint:
+        corpus = self._store.read_corpus(fingerprint)
+        if corpus is None:
             raise StoreError(f"inputs/{fingerprint} is missing or damaged. Submit the same spec again to restore it")
         return corpus
 

@@ -9,8 +9,8 @@ from hyt_core.data.corpus import Corpus
 from hyt_core.data.graphs.pairs import load_pairs
 from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import LOCAL, SourceAccess
-from hyt_core.settings import DataSettings, InputError, Settings
-from hyt_core.tasks.kind import ALL_ENGINES, TaskKind
+from hyt_core.settings import DataSettings, Settings
+from hyt_core.tasks.kind import ALL_ENGINES, GraphKind
 from hyt_core.tasks.objectives import SquaredError
 from hyt_core.tasks.splits import Rows, Split
 from hyt_core.tasks.task import Task
@@ -18,18 +18,13 @@ from hyt_core.tasks.task import Task
 MAX_HELD_OUT_PAIRS = 20_000  # in the test set, and in the validation set
 
 
-class Distance(TaskKind):
+class Distance(GraphKind):
     name = "distance"
     description = "predicting the distance of two nodes, with a pair counted as two tokens"
     objective = SquaredError()
     engines = ALL_ENGINES
     has_random_targets = False
     own_settings = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight", "data.decimal")
-    foreign_settings = (
-        "data.tokenizer",
-        "data.max_length",
-        *(f"data.columns.{part}" for part in ("question", "passage", "text", "group")),
-    )
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_pairs(data, access)
@@ -44,13 +39,7 @@ class Distance(TaskKind):
 
     def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
         assert corpus is not None
-        pairs = corpus.ids.reshape(-1, 2)[rows]
-        nodes = np.array(corpus.names, object)[pairs] if corpus.names else pairs
-        return {"from_node": nodes[:, 0], "to_node": nodes[:, 1], "target": corpus.targets[rows] + task.noise_of(rows)}
-
-    def check(self, settings: Settings, corpus: Corpus | None) -> None:
-        if settings.data.vocabulary:
-            raise InputError("would merge different nodes into one; leave it out on a graph", "data.vocabulary")
+        return super().table(task, corpus, rows) | {"target": corpus.targets[rows] + task.noise_of(rows)}
 
     def test_tokens(self, settings: Settings, corpus: Corpus | None) -> float:
         return min(super().test_tokens(settings, corpus), 2 * MAX_HELD_OUT_PAIRS)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_passages
-from hyt_core.data.random_streams import hashed
+from hyt_core.data.random_streams import hashed_uniform
 from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, Settings
 from hyt_core.tasks.kind import CategoricalKind
@@ -34,7 +34,7 @@ class MaskedTask(Task):
         salts = (self.targets.seed, self.seed, step) if step else (self.targets.seed,)
         real = np.arange(lengths.max()) < lengths[:, None]
         draws = np.full(real.shape, np.inf)
-        draws[real] = _uniform(tokens_of(rows, self.offsets), *salts)
+        draws[real] = hashed_uniform(tokens_of(rows, self.offsets), *salts)
         ranks = draws.argsort(axis=1).argsort(axis=1)
         return np.asarray((ranks < self._hidden_counts(rows)[:, None])[real])
 
@@ -44,7 +44,7 @@ class MaskedTask(Task):
     def _hidden_counts(self, rows: Rows) -> Rows:
         """Round 15% of each window up or down at random, once for all steps, and to at least one token."""
         share = HIDDEN_SHARE * lengths_of(rows, self.offsets)
-        return np.maximum((share + _uniform(rows, -1)).astype(np.int64), 1)
+        return np.maximum((share + hashed_uniform(rows, -1)).astype(np.int64), 1)
 
 
 class Masked(CategoricalKind):
@@ -63,10 +63,3 @@ class Masked(CategoricalKind):
 
     def logits_per_token(self, settings: Settings, corpus: Corpus | None) -> float:
         return HIDDEN_SHARE * largest_vocabulary(settings.data, corpus)
-
-
-def _uniform(keys: NDArray[np.int64], *salts: int) -> NDArray[np.float64]:
-    """Return a number in [0, 1) for each key, which depends only on the key and the salts."""
-    for salt in salts:
-        keys = hashed(keys + 1).view(np.int64) ^ salt
-    return np.asarray((hashed(keys) >> np.uint64(11)) / 2**53)

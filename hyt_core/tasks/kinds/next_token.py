@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_passages
+from hyt_core.data.mapped import Computed
 from hyt_core.data.sources import LOCAL, SourceAccess
 from hyt_core.settings import DataSettings, InputError, Settings
 from hyt_core.tasks.kind import CategoricalKind
@@ -27,10 +28,17 @@ class NextToken(CategoricalKind):
     def build(self, settings: Settings, corpus: Corpus | None, tokens: int, seed: int) -> Task:
         assert corpus is not None
         task = self.corpus_task(settings, corpus, tokens, seed)
-        has_target = np.ones(len(task.inputs), bool)
-        has_target[task.offsets[1:] - 1] = _continued(corpus)
-        task = replace(task, has_target=has_target, causal=True)
-        return with_classes(task, np.roll(task.inputs, -1), task.vocab_size)
+        ids = task.inputs
+        ends = corpus.offsets[1:]
+        continued = _continued(corpus)
+
+        def has_target(at: NDArray[np.int64]) -> NDArray[np.bool_]:
+            row = np.searchsorted(ends, at, side="right")
+            return np.asarray(continued[row] | (at + 1 < ends[row]))
+
+        following = Computed(lambda at: ids[(at + 1) % len(ids)], ids.shape)
+        task = replace(task, has_target=Computed(has_target, ids.shape), causal=True)
+        return with_classes(task, following, task.vocab_size)
 
     def check(self, settings: Settings, corpus: Corpus | None) -> None:
         super().check(settings, corpus)

@@ -79,7 +79,7 @@ def print_results(view: "View") -> None:
     blocks = [] if view.table else sections.errors(view)
     if any(len(one.tokens) > 1 for one in view.series):
         blocks.append(Block(rows=tables.fit_rows(document.fits, view.metric)))
-    blocks += [Block(sentences=tables.findings(document)), sections.widths(view)]
+    blocks += [Block(sentences=tables.findings(document)), sections.costs(view), sections.widths(view)]
     details = {
         "Local exponents": tables.local_exponent_rows([fit for fit in document.fits if fit.verdict == "poor_fit"]),
         "Data multipliers by level": tables.multiplier_rows(document.comparisons),

@@ -10,6 +10,7 @@ from hyt_core.models.hyt.cohort.data import Batch
 from hyt_core.models.hyt.cohort.operations import Operations
 from hyt_core.settings import ModelSettings
 from hyt_core.tasks.shape import Shape
+from hyt_core.training.predictor import points_and_terms
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class BatchedPredictor:
     def features(self, inputs: Tensor, positions: Tensor, batch: Batch, *, every_token: bool) -> Tensor:
         """Return the read-out's input [members, K, width], given embeddings or real vectors [members, N, ·]."""
         x = self._add(self._linear("body.embedding", inputs) if self.shape.input_dim else inputs, positions)
-        for block in (f"body.blocks.{number}" for number in range(self.settings.depth)):
+        for block in (name.removesuffix(".shift") for name in self.weights if name.endswith(".shift")):
             qkv = self._linear(f"{block}.qkv", self._normalised(f"{block}.attention_norm", x))
             attended = self.operations.attend(
                 qkv, batch.slots.first, batch.slots.stop, self.settings.heads, self.shape.causal
@@ -36,8 +37,10 @@ class BatchedPredictor:
         if limit is not None:
             x = x.clamp(-limit, limit)
         if self.shape.pairwise:
-            first, second = x.unflatten(1, (-1, 2)).unbind(2)
-            distances: Tensor = 2 * self._add(-first, second).norm(dim=-1, keepdim=True)
+            points, terms = points_and_terms(x, self.settings.node_bias)
+            first, second = points.unflatten(1, (-1, 2)).unbind(2)
+            gaps = self._add(-first, second).norm(dim=-1, keepdim=True)
+            distances: Tensor = 2 * (gaps + terms.unflatten(1, (-1, 2)).sum(2))
             return distances
         x = self._normalised("final_norm", x)
         if self.shape.pooled:
@@ -51,7 +54,7 @@ class BatchedPredictor:
         return self._linear("readout", features) if self.shape.outputs else features
 
     def _add(self, u: Tensor, v: Tensor) -> Tensor:
-        return u + v if self.settings.dim == 1 else self.operations.add(u, v, self.log_c)  # on a line, T is +
+        return u + v if u.shape[-1] == 1 else self.operations.add(u, v, self.log_c)  # on a line, T is +
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         weight = self.weights[f"{name}.weight"].mT

@@ -59,22 +59,27 @@ def head_for(model: Predictor) -> Head:
 
 class DistanceHead(Head):
     def __init__(self, model: Predictor) -> None:
-        self._dim, self.views = model.dim, {"log_scale": [model.get_parameter("readout.log_scale").view(1, 1)]}
+        self._has_terms = model.node_bias
+        self._dim = model.dim - 1 if model.node_bias else model.dim  # of the points; a node's term comes after them
+        self.views = {"log_scale": [model.get_parameter("readout.log_scale").view(1, 1)]}
 
     def score(self, x: Matrix, weights: Weights, targets: BatchTargets, learn: bool) -> Scored:
         assert targets.columns is not None
         nodes = np.ascontiguousarray(x[: self._dim, : targets.starts[-1]].T, np.float64)
         distances, gradients = losses.pair_distances(nodes, targets.columns, targets.curvature)
         scale = np.exp(np.float64(weights["log_scale"][0, 0]))
-        misses = scale * distances - targets.values[:, 0]
+        with_terms = distances + 2 * x[self._dim, targets.columns].sum(1) if self._has_terms else distances
+        misses = scale * with_terms - targets.values[:, 0]
         scored = Scored({RMSE.name: float(misses @ misses)})
         if learn:
             d_distances, scored.d_input = misses * (2 * scale / len(misses)), np.zeros_like(x)
             losses.spread_to_nodes(gradients, targets.columns, d_distances, scored.d_input)
             scored.d_weights["log_scale"] = np.zeros_like(weights["log_scale"])
-            scored.d_weights["log_scale"][0, 0] = d_log_scale = float(d_distances @ distances)
+            scored.d_weights["log_scale"][0, 0] = d_distances @ with_terms
             # Scaling c by k² is scaling both nodes by k, and their distance by 1/k.
-            scored.d_log_curvature = (float(np.vdot(scored.d_input, x)) - d_log_scale) / 2
+            scored.d_log_curvature = (float(np.vdot(scored.d_input, x)) - float(d_distances @ distances)) / 2
+            if self._has_terms:
+                scored.d_input[self._dim] = np.bincount(targets.columns.ravel(), 2 * d_distances.repeat(2), x.shape[1])
         return scored
 
 

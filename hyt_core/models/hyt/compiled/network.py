@@ -65,7 +65,7 @@ class Pass(ABC):
         self._undo: list[Callable[[], object]] = []
         self._enter()
         ones = np.ones((1, self._columns), np.float32)
-        for block in range(model.depth):
+        for block in range(len(body.biases) - 1):
             self._undo += [self._attend(), self._feed_forward(block), self._write(ones)]
 
     def _backward(self) -> tuple[Matrix, Body]:

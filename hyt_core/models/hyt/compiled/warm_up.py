@@ -14,8 +14,9 @@ from hyt_core.tasks.prepare import build_task
 
 
 @cache
-def compile_kernels(hyt: SteppedKind) -> None:
+def compile_kernels(kind: type[SteppedKind]) -> None:
     """Run every kernel once, under a lock: the first worker of a machine compiles, and the others read its cache."""
+    hyt = kind()
     corpus = zipf_corpus(rows=8, vocab_size=8)
     pairs = Corpus.from_tokens(
         corpus.ids[:16], np.arange(9) * 2, targets=np.ones(8), vocab_size=8, report=corpus.report

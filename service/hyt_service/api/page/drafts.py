@@ -12,6 +12,7 @@ from hyt_core.data.columns import example_names
 from hyt_core.data.graphs.edge_files import edge_names
 from hyt_core.data.reading import Reading
 from hyt_core.data.sources import SourceAccess, find_files
+from hyt_core.models.kind import Derived
 from hyt_core.models.registry import model_kind
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
 from hyt_core.settings.fields import is_section
@@ -24,6 +25,7 @@ from hyt_core.sweep.planning.spec.files import spec_as_yaml
 from hyt_core.sweep.planning.spec.values import known_keys, parse_section
 from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.prepare import inspect_source
+from hyt_core.tasks.registry import task_kind
 from hyt_service import rivals
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response
@@ -72,7 +74,7 @@ def preview_data(service: Service, draft: Draft) -> Response:
     )
     access = SourceAccess(confined=True, uploads=with_uploads(service.store))
     path = find_files(data.source or "", "data.source", access)[0]
-    names = edge_names(data.columns) if task.kind == "distance" else example_names(data.columns)
+    names = edge_names(data.columns) if task_kind(task.kind).reads_edges else example_names(data.columns)
     table = Reading().open(path, data, names)
     records = [record for _, record in itertools.islice(table.records, _ROWS) if record]
     columns = list(dict.fromkeys(name for record in records for name in record))[:_COLUMNS]
@@ -95,6 +97,7 @@ def get_rivals(service: Service, draft: Draft, arm: Annotated[list[str] | None, 
     data = known_keys(DataSettings, given.get("data"), "data")
     asked = parse_section(TaskSettings, given.get("task"), "task").kind
     task = rivals.task_of(data, asked if asked in rivals.TASKS else None, service.store, service.access)
+    data = rivals.with_passages(dict(data), task, service.store, service.access)
     spec = rivals.with_sizes(rivals.spec_for(data, task, arm), service.store, service.access)
     return json_response({"spec": spec, "arms": list(rivals.arms_of(task)), "metric": rivals.metric_of(task)})
 
@@ -125,13 +128,14 @@ def _of_its_models(draft: Mapping[str, Any]) -> dict[str, Any]:
     base = Settings(task=spec.task)
     every = [with_values(base, {"model.kind": kind.name}) for method in spec.methods() for kind in method.model_kinds()]
     defaults = model_kind(every[0]).defaults if len(every) == 1 else {}
+    hints = {name: one.rule if isinstance(one, Derived) else one for name, one in defaults.items()}
     of_models = (name for name in declared() if not name.startswith("data."))
     unread = [name for name in of_models if all(is_unread(name, settings) for settings in every)]
     if any(name.startswith(OPTION) for settings in every for name in model_kind(settings).settings):
         unread = [name for name in unread if name != "model.options"]
     if all(model_kind(settings).has_curvature is False for settings in every):
         unread.append("curvatures")
-    return {"defaults": dict(defaults), "unread": unread}
+    return {"defaults": hints, "unread": unread}
 
 
 def _without_defaults(values: dict[str, Any], section: type, always: set[str], prefix: str = "") -> dict[str, Any]:

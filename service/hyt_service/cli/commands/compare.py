@@ -27,7 +27,10 @@ def add_commands(commands: flags.Commands) -> None:
     parser = commands.add_parser("compare", help=about, description=about)
     parser.add_argument("sources", nargs="+", metavar="source", help="a file, or any other data.source")
     parser.add_argument("--target", type=_target, metavar="X", help="a value of the metric, such as an accuracy of 0.9")
-    arms = "for labelled text, of ngrams, frozen, hyt and finetune; by default the first three"
+    arms = (
+        "for labelled text, of ngrams, frozen, hyt and on request transformer and finetune; for a corpus, of ngrams, "
+        "transformer, lorentz and hyt; for a graph, of flat, curved and on request hyt"
+    )
     parser.add_argument("--arms", nargs="+", metavar="NAME", help=arms)
     run.add_run_flags(parser, has_a_source=True)
     flags.add_settings(parser.add_argument_group("how to read the data"), DataSettings, ("source",), _RENAMED)
@@ -84,12 +87,14 @@ def _spec(arguments: argparse.Namespace) -> dict[str, Any]:
         data[key] = list(map(_absolute, data[key])) if isinstance(data[key], list) else _absolute(data[key])
     store = Store(arguments.store)
     task = rivals.task_of(data, parsed.task.kind, store, Access())
+    data = rivals.with_passages(data, task, store, Access())
 
     spec = rivals.spec_for(data, task, arguments.arms)
     for key in data.keys() - spec["data"].keys():
         output.tell(f"Warning: data.{key} has no effect, since none of these methods reads it.")
-    for arm in spec["arms"].values() if "curvatures" in asked else ():
-        arm.pop("curvatures", None)
+    for name, arm in spec["arms"].items():
+        if "curvatures" in asked and name != "flat":
+            arm.pop("curvatures", None)
     name = " ".join(["compare", *Path(arguments.sources[0]).name.split()])[:200]
     spec = _merged({"name": name} | spec, asked)
     parse_spec({"token_counts": [1, 2]} | {key: value for key, value in spec.items() if key != "train_sizes"})
@@ -178,7 +183,7 @@ def _print_answer(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
     from hyt_core.results.text import sections
 
     view = flags.view_of(arguments, sweep)
-    output.print_blocks(sections.errors(view))
+    output.print_blocks([*sections.errors(view), sections.costs(view)])
     show.print_troubles(sweep.status)
     output.print_blocks([sections.Block(sentences=_answer(view) or view.document.answer)])
     options = {"--metric": arguments.metric, "--target": arguments.target, "--store": arguments.store}

@@ -1,0 +1,1 @@
+"""Today's standard transformer, and the same on the hyperboloid."""

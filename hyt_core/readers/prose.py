@@ -1,0 +1,44 @@
+"""Read plain text by paragraphs, or as a whole. By lines, it is a table of one column."""
+
+import itertools
+from pathlib import Path
+
+from hyt_core.readers.files import MAX_ROW_CHARACTERS, TextFile, unpack
+from hyt_core.readers.records import SUFFIXES, Records, Table, suffix
+from hyt_core.settings import InputError
+
+
+def read_prose(path: Path, encoding: str | None, *, whole: bool) -> Table:
+    """Return a record with a `text` for each paragraph, or with `whole` one for the file."""
+    inner_name, content = unpack(path)
+    if suffix(Path(inner_name)) in set(SUFFIXES) - {".txt"}:
+        raise InputError(f"is for plain text, and {path.name} is a table, whose rows are its passages", "data.passages")
+    file = TextFile(path.name, content, encoding) if encoding else TextFile.detect(path, content)
+    notice = None if encoding else file.guess_notice()
+    return Table(_whole(file) if whole else _paragraphs(file), True, file.encoding, notice, is_prose=True)
+
+
+def _whole(file: TextFile) -> Records:
+    with file.open() as text:
+        passage = text.read(MAX_ROW_CHARACTERS + 1)
+    _check_length(len(passage), file.name, "paragraphs")
+    yield file.name, {"text": passage}
+
+
+def _paragraphs(file: TextFile) -> Records:
+    """Join each run of lines with spaces, since where they were wrapped means nothing."""
+    numbered = enumerate(map(str.strip, file.lines()), 1)
+    for has_text, run in itertools.groupby(numbered, key=lambda item: bool(item[1])):
+        if has_text:
+            number, passage = next(run)
+            where = f"{file.name} line {number}"
+            for _, line in run:
+                passage += f" {line}"
+                _check_length(len(passage), f"the paragraph at {where}", "lines")
+            yield where, {"text": passage}
+
+
+def _check_length(characters: int, what: str, smaller: str) -> None:
+    if characters > MAX_ROW_CHARACTERS:
+        reason = f"{what} is over the limit of {MAX_ROW_CHARACTERS:,} characters for a passage; set this to {smaller}"
+        raise InputError(reason, "data.passages")
