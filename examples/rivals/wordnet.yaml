@@ -4,7 +4,9 @@ data: {source: wordnet/mammals.tsv, resplit: true}
 task: {kind: distance}
 train: {steps: 1500, batch_size: 1024, weight_decay: 0, schedule: linear}
 arms:
-  table_with_term: {model: {kind: embedding, node_bias: true}}
+  table_with_term:
+    model: {kind: embedding, node_bias: true}
+    tune: {train.lr: [0.001, 0.003, 0.01, 0.03, 0.1], model.init_scale: [0.0002, 0.002, 0.02, 0.2, 1]}
   hyt: {model: {kind: hyt}}
 vary: {model.dim: [6, 32]}
 tune:

@@ -123,7 +123,7 @@ class Series:
             noun="error" if metric.noun == RMSE.noun else metric.as_error.noun,
             unit=metric.unit,
             score=metric if metric.rises else None,
-            lowest=self.noise if held_out else 0,
+            lowest=self.noise if held_out else metric.lowest,
             highest=metric.highest or math.inf,
             token_range=self.token_range,
             least_half_width=self.least_half_width,

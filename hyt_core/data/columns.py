@@ -88,5 +88,5 @@ def _question(doubts: dict[str, list[str]], names: Collection[str], where: str) 
     if not any(map(_is_usual, names)) and not all(plain_name(name).isdigit() for name in names):
         reason += ". If that is a row of data, set data.header to false: the columns are then named 1, 2 and so on"
     if "text" in doubts and len(names) <= 4:
-        reason += ". For a file of edges, set task.kind to distance"
+        reason += ". For a file of edges, set task.kind to distance or links"
     return InputError(reason, f"data.columns.{next(iter(doubts))}")

@@ -42,6 +42,9 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
     """Yield the examples of one file, and note in `reading` how it was read. `answers` is as in `assign_columns`."""
     table = reading.open(path, data, example_names(data.columns))
     head = list(itertools.islice(table.records, 1000))
+    if not head and table.is_prose:
+        reading.skip("no text", path.name)
+        return
     if not head:
         raise InputError(f"{path.name} has no rows")
     if table.is_prose and data.passages == "lines":

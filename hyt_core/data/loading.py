@@ -15,7 +15,7 @@ from hyt_core.data.corpus import Corpus, OptionalColumns, Report
 from hyt_core.data.examples import read_examples
 from hyt_core.data.passages import encode_passages
 from hyt_core.data.random_streams import stream
-from hyt_core.data.reading import Reading
+from hyt_core.data.reading import Reading, common_folder
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
 from hyt_core.data.tokenizer import NoTokenizer, Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.data.tokenizing import encode_examples
@@ -24,7 +24,7 @@ from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 from hyt_core.settings.trial import UnitName
 
-_READER_VERSION = 6  # raise it when the same file would be read differently
+_READER_VERSION = 7  # raise it when the same file would be read differently
 _FILES_AT_A_GLANCE = 20
 
 Files = Sequence[Path]
@@ -78,7 +78,10 @@ def cached_corpus(
     settings = dataclasses.replace(reading_settings(data), source=None, test_source=None, tokenizer="")
     with _blaming_the_source():
         contents = [[(file.name, _hash(file)) for file in group] for group in (*files, also)]
-        key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents], 32)
+        every = [*files[0], *files[1]]
+        folder = common_folder(every)
+        places = [str(file.relative_to(folder)) for file in every] if data.columns.group else []  # they may be groups
+        key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents, places], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
         corpus = read_cached(cached)
         if corpus:

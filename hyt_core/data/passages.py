@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hyt_core.data import mapped
 from hyt_core.data.corpus import Corpus, OptionalColumns, check_corpus_size, passage_key
 from hyt_core.data.examples import in_batches, read_examples
-from hyt_core.data.reading import Reading
+from hyt_core.data.reading import Reading, common_folder
 from hyt_core.data.tokenizer import Tokenizer
 from hyt_core.readers.files import mapped_content
 from hyt_core.settings import DataSettings, InputError
@@ -58,7 +58,7 @@ def encode_passages(
 
     Questions are left out: they repeat their passage's words, and a passage has many.
     """
-    reading = Reading()
+    reading = Reading(folder=common_folder([*files, *test_files]))
     rows = 0
     seen = {False: _Keys(), True: _Keys()}  # in the source, and in the test source
     offsets = array("q", [0])

@@ -1,6 +1,8 @@
 """Keep track of how a source's files were read, for the corpus' report."""
 
+import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,10 @@ _WRAPPED = (
 )
 
 
+def common_folder(files: Iterable[Path]) -> Path:
+    return Path(os.path.commonpath([file.parent for file in files]))
+
+
 @dataclass
 class Reading:
     """What reading has found so far."""
@@ -29,6 +35,7 @@ class Reading:
     repeated_headers: int = 0
     encodings: dict[str, None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    folder: Path | None = None  # that holds all of the source's files
     is_wrapped: bool = False  # whether a file that is read by lines has them broken in mid-sentence
 
     @property
@@ -44,7 +51,9 @@ class Reading:
         else:
             table = read_prose(path, data.encoding, whole=data.passages == "files")
         if table.is_prose and data.columns.group:
-            table = replace(table, records=((where, record | {"file": path.name}) for where, record in table.records))
+            inside = path.relative_to(self.folder or path.parent)
+            place = {"file": inside.as_posix(), "folder": inside.parent.as_posix()}
+            table = replace(table, records=((where, record | place) for where, record in table.records))
         if table.encoding:
             self.encodings[table.encoding] = None
         if table.encoding_notice:

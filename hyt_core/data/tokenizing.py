@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hyt_core.data.classes import MAX_CLASSES, ClassColumn
 from hyt_core.data.corpus import Corpus, OptionalColumns, check_corpus_size, passage_key, text_key
 from hyt_core.data.examples import YES_NO, Example, in_batches, read_examples
-from hyt_core.data.reading import Reading
+from hyt_core.data.reading import Reading, common_folder
 from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
 from hyt_core.readers.columns import plain_name
 from hyt_core.readers.numbers import parse_column
@@ -27,8 +27,8 @@ _TARGET, _LABEL = "data.columns.target", "data.columns.label"
 
 
 def encode_examples(
-    files: Iterable[Path],
-    test_files: Iterable[Path],
+    files: Sequence[Path],
+    test_files: Sequence[Path],
     data: DataSettings,
     tokenizer: Tokenizer,
     optional: OptionalColumns,
@@ -36,6 +36,7 @@ def encode_examples(
 ) -> Corpus:
     """Return a corpus with a row for each example. It has answers and numeric targets, or `for_classes` classes."""
     builder = _Builder(data, tokenizer, optional, answers=not for_classes)
+    builder.reading.folder = common_folder([*files, *test_files])
     for paths, held_out in ((files, False), (test_files, True)):
         for path in paths:
             builder.add_file(path, held_out)

@@ -133,6 +133,8 @@ def check_target(metric: Metric, target: float | None) -> None:
     if metric.ceiling and target is not None and target >= metric.ceiling:
         advice = f"; for {target:g}%, write {target / 100:g}" if metric.ceiling < target < 100 else ""
         raise InputError(f"must be below {metric.ceiling:g}, the highest {metric.noun}{advice}", "target")
+    if metric.lowest and target is not None and target < metric.lowest:
+        raise InputError(f"must be at least {metric.lowest:g}, the best {metric.noun}", "target")
     if metric.ceiling == 100 and target is not None and target <= 1:
         raise InputError(f"{metric.name} is a percentage here; for {target:.0%}, write {100 * target:g}", "target")
 

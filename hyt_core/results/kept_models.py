@@ -60,7 +60,7 @@ class KeptModels:
         By default it is that of the largest t and curvature, at the first seed.
         """
         order = self._drawable().sort_values(
-            ["variant", "tokens", "curvature", "seed"], ascending=[True, False, False, True]
+            ["curvature", "variant", "tokens", "seed"], ascending=[False, True, False, True]
         )
         row = self._row(order.trial_id.iloc[0] if trial_id is None else trial_id)
         variant = self._variants[row.variant]
@@ -92,7 +92,9 @@ class KeptModels:
         """Return the model's δ, and that of its c = 0 twin in the same metric: δ falls with c by the metric alone."""
         trials = self._trials
         delta = model.delta_hyperbolicity(relative=True)
-        same_cell = (trials.variant == row.variant) & (trials.tokens == row.tokens) & (trials.seed == row.seed)
+        settings = self._variants[row.variant].settings
+        alike = [number for number, one in enumerate(self._variants) if one.settings == settings]  # in any arm
+        same_cell = trials.variant.isin(alike) & (trials.tokens == row.tokens) & (trials.seed == row.seed)
         twins = trials.trial_id[same_cell & (trials.curvature == 0) & trials.selected]
         if not (row.curvature and len(twins)):
             return delta, None

@@ -83,6 +83,8 @@ class TaskKind(ABC):
         unused = dict.fromkeys(unread, f"the {self.name} task does not read it")
         if corpus and not corpus.report.columns.keys() & {"target", "weight"}:
             unused["data.decimal"] = "the source has no column of numbers"
+        if settings.data.passages != "lines" and not self.reads_edges:
+            unused |= dict.fromkeys(("data.separator", "data.header"), "plain text is no table")
         if not (self.has_random_targets or settings.task.noise):
             unused["task.seed"] = f"the targets of {self.name} have no noise"
         if corpus is None:

@@ -26,6 +26,7 @@ class Metric:
     unit: str = ""
     baseline_column: str | None = None  # the score that a model has to beat
     baseline: str | None = None  # what gets that score: "predicting the training mean"
+    lowest: float = 0  # the smallest value that it can have
     highest: float | None = None  # the largest value that it can have
     per_epoch: bool = False  # whether `history.parquet` has it too
     ceiling: float | None = None  # of a score for which higher is better. What is fitted is the ceiling minus the score
@@ -67,6 +68,7 @@ class Measure:
     noun: str
     baseline: str | None
     unit: str = ""
+    lowest: float = 0
     highest: float | None = None
     ceiling: float | None = None
 
@@ -80,6 +82,7 @@ class Measure:
             label=f"{_ADJECTIVES[part]} {self.noun}" + (f" ({self.unit})" if self.unit else ""),
             noun=self.noun,
             unit=self.unit,
+            lowest=self.lowest,
             highest=self.highest,
             ceiling=self.ceiling,
             baseline_column=self.column("baseline") if has_a_baseline else None,

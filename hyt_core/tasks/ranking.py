@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _BY_FREQUENCY = "ranking the nodes by how often they are an ancestor in training"
 MAP = Measure(name="map", noun="MAP", baseline=_BY_FREQUENCY, highest=1.0, ceiling=1.0)
-MEAN_RANK = Measure(name="mean_rank", noun="mean rank", baseline=_BY_FREQUENCY)
+MEAN_RANK = Measure(name="mean_rank", noun="mean rank", baseline=_BY_FREQUENCY, lowest=1)
 
 
 class Relatives:

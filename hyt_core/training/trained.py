@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -105,7 +106,7 @@ class TrainedModel:
             return points_and_terms(nodes.double(), self.module.node_bias)[0]
         body = self.module.body
         if not isinstance(body, CurvedModel) or not self._shape.vocab_size:
-            raise InputError("this needs a table of token embeddings, and this model has none")
+            raise InputError("this needs a table of token embeddings on the Poincaré ball, and this model has none")
         return body.embedding.weight[ids].double()
 
     @cached_property
@@ -156,7 +157,9 @@ class TrainedModel:
             raise InputError("this task's inputs are real vectors, so it has no embeddings to draw", "kind")
         corpus = self._corpus
         if self._shape.pairwise and corpus.edges is not None:
-            return graph_disk(self._embeddings(np.arange(corpus.vocab_size)), self.curvature, self.labels, corpus.edges)
+            disk = graph_disk(self._embeddings(np.arange(corpus.vocab_size)), self.curvature, self.labels, corpus.edges)
+            without_terms = ", without their own terms" if self.module.node_bias else ""
+            return replace(disk, description=disk.description + without_terms)
         own_ids = self._tokens.renumbered(np.arange(corpus.vocab_size))
         counts = np.bincount(own_ids, id_counts(corpus, np.arange(len(corpus.passages))))
         by_frequency = self._trained_ids[np.argsort(-counts[self._trained_ids], kind="stable")]

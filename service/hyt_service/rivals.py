@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hyt_core.analysis.units import Unit
-from hyt_core.data.loading import glance
+from hyt_core.data.graphs.edge_files import edge_names
+from hyt_core.data.loading import glance, source_files
+from hyt_core.data.reading import Reading
 from hyt_core.data.sources import SourceAccess
 from hyt_core.models.kind import ModelKind
 from hyt_core.models.registry import MODELS
+from hyt_core.readers.columns import plain_name
 from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings, TrainSettings
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.trial import with_values
@@ -35,7 +38,20 @@ TASKS = tuple(CONTESTS)
 def task_of(data: Mapping[str, Any], asked: str | None, store: Store, access: Access) -> str:
     """Return the task that was asked for, or else the one that the source's columns suggest."""
     settings = Settings(data=parse_section(DataSettings, data, "data"), task=TaskSettings(kind=asked))
-    return task_kind(implied_kind(settings) or task_for_rivals(settings.data, _source_access(store, access))).name
+    try:
+        return task_kind(implied_kind(settings) or task_for_rivals(settings.data, _source_access(store, access))).name
+    except InputError as error:
+        if error.field == "data.columns.text" and _has_a_header_of_edges(settings.data, _source_access(store, access)):
+            return "distance"
+        raise
+
+
+def _has_a_header_of_edges(data: DataSettings, access: SourceAccess) -> bool:
+    """Tell whether columns are named as a parent and its child are. A `source` and a `target` may be sentences."""
+    names = edge_names(data.columns)
+    path = source_files(data, access)[0][0]
+    _, first = next(Reading().open(path, data, names).records, ("", {}))
+    return sum(names.is_usual(name) and plain_name(name) not in ("source", "target") for name in first) >= 2
 
 
 def with_passages(data: Mappings, task: str, store: Store, access: Access) -> Mappings:
@@ -151,7 +167,7 @@ def with_sizes(spec: Mappings, store: Store, access: Access) -> Mappings:
     if sizes[-1] < shortest:
         left = f"leaves {pool:,} {Unit(unit).plural} to train on once the test and validation sets are held out"
         raise InputError(f"{left}, which is too few for a curve", "data.source")
-    if pool > 2 * largest:
+    if pool > 2 * largest and not spec["task"].get("reconstruct"):
         spec = _holding_out_less(spec, largest / pool)
     return spec | {key: sorted(sizes)}
 

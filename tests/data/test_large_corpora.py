@@ -13,7 +13,7 @@ from hyt_core.data.cache import node_copy
 from hyt_core.data.corpus import Corpus
 from hyt_core.data.loading import load_passages, zipf_corpus
 from hyt_core.readers import files
-from hyt_core.settings import DataSettings
+from hyt_core.settings import Columns, DataSettings
 from hyt_core.store import Store
 from hyt_core.sweep.archive import export_sweep, import_sweep
 from tests.data.books import write_books
@@ -67,6 +67,23 @@ def test_a_split_by_file_keeps_each_book_on_one_side(books):
     task, _, corpus = first_task({"data": data, "task": {"kind": "next_token"}})
     trained, tested = (set(corpus.groups[rows]) for rows in (task.train, task.test))
     assert (len(trained | tested), trained & tested) == (5, set())
+
+
+@pytest.mark.parametrize(("group", "count"), [("file", 6), ("folder", 3)])
+def test_chapters_of_one_name_are_told_apart_by_their_folders(group, count, tmp_path):
+    for book in "abc":
+        (tmp_path / book).mkdir()
+        for chapter in "12":
+            (tmp_path / book / f"{chapter}.txt").write_text(f"Chapter {chapter} of book {book}.\n")
+    assert len(set(read(str(tmp_path), passages="files", columns=Columns(group=group)).groups)) == count
+
+
+def test_an_indent_starts_a_paragraph_and_an_empty_book_is_counted(tmp_path):
+    (tmp_path / "a.txt").write_text("  One\nand two.\n\tThree\n\n  A line\n  of verse\n")
+    (tmp_path / "b.txt").write_text("")
+    corpus = read(str(tmp_path), passages="paragraphs")
+    found = [bytes(row.tolist()).decode() for row in np.split(corpus.ids, corpus.offsets[1:-1])]
+    assert (found, corpus.report.first_skipped) == (["One and two.", "Three", "A line of verse"], "b.txt")
 
 
 def test_a_table_has_no_paragraphs(tmp_path):

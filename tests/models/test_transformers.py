@@ -108,6 +108,14 @@ def test_defaults_follow_the_width_and_the_task_unless_they_are_named():
         first_task(spec_of("lorentz", head_dim=3))
 
 
+def test_no_default_undoes_a_spec_in_silence():
+    with pytest.raises(InputError, match=r"tune: the default of model\.head_dim and model\.hidden follows a tuned"):
+        first_task(spec_of("transformer") | {"tune": {"model.dim": [16, 32]}})
+    spec = {"data": {"source": "synthetic:tree"}, "model": {"kind": "embedding"}, "token_counts": [999]}
+    (notice,) = plan_of(Store(), spec | {"train": {"epochs": 2}}).definition.notices
+    assert "default train.min_steps of 2,500" in notice
+
+
 @pytest.mark.parametrize("kind", ["transformer", "hyt"])
 def test_training_flops_are_those_that_torch_counts(kind):
     model, _ = built(kind)

@@ -183,12 +183,20 @@ LANGUAGE_MODELS = ["transformer", "lorentz", "hyt"]
         (["lines.txt", "--tokenizer", "bytes"], "next_token", ["ngrams", *LANGUAGE_MODELS], "token_counts"),
         (["synthetic"], "next_token", ["ngrams", *LANGUAGE_MODELS], "token_counts"),
         (["synthetic:tree"], "distance", ["flat", "curved"], "train_sizes"),
+        (["edges.csv"], "distance", ["flat", "curved"], "train_sizes"),
+        (
+            ["edges.csv", "--task", "links", "--set", "task.reconstruct=true"],
+            "links",
+            ["flat", "curved"],
+            "train_sizes",
+        ),
         (["synthetic:tree", "--task", "links"], "links", ["flat", "curved"], "train_sizes"),
         (["lines.txt", "--tokenizer", "bytes", "--task", "masked"], "masked", LANGUAGE_MODELS, "token_counts"),
     ],
 )
 def test_other_data_get_their_own_task_s_rivals(arguments, task, arms, sizes, written):
     Path("lines.txt").write_text("\n".join(f"line {number} of the file" for number in range(400)))
+    Path("edges.csv").write_text("parent,child\n" + "".join(f"n{i // 2},n{i}\n" for i in range(2, 40)))
     spec = written(*arguments)
     assert (spec["task"]["kind"], list(spec["arms"]), len(spec[sizes]) >= 3) == (task, arms, True)
 

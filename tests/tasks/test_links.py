@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 from hyt_core import InputError
 from hyt_core.geometry import distance, expmap0
 from hyt_core.models.registry import model_kind, run_trial
+from hyt_core.results.stored import StoredSweep
 from hyt_core.store import Store
 from hyt_core.tasks.kinds import links
 from hyt_core.training import predictor
@@ -39,6 +40,7 @@ def read(tmp_path):
         ([edge[::-1] for edge in EDGES], "", "2"),
         ([edge[::-1] for edge in EDGES], "parent,child\n", "child"),
         ([edge[::-1] for edge in EDGES], "source,target\n", "target"),
+        (EDGES, "class,subclass_of\n", "class"),
         ([(*edge, "0") for edge in sorted(CLOSURE)], "id1,id2,weight\n", "id1"),
         ([*EDGES, ("n3", "n3"), *EDGES], "hyponym,hypernym\n", "hyponym"),
     ],
@@ -55,6 +57,11 @@ def test_the_user_s_columns_win_and_a_doubt_is_told(read):
     pairs, corpus = read(EDGES, "a,b\n", columns={"from_node": "b"})
     assert pairs == {pair[::-1] for pair in CLOSURE}
     assert "although it has fewer distinct nodes" in " ".join(corpus.report.notes)
+
+
+def test_a_column_that_might_mark_false_edges_is_told_of(read):
+    _, corpus = read([(*edge, "0") for edge in EDGES], "child,parent,label\n")
+    assert "Every row of edges.csv counts as an edge, whatever it has in ['label']." in corpus.report.notes
 
 
 def test_a_cycle_and_a_closure_past_the_limit_are_refused(read, monkeypatch):
@@ -116,3 +123,14 @@ def test_the_curved_table_reconstructs_a_tree_and_tuning_goes_by_map(tmp_path):
     (winner,) = sweep.trials[sweep.trials.selected].itertuples()
     assert (winner.train_lr, winner.test_map > 0.9, list(sweep.fits.metric)) == (0.1, True, ["test_map"])
     assert "Nothing was held out" in sweep.methods()
+    assert any("test scores are of the training pairs" in one for one in sweep.status.warnings)
+    with pytest.raises(InputError, match="must be at least 1, the best mean rank"):
+        sweep.forecast(target=0.5, metric="test_mean_rank")
+
+
+def test_a_curved_arm_is_drawn_and_has_the_flat_arm_as_its_control(tmp_path):
+    arms = {"flat": {"curvatures": [0]}, "curved": {"curvatures": [1]}}
+    spec = TREE | {"model": TABLE | {"node_bias": True}, "train": {"steps": 5, "keep_weights": True}, "arms": arms}
+    sweep = run_here(Store(tmp_path), spec | {"token_counts": [200], "seeds": 1})
+    disk, cell, _, control = StoredSweep(Store(tmp_path), sweep.id).models.embeddings(None)
+    assert (cell.startswith("curved"), control > 0, "without their own terms" in disk.description) == (True,) * 3

@@ -148,7 +148,7 @@ def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
         for engine, where in ((name, device), ("reference", "cpu"))
     )
     assert (ours.engine, ours.device, reference.engine) == (name, device, "reference")
-    assert (ours.steps, ours.radius) == pytest.approx((reference.steps, reference.radius), rel=5e-4)
+    assert (ours.steps, ours.radius or 0) == pytest.approx((reference.steps, reference.radius or 0), rel=5e-4)
     assert_same_scores(ours, reference, rel=5e-4)
 
 

@@ -108,6 +108,11 @@ def _edges(path: Path, data: DataSettings, reading: Reading, with_lengths: bool)
     if not rows:
         raise InputError(f"{path.name} has no edges")
     columns = _assign(rows, path, data.columns, reading if with_lengths else Reading())  # its notes are on lengths
+    unused = [
+        name for name in rows[0][1] if name not in (columns["from_node"], columns["to_node"]) and rows[0][1][name]
+    ]
+    if unused and not with_lengths:
+        reading.notes.append(f"Every row of {path.name} counts as an edge, whatever it has in {quoted(unused)}.")
     if reading.columns and ("weight" in columns) != ("weight" in reading.columns):
         raise InputError(f"{path.name} and the files before it differ: only some have edge lengths")
     reading.columns = columns | reading.columns

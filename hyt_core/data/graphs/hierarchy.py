@@ -46,23 +46,31 @@ def load_closure(data: DataSettings, access: SourceAccess) -> Corpus:
 def _upwards(edges: list[Edge], path: Path, chosen: Columns, reading: Reading) -> Links:
     """Point a file's edges from child to parent, and say which column was taken as the child."""
     columns = [reading.columns["from_node"], reading.columns["to_node"]]
-    first, second = (set(plain_name(name).split("_")) for name in columns)
-    has_more_nodes = len({edge.first for edge in edges}) >= len({edge.second for edge in edges})
+    first, second = map(_role, columns)
+    more_nodes = len({edge.first for edge in edges}) - len({edge.second for edge in edges})
     rules = [  # whether each applies, whether it makes the first column the child, and why
         (chosen.from_node or chosen.to_node, True, "as data.columns says"),
-        (first & _CHILD or second & _PARENT, True, "by the names"),
-        (first & _PARENT or second & _CHILD, False, "by the names"),
-        (True, has_more_nodes, "since a hierarchy has no fewer children than parents"),
+        (first == "child" or second == "parent", True, "by the names"),
+        (first == "parent" or second == "child", False, "by the names"),
+        (True, more_nodes >= 0, "since a hierarchy has no fewer children than parents"),
     ]
     is_child_first, why = next((answer, why) for applies, answer, why in rules if applies)
     child, parent = columns if is_child_first else reversed(columns)
     reading.columns = {"from_node": child, "to_node": parent}
-    doubt = "" if is_child_first == has_more_nodes else ", although it has fewer distinct nodes"
+    has_fewer_nodes = more_nodes < 0 if is_child_first else more_nodes > 0
+    doubt = ", although it has fewer distinct nodes" if has_fewer_nodes else ""
     reading.notes.append(
         f"Column {child!r} of {path.name} is taken as the child{doubt}, and {parent!r} as its ancestor, {why}. "
         f"To turn them round, set data.columns.from_node to {parent!r}."
     )
     return {(edge.first, edge.second) if is_child_first else (edge.second, edge.first) for edge in edges}
+
+
+def _role(column: str) -> str | None:
+    """Tell what a column's name says that it holds. That of `subclass_of` is the parent."""
+    words = set(plain_name(column).split("_"))
+    below, above = ("parent", "child") if "of" in words else ("child", "parent")
+    return below if words & _CHILD else above if words & _PARENT else None
 
 
 def _closure(links: Links, reading: Reading) -> Corpus:

@@ -93,6 +93,13 @@ class Hyperbolic(SteppedKind):
             raise InputError("would leave no coordinate for the distance itself; raise model.dim", "model.node_bias")
         check_batch(settings, corpus, self.weight_vectors(model))
 
+    def notices(self, settings: Settings, corpus: Corpus | None, source: str | None) -> list[str]:
+        if settings.model.node_bias and settings.model.dim == 2:
+            return [
+                "With model.node_bias at a width of 2, the points lie on a line, whose distances no curvature changes."
+            ]
+        return []
+
     def blocks(self, model: ModelSettings) -> int:
         return model.depth
 

@@ -114,12 +114,16 @@ def _task(values: _Values, variants: Sequence[Variant]) -> str:
     has_tokens = not reads_text or values.of("data.unit") == ["tokens"] or any(kind.has_windows for kind in kinds)
     if has_tokens and not is_graph and values.of("data.source") != ["synthetic"]:
         details += [f"tokenizer {values('data.tokenizer')}", f"at most {values('data.max_length')} tokens a sequence"]
+    if values.of("data.passages") != ["lines"]:
+        details.append(f"with {values('data.passages')} as passages")
     details += values.if_set("data.vocabulary", "a vocabulary of {} ids from the training pool")
     shares = " or ".join(f"{100 * share:g}%" for share in values.of("data.test_fraction"))
     held_out_by = "pair" if is_graph else "group" if any(values.of("data.columns.group")) else "passage"
     split = f"We held out {shares} of the data for testing, by {held_out_by}, {resplit}."
     if values.of("task.reconstruct") == [True]:
         split = "Nothing was held out: every score, those that tuning chose by too, is of the training pairs."
+    elif True in values.of("task.reconstruct"):
+        split += " With reconstruct, nothing was held out, and every score is of the training pairs."
     tested = values.if_set("data.test_source", "The test set was {}.") or [split]
     return f"The task was {task}, on {values('data.source')}{_in_brackets(details)}. {tested[0]}"
 

@@ -25,6 +25,7 @@ from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.candidates import check_tuned, list_candidates
+from hyt_core.sweep.planning.defaults import check_defaults, with_defaults
 from hyt_core.sweep.planning.ids import sweep_id, variant_id
 from hyt_core.sweep.planning.sizes import checked_sizes
 from hyt_core.sweep.planning.spec import ParsedSpec
@@ -110,12 +111,12 @@ class _Planner:
         for values in itertools.product(*spec.vary.values()):
             vary = dict(zip(spec.vary, values, strict=True))
             asked_for = Settings(data=spec.data, task=spec.task, model=spec.model, train=spec.train)
-            settings = _with_defaults(with_values(asked_for, vary | self._shared_validation), spec)
+            settings = with_defaults(with_values(asked_for, vary | self._shared_validation), spec)
             _check_served(settings)
             kind = model_kind(settings)
             source = MODELS.source(kind.name) or kind.source(settings, self._access.factories, self._store.read_input)
             settings, corpus = self._with_task(settings)
-            settings = _with_defaults(settings, spec)  # again, for those that follow from the others or from the task
+            settings = with_defaults(settings, spec)  # again, for those that follow from the others or from the task
             settings = kind.resolved(settings, confined=self._access.confined)
             is_curved = kind.is_curved(settings, source)
             asked = self._variant(spec, vary, settings, corpus, source, is_curved=is_curved)
@@ -215,11 +216,11 @@ class _Planner:
                 raise InputError(reason, "model")
             kind.check(settings, corpus, source)
             task.check_size(settings, corpus, variant.token_counts[-1])
+        self.notices += [*check_defaults(spec, variant, corpus), *kind.notices(settings, corpus, source)]
         largest = Cell(settings=variant.settings, curvature=0, tokens=variant.token_counts[-1], seed=0)
         if training_tokens(largest, corpus) > kind.max_tokens:
             reason = f"the {kind.name} model holds its training set in memory, and takes {kind.max_tokens:,} tokens"
             raise InputError(f"{reason} at most", spec.sizes_key)
-        self.notices += kind.notices(settings, corpus, source)
         if corpus:
             first_seed = with_split_of(variant.settings, _seeds(spec)[0])
             self.notices += corpus_notices(first_seed, corpus, task.split(first_seed, corpus))
@@ -252,13 +253,6 @@ def _unequal_targets(variants: list[Variant]) -> list[str]:
         for (task, name), found in values.items()
         if len(found) > 1
     ]
-
-
-def _with_defaults(settings: Settings, spec: ParsedSpec) -> Settings:
-    """Give one variant its own model's defaults, for the settings that the spec does not name."""
-    named = {*spec.given, *spec.vary, *(OPTION + keyword for keyword in settings.model.options)}
-    defaults = model_kind(settings).defaults_for(settings)
-    return with_values(settings, {name: value for name, value in defaults.items() if name not in named})
 
 
 def _check_served(settings: Settings) -> None:

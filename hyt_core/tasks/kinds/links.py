@@ -68,6 +68,13 @@ class Links(GraphKind):
         if settings.train.batch_size * settings.task.negatives * settings.model.dim > MAX_BATCH_NUMBERS:
             raise InputError(f"a batch's negatives would hold over {MAX_BATCH_NUMBERS:,} numbers", "task.negatives")
 
+    def notices(self, settings: Settings, corpus: Corpus) -> list[str]:
+        if not settings.task.reconstruct:
+            return []
+        return [
+            "With task.reconstruct, the test scores are of the training pairs. They measure capacity, not learning."
+        ]
+
     def unused_settings(self, settings: Settings, corpus: Corpus | None) -> dict[str, str]:
         unused = super().unused_settings(settings, corpus)
         if settings.task.reconstruct:

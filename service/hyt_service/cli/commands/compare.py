@@ -90,10 +90,14 @@ def _spec(arguments: argparse.Namespace) -> dict[str, Any]:
     data = rivals.with_passages(data, task, store, Access())
 
     spec = rivals.spec_for(data, task, arguments.arms)
+    if parsed.task.reconstruct and "resplit" not in data:
+        del spec["data"]["resplit"]
     for key in data.keys() - spec["data"].keys():
         output.tell(f"Warning: data.{key} has no effect, since none of these methods reads it.")
     for name, arm in spec["arms"].items():
-        if "curvatures" in asked and name != "flat":
+        if "curvatures" in asked and name == "curved":
+            arm["curvatures"] = [c for c in parsed.curvatures if c] or [0]
+        elif "curvatures" in asked and name != "flat":
             arm.pop("curvatures", None)
     name = " ".join(["compare", *Path(arguments.sources[0]).name.split()])[:200]
     spec = _merged({"name": name} | spec, asked)
@@ -134,6 +138,8 @@ def _tell_the_plan(spec: dict[str, Any], plan: "Plan") -> None:
     columns = plan.corpora[first.fingerprint].report.columns if first.fingerprint else {}
     column = columns.get({"classify": "label", "regress": "target"}.get(task, ""))
     goal = f"the {task} task" if column is None else f"the {task} task, predicting the column {column!r}"
+    if first.settings.data.passages != "lines":
+        goal += f", reading the text by {first.settings.data.passages}"
     sizes = f"{listed(list(map(as_count, first.token_counts)), 9)} {Unit(definition.unit).plural}"
     pool = f", out of a pool of {first.token_range[1]:,}" if first.token_range else ""
     output.tell(f"Comparing {listed(list(spec['arms']))} on {goal}.")
