@@ -165,7 +165,7 @@ def test_adding_settings_keeps_the_ids_until_one_is_used(release, tmp_path):
         for file, names in anchors.items()
         for name in names
     ]
-    edits.append(("models/kinds/hyt.py", "= (*_PHRASES,", 'settings = ("model.novel", *_PHRASES,'))
+    edits.append(("models/kinds/hyt.py", "= (*_PHRASES,", '= ("model.novel", *_PHRASES,'))
     using = [spec | {section: spec[section] | {"novel": 4}} for section in ("data", "model")]
     found = dry_runs_after_editing(release, tmp_path, [spec, spec | {"seeds": 3}, *using], *edits)
     assert found == [(True, 16, 0), (False, 16, 8), (False, 0, 16), (False, 0, 16)]
