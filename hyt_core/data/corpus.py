@@ -97,6 +97,10 @@ class Corpus:
         """Whether it was tokenised. If not, each row is one placeholder."""
         return self.vocab_size > 1
 
+    @cached_property
+    def longest_row(self) -> int:
+        return int(np.diff(self.offsets).max())
+
     @property
     def letters_per_row(self) -> float:
         """The mean length in bytes of a row's text, for estimates of time."""

@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.settings import Cell, InputError, Settings
 from hyt_core.settings.trial import OPTION
 from hyt_core.tasks.registry import task_kind
+from hyt_core.training.monitor import Monitor
 from hyt_core.training.result import Result
 
 
@@ -20,6 +21,10 @@ class Activity:
     what: str  # such as "encoding texts"
     done: int = 0
     total: int = 0  # 0 if it cannot be counted
+
+
+class Preparation(Activity):
+    """Work that a worker does once for many trials, such as compiling. `resources.trial_timeout` does not count it."""
 
 
 def unwatched(activity: Activity | None) -> None:
@@ -43,6 +48,7 @@ class Runtime:
     gpu_share: float = 1.0
     factory_source: str | None = None  # what the kind's `source` gave when the sweep was planned
     show: Callable[[Activity | None], None] = unwatched  # takes None once the activity has ended
+    monitor: Monitor = field(default_factory=Monitor)  # for positions and checkpoints
 
 
 class ModelKind(ABC):
@@ -125,6 +131,10 @@ class ModelKind(ABC):
         """Estimate a trial's time on one core of the machine in docs/performance.md."""
         drawing_samples = 0 if corpus else 1e-7 * training_tokens(cell, corpus)
         return 0.2 + drawing_samples
+
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float | None:
+        """Estimate the bytes that a trial holds at its peak, beside its process' own. None if that is not known."""
+        return None
 
     def shared_seconds(self, cell: Cell, corpus: Corpus | None) -> float:
         """Estimate the work that a variant's trials do only once between them, given its largest cell."""

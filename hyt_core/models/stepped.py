@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_rows, training_tokens
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
@@ -34,11 +32,23 @@ SIZE_PHRASES = {  # of every built-in transformer
 MAX_ACTIVATIONS = 2**30  # numbers that a batch holds across the layers
 
 
+def batch_tokens(settings: Settings, corpus: Corpus | None) -> int:
+    """Return the most tokens that a batch can have, with its padding."""
+    return settings.train.batch_size * (corpus.longest_row if corpus else settings.task.n)
+
+
+def activations(settings: Settings, corpus: Corpus | None, weight_vectors: int) -> int:
+    """Count the numbers that a batch holds across the layers. A token has one for each weight vector, and more."""
+    return batch_tokens(settings, corpus) * (weight_vectors + 8 * settings.model.dim * settings.model.depth)
+
+
+def training_bytes(parameters: int, numbers: float) -> float:
+    """Estimate the memory of weights, gradients, Adam's moments and a checkpoint's two copies, and of activations."""
+    return 40 * parameters + 4 * numbers
+
+
 def check_batch(settings: Settings, corpus: Corpus | None, weight_vectors: int) -> None:
-    """Refuse a batch that would not fit in memory. A token has a number for each of the blocks' weight vectors."""
-    longest = int(np.diff(corpus.offsets).max()) if corpus else settings.task.n
-    per_token = weight_vectors + 8 * settings.model.dim * settings.model.depth
-    if settings.train.batch_size * longest * per_token > MAX_ACTIVATIONS:
+    if activations(settings, corpus, weight_vectors) > MAX_ACTIVATIONS:
         raise InputError(f"a batch of this model would hold over {MAX_ACTIVATIONS:,} numbers", "train.batch_size")
 
 
@@ -77,7 +87,7 @@ class SteppedKind(ModelKind):
         build_model = partial(self.build_model, cell, source=runtime.factory_source)
         build_engine = partial(self.build_engine, name, settings=cell.settings, device=runtime.device)
         with isolated(cell.seed, runtime.device, runtime.threads):
-            result = train_in_steps(cell, corpus, build_model, build_engine)
+            result = train_in_steps(cell, corpus, build_model, build_engine, runtime.monitor)
         result.device, result.engine = runtime.device, name
         return result
 

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hyt_core.readers.files import MAX_FILE_BYTES, Content
+from hyt_core.readers.files import MAX_FILE_BYTES, Content, too_many_rows
 from hyt_core.readers.records import Records, check_names
 from hyt_core.settings import InputError
 
 
-def read_columnar(content: Content, name: str) -> Records:
+def read_columnar(content: Content, name: str, most_rows: int | None = None) -> Records:
     """Yield (location, record) for each row. The format is told from the content."""
     size = 0
     number = 0
     try:
+        if most_rows is not None and sum(batch.num_rows for batch in _batches(content, name)) > most_rows:
+            raise too_many_rows(name, most_rows)
         for batch in _batches(content, name):
             size += batch.nbytes
             _check_size(size, name)

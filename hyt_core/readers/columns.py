@@ -22,6 +22,7 @@ class KnownNames:
     kind: Kind
     is_usual: Rule
     chosen: Collection[str]  # by the user
+    most_rows: int | None = None  # of a kind that is held whole. A longer file is refused before it is parsed
 
     def include(self, cell: str) -> bool:
         return self.is_usual(cell) or plain_name(cell[:LONGEST_NAME]) in map(plain_name, self.chosen)

@@ -1,6 +1,7 @@
 """Read a file as bytes or as text, whatever its compression and encoding, within the limits on size."""
 
 import io
+import itertools
 import mmap
 import re
 import tempfile
@@ -12,8 +13,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
-import pyarrow as pa
-
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
@@ -22,6 +21,7 @@ HELD_BYTES = 2**26  # a larger file is unpacked to disk, and only this much of i
 MAX_ROW_CHARACTERS = 2**22
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
+_SPARE_LINES = 100
 _NOT_DATA_IN_A_ZIP = re.compile(r"/$|(^|/)(\.|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.I)
 
 # The encodings that editors and spreadsheets save in. chardet knows many more, which would only win by accident.
@@ -101,7 +101,9 @@ class TextFile:
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        binary = io.BytesIO(self.content) if isinstance(self.content, bytes) else pa.BufferReader(self.content)
+        from pyarrow import BufferReader  # unlike BytesIO, it does not copy what is mapped
+
+        binary = io.BytesIO(self.content) if isinstance(self.content, bytes) else BufferReader(self.content)
         try:
             text = io.TextIOWrapper(binary, encoding=self.encoding)
         except (LookupError, ValueError):
@@ -127,6 +129,13 @@ class TextFile:
                     raise InputError(f"{self.name} line {number} is over the limit of {limit}")
                 yield line
 
+    def check_lines(self, most_rows: int | None) -> None:
+        """Refuse more rows than that, beside comments, empty lines and a few for titles and a header."""
+        if most_rows is not None and len(self.content) > most_rows:
+            rows = (line for line in self.lines() if line[0] not in "#%" and line.strip(" ,;\t\n"))
+            if next(itertools.islice(rows, most_rows + _SPARE_LINES, None), None):
+                raise too_many_rows(self.name, most_rows)
+
     def guess_notice(self) -> str | None:
         """Say that a detected encoding is a guess, with a sample by which to judge it. Unicode needs no notice."""
         if self.encoding.startswith(("utf", "ascii")):
@@ -136,6 +145,10 @@ class TextFile:
         first = re.search(r"[^\0-\x7f]|$", line)
         sample = line[max(first.start() - 15, 0) : first.end() + 30].strip() if first else ""
         return f"{self.name} is not UTF-8. It was read as {self.encoding}, a guess, which gives {sample!r}."
+
+
+def too_many_rows(name: str, most_rows: int) -> InputError:
+    return InputError(f"{name} is over the limit of {most_rows:,} edges")
 
 
 def _zipped_file(file: IO[bytes], name: str) -> str | None:

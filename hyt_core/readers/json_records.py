@@ -16,10 +16,11 @@ MAX_NESTING = 32
 _WRAPPERS = ("data", "rows", "records", "examples", "items", "log_history")  # the last is the Hugging Face trainer's
 
 
-def read_json(file: TextFile, is_known: Rule) -> Records:
+def read_json(file: TextFile, is_known: Rule, most_rows: int | None = None) -> Records:
     """Yield (location, record) for each row. Whether the file is JSON Lines is told from its content."""
     document = _document(file)
     if document is None:
+        file.check_lines(most_rows)
         for number, line in enumerate(file.lines(), 1):
             if line.strip():
                 where = f"{file.name} line {number}"

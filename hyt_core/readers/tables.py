@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hyt_core.readers.columnar import read_columnar
 from hyt_core.readers.columns import KnownNames
 from hyt_core.readers.delimited import DelimitedText, SpacedText
 from hyt_core.readers.files import HELD_BYTES, TextFile, unpack
@@ -29,7 +28,9 @@ def read_table(
         raise InputError(f"{path.name} is empty")
     ending = suffix(Path(inner_name))
     if start.startswith((b"PAR1", b"ARROW1")) or ending in (".parquet", ".arrow"):
-        return Table(read_columnar(content, path.name))
+        from hyt_core.readers.columnar import read_columnar  # a bare GPU image lacks pyarrow
+
+        return Table(read_columnar(content, path.name, names.most_rows))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _grid_table(Head(Workbook(content, path.name), names, sample), header)
 
@@ -38,8 +39,9 @@ def read_table(
     if not file.start:
         raise InputError(f"{path.name} is empty")
     if ending in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', file.start):
-        table = Table(read_json(file, names.include))
+        table = Table(read_json(file, names.include, names.most_rows))
     else:
+        file.check_lines(names.most_rows)
         head = Head(DelimitedText(file, separator, may_be_prose=ending == ".txt"), names, sample)
         if names.kind == "edges" or (names.kind == "runs" and _is_one_column(head) and not separator):
             head = replace(head, grid=SpacedText(file, separator))

@@ -98,6 +98,7 @@ ADDED: dict[str, Any] = {
     "model.regularisation": None,
     "model.order": None,
     "train.min_steps": 0,
+    "resources.checkpoint_seconds": 300.0,
     "train_sizes": None,
     "arms": {},
 }

@@ -22,6 +22,7 @@ class Resources(Checked):
     gpus: float | None = setting(None, "Share of a GPU reserved for each trial.", ge=0, le=1)
     max_concurrent: int | None = setting(None, "The most trials to run at once.", ge=1, le=10**5)
     trial_timeout: float | None = setting(None, "Seconds after which a trial is stopped, and fails.", gt=0, le=10**7)
+    checkpoint_seconds: float = setting(300.0, "Seconds between a running trial's checkpoints.", gt=0, le=10**7)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,8 +84,14 @@ class Bucket:
         return None
 
     def write(self, name: str, content: Content) -> None:
-        with explained("write", self.locate(name)), self._fs.open_output_stream(f"{self._root}/{name}", None) as file:
-            copy(content, file)
+        """Closing pyarrow's stream commits it, even after an exception. So only a whole file is handed to pyarrow."""
+        with explained("write", self.locate(name)), tempfile.NamedTemporaryFile() as staged:
+            copy(content, staged)
+            staged.flush()
+            filesystems = {"source_filesystem": pyarrow.fs.LocalFileSystem(), "destination_filesystem": self._fs}
+            pyarrow.fs.copy_files(
+                staged.name, f"{self._root}/{name}", chunk_size=BLOCK, use_threads=False, **filesystems
+            )
 
     def stamps(self, folder: str) -> dict[str, Stamp]:
         base = f"{self._root}/{folder}"

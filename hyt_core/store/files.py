@@ -115,6 +115,11 @@ class Folder:
             finally:
                 os.close(folder)
 
+    def check_room(self, size: int) -> None:
+        with explained("write", self.uri):
+            if shutil.disk_usage(self.root).free < size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
     def stamps(self, folder: str) -> dict[str, Stamp]:
         found: dict[str, Stamp] = {}
         with (

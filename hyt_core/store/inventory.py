@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from hyt_core.store.files import Folder, StoreError
 from hyt_core.store.store import ID, Store
 
-Kind = Literal["trials", "weights", "inputs", "uploads", "sweeps"]  # the store's folders
+Kind = Literal["trials", "weights", "checkpoints", "inputs", "uploads", "sweeps"]  # the store's folders
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Item:
 
 
 def inventory(store: Store) -> list[Item]:
-    """List each trial, set of weights, input, upload and sweep folder. Files of other names are left out."""
+    """List each trial, set of weights, checkpoint, input, upload and sweep. Files of other names are left out."""
     for folder in (store.files.root / "sweeps").glob("*/") if isinstance(store.files, Folder) else ():
         if not os.access(folder, os.R_OK | os.X_OK):  # a listing of sweeps passes over it
             raise StoreError(f"{folder} cannot be read, so what it uses is unknown")

@@ -124,12 +124,18 @@ class Heartbeat:
         return cls(host=_host(), pid=os.getpid(), seen=time.time())
 
     def is_alive(self) -> bool:
-        if time.time() - self.seen > SILENT_SECONDS:
+        return time.time() - self.seen <= SILENT_SECONDS and not self.is_gone()
+
+    def is_gone(self) -> bool:
+        """Tell whether the process is known to have ended, which only its own machine can know."""
+        if self.host != _host():
             return False
         try:
-            return self.host != _host() or psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
+            process = psutil.Process(self.pid)
+            is_another = bool(self.seen) and process.create_time() > self.seen + 60  # which has been given the same id
+            return bool(is_another or process.status() == psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:
-            return False
+            return True
 
 
 def _host() -> str:
@@ -182,6 +188,22 @@ class RunRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunningTrial:
+    """A trial that has been on a worker for some seconds. One that takes no steps, or reports none, has no step."""
+
+    trial_id: str
+    arm: str | None
+    curvature: float
+    tokens: int
+    seed: int
+    step: int | None = None
+    steps: int | None = None  # unless it stops early. A function's are not known
+    scores: dict[str, float] = field(default_factory=dict)  # the latest of each
+    seconds_left: float | None = None
+    checkpoint_step: int | None = None  # from which it would go on
+
+
+@dataclass(frozen=True, kw_only=True)
 class Progress:
     token: str
     state: State
@@ -193,6 +215,7 @@ class Progress:
     seconds_left: float | None = None
     warnings: list[str] = field(default_factory=list)
     activity: Activity | None = None
+    running: list[RunningTrial] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,6 +233,7 @@ class Status:
     results: str = ""  # where trials.parquet is
     unit: UnitName = "tokens"  # what its training sizes count
     activity: Activity | None = None  # long work inside a running trial, such as encoding
+    running: list[RunningTrial] = field(default_factory=list)  # up to 32, those with the longest to go first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -263,13 +287,13 @@ class SweepRecord:
         crashed = self.current is not None and self.current.state == "running" and not self.awaits_its_owner
         return self.is_waiting and (crashed or (self.request is not None and self.request.owner is None))
 
-    def with_reason_for_waiting(self, scheduler: Presence | None, service: Presence | None) -> Self:
+    def with_reason_for_waiting(self, scheduler: Presence | None, service: Presence | None, silent: str | None) -> Self:
         starter = None if self.awaits_its_owner else service
         is_served = scheduler is not None and (scheduler.started_for == FOR_THE_SERVICE or self.id in scheduler.sweeps)
         if not (self.awaits_its_owner or service or is_served):
             reason = "a service on this store; none is running"
         elif scheduler is None:
-            reason = (starter and starter.waits_for) or "the scheduler to start"
+            reason = (starter and starter.waits_for) or silent or "the scheduler to start"
         elif self.id in scheduler.declined:
             reason = (
                 f"the running scheduler to finish its sweeps. It cannot train this one: {scheduler.declined[self.id]}"
@@ -302,6 +326,7 @@ class SweepRecord:
             results=self.results,
             unit=definition.unit,
             activity=running.activity if running else None,
+            running=running.running if running else [],
         )
 
 
@@ -323,7 +348,9 @@ def parse_part(name: str, stored: Any) -> Any:
         workplace = stored.get("workplace") and _build(Workplace, stored["workplace"])
         return _build(RunRequest, stored, counts=counts, owner=owner, workplace=workplace)
     activity = stored.get("activity") and _build(Activity, stored["activity"])
-    return _build(Progress, stored, counts=counts, writer=_build(Heartbeat, stored["writer"]), activity=activity)
+    running = [_build(RunningTrial, one) for one in stored.get("running", ())]
+    writer = _build(Heartbeat, stored["writer"])
+    return _build(Progress, stored, counts=counts, writer=writer, activity=activity, running=running)
 
 
 def _build(cls: type[_Part], stored: dict[str, Any], **parsed: Any) -> _Part:

@@ -7,6 +7,7 @@ doorbell                   changes with every request, so that the scheduler nee
 pace-<device>.json         how long trials really took, for estimates
 trials/<trial id>.json     one finished trial, with a checksum: the record that the tables are made from
 weights/<trial id>/model.safetensors
+checkpoints/<trial id>     the latest state of an unfinished trial, or of the cohort that it leads
 inputs/<digest>            corpora and custom models' source, so that the scheduler needs nothing but the store
 uploads/<id>/<file>         an uploaded file, and in uploads/<id>.json the name that it came with
 specs/<sweep id>.yaml      a spec that `hyt compare` wrote, for its user to change
@@ -49,6 +50,7 @@ from hyt_core.store.tables import TableName, history_schema, trial_keys, with_ow
 from hyt_core.store.trials import decode_trial, encode_trial
 from hyt_core.training.result import Result
 
+_LEAST_ROOM = 2**20  # bytes. A disk with less may take a small write, and then refuse a sweep's first table
 FORMAT = 1
 
 Role = Literal["scheduler", "service"]
@@ -69,10 +71,16 @@ class Store:
         self.files = _open_files(location)
         self.uri = self.files.uri
         self._parsed: dict[str, tuple[Stamp, Any]] = {}
+        self._own_service: Presence | None = None  # which this process knows of even if the store takes no write
         self._check_format()
 
     def check(self) -> None:
-        """Raise `StoreError` unless the store has this release's format and takes a write."""
+        """Raise `StoreError` unless the store has this release's format, takes a write, and has room for a sweep."""
+        self._check_writing()
+        if isinstance(self.files, Folder):
+            self.files.check_room(_LEAST_ROOM)
+
+    def _check_writing(self) -> None:
         if self._check_format():
             self.files.write("write-check", b"ok")
             self.files.delete("write-check")
@@ -94,6 +102,8 @@ class Store:
         self.files.delete(name)
 
     def write_presence(self, role: Role, presence: Presence | None) -> None:
+        if role == "service":
+            self._own_service = presence
         if presence:
             self.write_file(f"{role}.json", json.dumps(dataclasses.asdict(presence)).encode())
         else:
@@ -101,9 +111,22 @@ class Store:
 
     def read_presence(self, role: Role) -> Presence | None:
         """Return what the store's scheduler or service last said, if it is alive."""
+        if role == "service" and self._own_service and self._own_service.writer.is_alive():
+            return self._own_service
+        presence = self._last_presence(role)
+        return presence if presence and presence.writer.is_alive() else None
+
+    def silent_scheduler(self) -> str | None:
+        """Describe a scheduler that has stopped answering, and is not known to be dead."""
+        presence = self._last_presence("scheduler")
+        if presence is None or presence.writer.is_alive() or presence.writer.is_gone():
+            return None
+        writer = presence.writer
+        return f"the scheduler, which has stopped answering (process {writer.pid} on {writer.host.split()[0]})"
+
+    def _last_presence(self, role: Role) -> Presence | None:
         with suppress(*_DAMAGED):
-            presence = Presence.from_dict(json.loads(self.files.read(f"{role}.json") or b""))
-            return presence if presence.writer.is_alive() else None
+            return Presence.from_dict(json.loads(self.files.read(f"{role}.json") or b""))
         return None
 
     def notify_scheduler(self) -> None:
@@ -237,6 +260,13 @@ class Store:
     def write(self, sweep_id: str, name: str, content: Content) -> None:
         self.write_file(f"sweeps/{sweep_id}/{name}", content)
 
+    def add_file(self, sweep_id: str, name: str, content: Content) -> None:
+        """Write a file into a sweep that exists. Raises `NoSuchSweep`, and leaves nothing, if it has been deleted."""
+        self.record(sweep_id)
+        self.write(sweep_id, name, content)
+        if self.read(sweep_id, "sweep.json") is None:
+            self.delete(sweep_id)
+
     def delete_file(self, sweep_id: str, name: str) -> None:
         self.remove(f"sweeps/{sweep_id}/{name}")
 
@@ -310,7 +340,8 @@ class Store:
         waiting = {record.id for record in records if record.awaits_its_owner or record.awaits_the_service}
         if not waiting:
             return records
-        present = self.read_presence("scheduler"), self.read_presence("service")
+        scheduler = self.read_presence("scheduler")
+        present = scheduler, self.read_presence("service"), None if scheduler else self.silent_scheduler()
         return [record.with_reason_for_waiting(*present) if record.id in waiting else record for record in records]
 
     def _listed(self, sweep_id: str, stamps: dict[str, Stamp]) -> SweepRecord:

@@ -32,6 +32,7 @@ def prune(store: Store, *, dry_run: bool = False) -> Pruned:
     with nullcontext() if dry_run else claims.pruning(store):
         items = inventory(store)
         used = {name for definition in _definitions(store) for name in _used_by(definition)}
+        used -= {("checkpoints", item.id) for item in items if item.kind == "trials"}
         unused = [item for item in items if (item.kind, item.id) not in used and not _is_a_new_upload(item)]
         if not dry_run:
             remove_items(store, unused)
@@ -54,7 +55,7 @@ def _definitions(store: Store) -> list[Definition]:
 def _used_by(definition: Definition) -> set[tuple[Kind, str]]:
     used: set[tuple[Kind, str]] = {("sweeps", definition.id)}
     for trial in trials_of(definition):
-        used |= {("trials", trial.id), ("weights", trial.id)}
+        used |= {("trials", trial.id), ("weights", trial.id), ("checkpoints", trial.id)}
     used.update(("inputs", name) for name in definition.inputs)
     for variant in definition.variants:
         for given in filter(None, (variant.settings.data.source, variant.settings.data.test_source)):

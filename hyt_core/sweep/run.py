@@ -15,19 +15,22 @@ from hyt_core.models.code.sources import RUNS_FOR_A_SWEEP
 from hyt_core.models.kind import Activity
 from hyt_core.results.sweep import Sweep
 from hyt_core.results.text.failures import failure_lines
+from hyt_core.results.text.running import running_lines
 from hyt_core.settings import InputError
 from hyt_core.store import Store, StoreError
 from hyt_core.store.records import HEARTBEAT_SECONDS, Definition, Heartbeat, Status, SweepRecord
 from hyt_core.sweep.cluster.child_process import ChildProcess
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, SchedulerJob, given_address, scheduler_arguments
 from hyt_core.sweep.cluster.offline import client_variables, offline_environment
-from hyt_core.sweep.dry_run import DryRun, estimate
-from hyt_core.sweep.planning.placement import Capacity, placements, usable_cpus
+from hyt_core.sweep.dry_run import DryRun, check_capacity, estimate
+from hyt_core.sweep.planning.placement import Capacity, usable_cpus, usable_memory
 from hyt_core.sweep.planning.plan import Access, Plan, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec.files import read_spec_file
 from hyt_core.sweep.scheduling import lifecycle
 from hyt_core.sweep.scheduling.supervisor import Supervisor
+
+_MOST_LINES = 8
 
 SpecSource = Mapping[str, Any] | str | os.PathLike[str]
 Watcher = Callable[[Status], list[str]]  # gives lines to print above the progress bar
@@ -50,7 +53,7 @@ def follow_sweep(opened: Store, plan: Plan, *, progress: bool = True, watch: Wat
     def admit() -> None:
         capacity = None if opened.read_presence("scheduler") else _capacity(plan, address)
         if capacity:
-            placements(plan.definition, capacity)
+            check_capacity(plan, capacity)
 
     sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
     with _Bar(plan, watch, disable=not progress) as bar:
@@ -101,7 +104,7 @@ def _local_capacity(definition: Definition) -> Capacity:
         from hyt_core.sweep.cluster.driver import local_gpus
 
         gpus = local_gpus()[0]
-    return Capacity([{"CPU": usable_cpus(), "GPU": gpus}])
+    return Capacity([{"CPU": usable_cpus(), "GPU": gpus, "memory": usable_memory()}])
 
 
 def _start_scheduler(store: Store, sweep_id: str, address: str | None) -> ChildProcess | SchedulerJob:
@@ -176,6 +179,7 @@ class _Bar:
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._disabled = disable
         self._last = (0.0, "")
+        self._lines: list[Any] = []  # under the bar, one for each long trial
         layout = "{desc} {bar} {n}/{total} trials, {elapsed}{postfix}"
         definition = plan.definition
         self._bar = tqdm(
@@ -186,7 +190,8 @@ class _Bar:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bar.close()
+        for bar in (*reversed(self._lines), self._bar):
+            bar.close()
 
     def show(self, status: Status) -> None:
         for line in self._watch(status) if self._watch else ():
@@ -199,9 +204,15 @@ class _Bar:
             note = _described(status.activity)
         elif status.seconds_left is not None:
             note = f"about {tqdm.format_interval(status.seconds_left)} left"
+        lines = running_lines(status)[:_MOST_LINES]
         if self._live:
+            for place in range(len(self._lines), 0 if self._disabled else len(lines)):
+                self._lines.append(tqdm(bar_format="  {desc}", position=place + 1, leave=False, dynamic_ncols=True))
+            for place, shown in enumerate(self._lines):
+                shown.set_description_str(lines[place] if place < len(lines) else "")
             self._bar.n, self._bar.total = done, status.trials.total
             self._bar.set_postfix_str(note)
         elif not self._disabled and (status.state != self._last[1] or time.monotonic() - self._last[0] > 10):
             self._last = time.monotonic(), status.state
-            print(f"{status.id} {done}/{status.trials.total} trials, {note}", file=sys.stderr, flush=True)
+            print(f"{status.id} {done}/{status.trials.total} trials, {note}", file=sys.stderr)
+            print(*(f"  {line}\n" for line in lines), sep="", end="", file=sys.stderr, flush=True)

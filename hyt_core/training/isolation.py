@@ -1,7 +1,7 @@
 """Keep trials that share a worker process from affecting each other."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -10,12 +10,14 @@ import torch
 
 @contextmanager
 def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
-    """Set the global state that a trial depends on (seed, threads, dtype), and restore it afterwards."""
+    """Set the global state that a trial depends on (seed, threads, precision), and restore it afterwards."""
     previous_threads = torch.get_num_threads()
     previous_dtype = torch.get_default_dtype()
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
-    blas: AbstractContextManager[Any] = _thread_pools().limit(limits=threads) if device == "cpu" else nullcontext()
-    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas:
+    pools = _thread_pools() if device == "cpu" else None
+    blas: AbstractContextManager[Any] = pools.limit(limits=threads) if pools else nullcontext()
+    cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
+    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas, cudnn:
         torch.manual_seed(seed + 2**32)  # for a custom model's dropout
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
@@ -31,6 +33,8 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
 
 @cache
 def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController  # a bare GPU image lacks it
+    with suppress(ImportError):  # a bare GPU image lacks it, and there the CPU trains only for comparison
+        from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+        return ThreadpoolController()
+    return None

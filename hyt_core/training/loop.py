@@ -18,13 +18,17 @@ from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
-from hyt_core.training.engine import Engine
+from hyt_core.training.checkpoints import State, result_from
+from hyt_core.training.engine import Engine, steps_until_diverged
+from hyt_core.training.monitor import Monitor, Standing
 from hyt_core.training.predictor import Body, CurvedModel, Predictor
 from hyt_core.training.result import Epoch, Result, Scores, TaskFacts
 from hyt_core.training.schedule import evaluations, total_steps
 from hyt_core.training.trained import serialise_model
 
 _RADIUS_ROWS = 64
+_RECENT_STEPS = 50
+_COUNTERS = ("_epoch", "_step", "_rows_trained", "_train_seconds", "_best", "_stopped")  # that a checkpoint holds
 
 
 def train_in_steps(
@@ -32,19 +36,22 @@ def train_in_steps(
     corpus: Corpus | None,
     build_model: Callable[[Task], Predictor],
     build_engine: Callable[[Predictor, Task], Engine],
+    monitor: Monitor,
 ) -> Result:
     """Build a cell's task, model and engine, and run the loop to its end."""
     started = time.perf_counter()
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     model = build_model(task)
-    result = TaskFacts(task, cell.settings).added_to(TrainingLoop(cell, task).run(build_engine(model, task), model))
-    return replace(result, trial_seconds=time.perf_counter() - started)
+    result = TrainingLoop(cell, task).run(build_engine(model, task), model, monitor)
+    result = TaskFacts(task, cell.settings).added_to(result)
+    return replace(result, trial_seconds=monitor.seconds_before + time.perf_counter() - started)
 
 
 class TrainingLoop:
     """Decides what an engine trains on and when it is evaluated. The caller steps it, so a cohort can run many.
 
-    Call `next_epoch`, train on its batches, pass their losses to `record`, and repeat until there are no batches.
+    Train on some `upcoming` batches, pass their losses to `record`, and repeat until there are none. How many are taken
+    at a time changes nothing.
     """
 
     def __init__(
@@ -68,34 +75,96 @@ class TrainingLoop:
             self._evaluate_every = 1
         self._epoch = self._step = self._rows_trained = 0
         self._batches: list[Rows] = []
+        self._order_before = self._order.get_state(legacy=False)  # from which this epoch's batches were drawn
+        self._losses: list[float] = []  # of those that have been trained on
+        self._train_seconds = 0.0
         self._history: list[Epoch] = []
         self._tested = Sums()  # at the latest evaluation
         self._best = math.inf
         self._stopped = False
         self._outcome = Result(status="ok")
 
-    def run(self, engine: Engine, model: Predictor) -> Result:
-        """Step one engine to the end."""
-        train_seconds = 0.0
-        for batches in iter(self.next_epoch, []):
+    def run(self, engine: Engine, model: Predictor, monitor: Monitor) -> Result:
+        """Step one engine to the end, from the monitor's checkpoint if it has one."""
+
+        def load(state: State) -> None:
+            self.load_state_dict(state["loop"])
+            engine.load_state_dict(state["engine"])
+
+        def state() -> State:
+            return {"loop": self.state_dict(), "engine": engine.state_dict()}
+
+        monitor.restore(engine.name, load)
+        for batches in iter(lambda: self.upcoming(monitor.steps_at_once), []):
             before = time.perf_counter()
             losses = engine.train(batches)
-            train_seconds += time.perf_counter() - before
-            self.record(losses, engine)
-        return replace(self.result(model), train_seconds=train_seconds)
+            seconds = time.perf_counter() - before
+            monitor.took(len(losses), seconds)
+            self.record(losses, engine, seconds, has_diverged=not math.isfinite(losses[-1]))
+            monitor.tick(self.step, lambda: [self.standing()], state)
+        return self.result(model)
+
+    @property
+    def step(self) -> int:
+        return self._step + len(self._losses)
+
+    def upcoming(self, most: int) -> list[Rows]:
+        """Return the next batches, up to the end of an epoch, or none if the trial has ended."""
+        if not self._batches:
+            self.next_epoch()
+        return self._batches[len(self._losses) : len(self._losses) + most]
 
     def next_epoch(self) -> list[Rows]:
-        """Return the next epoch's batches, or none if the trial has ended."""
+        """Draw the next epoch's batches, or none if the trial has ended."""
         if self._stopped:
             return []
+        self._order_before = self._order.get_state(legacy=False)
         rows = self._order.permutation(self._task.train)
         size = self._train.batch_size
         self._batches = [rows[i : i + size] for i in range(0, len(rows), size)[: self._last_step - self._step]]
-        self._epoch += 1
         return self._batches
 
-    def record(self, losses: NDArray[np.float64], engine: Engine) -> None:
-        """Take the summed loss of each of the epoch's steps, evaluate if it is due, and decide whether to stop."""
+    def record(self, losses: NDArray[np.float64], engine: Engine, seconds: float, *, has_diverged: bool) -> None:
+        """Take the summed loss of each step. With `has_diverged`, the epoch ends here."""
+        self._losses += losses.tolist()
+        self._train_seconds += seconds
+        if has_diverged or len(self._losses) == len(self._batches):
+            self._epoch += 1
+            self._end_epoch(steps_until_diverged(self._losses), engine)
+            self._batches = []
+            self._losses = []
+
+    def standing(self) -> Standing:
+        """Return the step, the steps, and the latest scores. The training loss is that of the last few steps."""
+        scores = dict(self._history[-1].scores) if self._history else {}
+        done = len(self._losses)
+        if done:
+            recent = slice(max(done - _RECENT_STEPS, 0), done)
+            total = Sums({self._loss.name: sum(self._losses[recent])})
+            scores |= self._scores("train", total, np.concatenate(self._batches[recent]))
+        return self.step, self._step if self._stopped else self._last_step, scores
+
+    def state_dict(self) -> State:
+        """In the middle of an epoch it holds the generator as it was at the start, and the batches are drawn again."""
+        return {name: getattr(self, name) for name in _COUNTERS} | {
+            "order": self._order_before if self._batches else self._order.get_state(legacy=False),
+            "losses": np.array(self._losses),
+            "history": self._history,
+            "outcome": vars(self._outcome),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        for name in _COUNTERS:
+            setattr(self, name, state[name])
+        self._order.set_state(state["order"])
+        self._history = [Epoch(*epoch) for epoch in state["history"]]
+        self._outcome = result_from(state["outcome"])
+        self._losses = state["losses"].tolist()
+        if self._losses:
+            self.next_epoch()
+
+    def _end_epoch(self, losses: NDArray[np.float64], engine: Engine) -> None:
+        """Evaluate if that is due, and decide whether to stop."""
         self._step += len(losses)
         self._stopped = self._step == self._last_step
         self._rows_trained += sum(map(len, self._batches[: len(losses)]))
@@ -116,7 +185,7 @@ class TrainingLoop:
         return None
 
     def result(self, model: Predictor) -> Result:
-        result = replace(self._outcome, steps=self._step, history=self._history)
+        result = replace(self._outcome, steps=self._step, history=self._history, train_seconds=self._train_seconds)
         result.parameters, result.parameters_non_embedding = model.count_parameters()
         task = self._task
         lengths = lengths_of(task.train, task.offsets)

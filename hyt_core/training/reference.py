@@ -1,7 +1,7 @@
 """The reference engine: the torch model, autograd and torch's optimiser, on any device."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
+from hyt_core.training.checkpoints import State, with_leaves
 from hyt_core.training.engine import steps_until_diverged
 from hyt_core.training.numerics import BETAS, EPSILON
 from hyt_core.training.predictor import Body, Predictor
@@ -22,6 +23,8 @@ _OUTPUTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**26}  # so a large vocabulary's logi
 
 
 class ReferenceEngine:
+    name: ClassVar[str] = "reference"
+
     def __init__(self, model: Predictor, task: Task, settings: Settings, device: str = "cpu") -> None:
         self._model = model.to(device)
         self._task = task
@@ -55,6 +58,27 @@ class ReferenceEngine:
 
     def model(self, rows: Rows | None = None) -> Predictor:
         return self._model
+
+    def state_dict(self) -> State:
+        state = {
+            "steps": self._steps_taken,
+            "model": self._model.state_dict(),
+            "optimizer": self._optimizer.state_dict()["state"],
+            "random": torch.get_rng_state(),  # for dropout
+            "random on the GPU": torch.cuda.get_rng_state() if self._device == "cuda" else None,
+        }
+        as_arrays: State = with_leaves(state, Tensor, _as_array)
+        return as_arrays
+
+    def load_state_dict(self, state: State) -> None:
+        state = with_leaves(state, np.ndarray, torch.from_numpy)
+        self._steps_taken = state["steps"]
+        self._model.load_state_dict(state["model"])
+        moments = {int(number): own for number, own in state["optimizer"].items()}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        torch.set_rng_state(state["random"])
+        if self._device == "cuda" and state["random on the GPU"] is not None:
+            torch.cuda.set_rng_state(state["random on the GPU"])
 
     def _step(self, rows: Rows) -> float:
         self._steps_taken += 1
@@ -99,6 +123,11 @@ class ReferenceEngine:
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self._device)
+
+
+def _as_array(tensor: Tensor) -> NDArray[Any]:
+    """numpy has no bfloat16, but float32 holds it exactly, and loading turns it back."""
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
 def _parameter_groups(model: Predictor) -> list[dict[str, Any]]:

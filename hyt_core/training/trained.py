@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
@@ -30,6 +29,8 @@ _SAMPLED_IDS = 128
 
 def serialise_model(model: Predictor, task: Task) -> bytes:
     """Return the weights as safetensors, with all that `TrainedModel` needs to rebuild the model."""
+    import safetensors.torch  # a bare GPU image lacks it
+
     ids = np.flatnonzero(task.seen_in_training())
     state = model.portable_state(task.center, task.unit) | {"trained_ids": torch.from_numpy(ids).long()}
     if task.kept_ids is not None:
@@ -43,6 +44,8 @@ class TrainedModel:
     def __init__(
         self, content: bytes, settings: Settings, build: Callable[[Shape], Predictor], read_corpus: Callable[[], Corpus]
     ) -> None:
+        import safetensors.torch
+
         state = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` leaves the metadata out
         self._shape = Shape(**json.loads(header["__metadata__"]["shape"]))

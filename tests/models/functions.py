@@ -1,9 +1,11 @@
 """Training functions as users write them."""
 
 import ctypes
+import json
 import os
 import subprocess
 import sys
+import time
 import zlib
 
 import numpy as np
@@ -47,3 +49,23 @@ def failing(train_size, seed, how):
 
 def instant(train_size, seed):
     return 1 / train_size
+
+
+def in_steps(train_size, seed, report, checkpoint_dir, saves="before", seconds=0.0):
+    """Takes a step for each example, and saves its state before its report, after it, or at every fourth."""
+    path = checkpoint_dir / "run" / "state.json"
+    done, value = json.loads(path.read_text()) if path.exists() else (0, seed + 1.0)
+
+    def save():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps([step, value]))
+
+    for step in range(done + 1, train_size + 1):
+        time.sleep(seconds)
+        value = (value * 3.7 + step) % 1
+        if saves == "before" or (saves == "rarely" and step % 4 == 1):
+            save()
+        report(step, {"train_loss": value})
+        if saves == "after":
+            save()
+    return value + 1

@@ -39,8 +39,8 @@ class Simulation:
     def add(self, spec, begun_on=()):
         """Gives the sweep's share."""
 
-        def make_item(trials, worker):
-            self.owner[item := WorkItem(cells=[trial.cell for trial in trials], worker=worker)] = share
+        def make_item(trials, worker, resume):
+            self.owner[item := WorkItem(cells=[trial.cell for trial in trials], worker=worker, resume=resume)] = share
             return item
 
         definition, capacity = plan_of(Store(), spec).definition, self.allocator.capacity

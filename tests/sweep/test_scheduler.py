@@ -35,9 +35,6 @@ class PretendPool:
     def broadcast(self, corpus):
         return corpus
 
-    def activities(self):
-        return {}
-
     def idle_workers(self):
         return Counter()
 

@@ -87,6 +87,14 @@ def test_a_diverged_member_does_not_touch_the_others(device, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_on_a_line_a_learned_curvature_stays_as_it_was(device):
+    cells, corpus = cohort_of(shape="line", curvatures=(0, 2), epochs=1)
+    cells = [replace(cell, settings=with_values(cell.settings, {"model.learn_curvature": True})) for cell in cells]
+    results = run_cohorts(cells, corpus, device=device)
+    assert [(result.status, result.learned_curvature) for result in results[:2]] == [("ok", None), ("ok", 2)]
+
+
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")])
 def test_a_cohort_is_halved_when_memory_runs_out(error, monkeypatch):
     sizes, train = [], engine.Cohort.train

@@ -40,7 +40,8 @@ class Edge(NamedTuple):
 
 
 def edge_names(chosen: Columns) -> KnownNames:
-    return KnownNames("edges", _USUAL, [name for name in vars(chosen).values() if name and not name.isdigit()])
+    named_by_the_user = [name for name in vars(chosen).values() if name and not name.isdigit()]
+    return KnownNames("edges", _USUAL, named_by_the_user, most_rows=MAX_EDGES)
 
 
 def read_edges(files: Sequence[Path], data: DataSettings, reading: Reading, *, lengths: bool = True) -> list[Edge]:

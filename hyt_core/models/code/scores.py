@@ -1,14 +1,19 @@
 """Check the scores that a user's function returns or reports, and make them a trial's result."""
 
+import bisect
 import math
 import re
+from array import array
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 from hyt_core.settings.trial import declared
+from hyt_core.training.checkpoints import State
 from hyt_core.training.result import Epoch, Result, Scores, main_score
 
 MAX_SCORES = 100
@@ -28,19 +33,43 @@ class Reports:
         self._kept: list[Epoch] = []
         self._stride = 1
         self._last: Epoch | None = None
-        self._latest: Scores = {}
+        self._steps = array("q")  # of every call
+        self._is_resumed = False
+        self.latest: Scores = {}
 
     def __call__(self, step: Any, scores: Any) -> None:
         if not isinstance(step, Integral) or not 0 <= int(step) < 2**63 or not isinstance(scores, Mapping):
             raise InputError(f"report got {quoted(step)} and {quoted(scores)}. {_REPORT_FORM}", _FIELD)
         checked = _checked(scores, "report got", _REPORT_FORM)
-        self._latest |= checked
-        self._last = Epoch(self._last.epoch + 1 if self._last else 1, int(step), _finite(checked))
+        if self._is_resumed:
+            self._forget_from(int(step))
+        self.latest |= checked
+        self._steps.append(int(step))
+        self._last = Epoch(len(self._steps), int(step), _finite(checked))
         if self._last.epoch % self._stride == 0:
             self._kept.append(self._last)
         if len(self._kept) >= MAX_REPORTS:
             self._stride *= 2
             self._kept = self._kept[1::2]
+
+    def state_dict(self) -> State:
+        kept = {"kept": self._kept, "stride": self._stride, "last": self._last, "latest": self.latest}
+        return kept | {"steps": np.array(self._steps)}
+
+    def load_state_dict(self, state: State) -> None:
+        self._kept = [Epoch(*epoch) for epoch in state["kept"]]
+        self._stride = state["stride"]
+        self._last = Epoch(*state["last"])
+        self._steps = array("q", state["steps"].tolist())
+        self._is_resumed = True
+        self.latest = state["latest"]
+
+    def _forget_from(self, step: int) -> None:
+        """Drop the reports that a function is about to repeat, since it saved its state before it had made them all."""
+        self._is_resumed = False
+        if (np.diff(self._steps) >= 0).all():
+            del self._steps[bisect.bisect_left(self._steps, step) :]
+            self._kept = [epoch for epoch in self._kept if epoch.epoch <= len(self._steps)]
 
     def result(self, returned: Any) -> Result:
         """Return the trial's result. A score that was only reported keeps its last value."""
@@ -50,7 +79,7 @@ class Reports:
         main = main_score(list(scores))
         if main not in scores:
             raise InputError(f"it returned no key that starts with test_, only {quoted(list(scores))}. {_FORM}", _FIELD)
-        scores |= {name: score for name, score in self._latest.items() if name not in scores}
+        scores |= {name: score for name, score in self.latest.items() if name not in scores}
         if len(scores) > MAX_SCORES:
             raise InputError(f"it gave {len(scores):,} different scores, and the limit is {MAX_SCORES}", _FIELD)
         result = Result(status="ok", scores=_finite(scores), score_names=" ".join(scores), history=list(self._kept))

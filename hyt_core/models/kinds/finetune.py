@@ -7,7 +7,7 @@ from types import MappingProxyType
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Runtime, training_rows
 from hyt_core.models.pretrained import kind
-from hyt_core.models.stepped import LOOP_SETTINGS
+from hyt_core.models.stepped import LOOP_SETTINGS, training_bytes
 from hyt_core.models.text.kept import TextModel
 from hyt_core.settings import Cell, Settings
 from hyt_core.tasks.registry import task_kind
@@ -52,6 +52,9 @@ class Finetune(kind.PretrainedKind):
     def parameters(self, settings: Settings, corpus: Corpus | None) -> int:
         size = kind.size_of(settings)
         return size.layer_weights + size.embedding_weights
+
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float:
+        return training_bytes(self.parameters(cell.settings, corpus), numbers=0)
 
     def steps(self, cell: Cell, corpus: Corpus | None) -> int:
         return total_steps(cell.settings.train, training_rows(cell, corpus))

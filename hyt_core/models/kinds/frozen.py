@@ -68,6 +68,10 @@ class Frozen(kind.PretrainedKind, OnePassKind):
         products = training_rows(cell, corpus) * max(len(corpus.report.classes), 8)
         return 0.2 + products * (3e-5 if cell.curvature else 2e-6)
 
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float:
+        size = kind.size_of(cell.settings)
+        return 4 * (size.layer_weights + size.embedding_weights) + 10_000 * training_rows(cell, corpus)
+
     def shared_seconds(self, cell: Cell, corpus: Corpus | None) -> float:
         """Count the encoding as if nothing were cached. The seeds between them draw a few times the largest size."""
         assert corpus is not None

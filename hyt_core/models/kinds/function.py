@@ -2,18 +2,22 @@
 
 import copy
 import inspect
+import os
 import random
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.models.code.folder import SCRATCH, read_folder, write_folder
 from hyt_core.models.code.packing import PackedFunction
 from hyt_core.models.code.scores import Reports
 from hyt_core.models.code.signatures import check_option, imported_signature, takes_any_keyword, written_signature
@@ -23,10 +27,12 @@ from hyt_core.settings import Cell, InputError, Settings
 from hyt_core.settings.digest import source_digest
 from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
+from hyt_core.training.checkpoints import State
+from hyt_core.training.monitor import Monitor
 from hyt_core.training.result import Result, TaskFacts
 
 _FIELD = "model.function"
-_OF_THE_CELL = ("train_size", "seed", "curvature", "device", "report")
+_OF_THE_CELL = ("train_size", "seed", "curvature", "device", "report", "checkpoint_dir")
 _SPLITS = ("train", "validation", "test")
 
 
@@ -41,11 +47,16 @@ class Function(ModelKind):
     is_opaque = True
 
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
+        with tempfile.TemporaryDirectory(prefix="checkpoint-", dir=os.environ.get(SCRATCH)) as folder:
+            return self._call(cell, corpus, runtime, Path(folder))
+
+    def _call(self, cell: Cell, corpus: Corpus | None, runtime: Runtime, folder: Path) -> Result:
         settings = cell.settings
         function = load(settings.model.function or "", runtime.factory_source, _FIELD)
         started = time.perf_counter()
         reports = Reports()
-        values = (cell.tokens, cell.seed, cell.curvature, runtime.device, reports)
+        report = _checkpointing(reports, folder, runtime.monitor)
+        values = (cell.tokens, cell.seed, cell.curvature, runtime.device, report, folder)
         offered: dict[str, Any] = dict(zip(_OF_THE_CELL, values, strict=True)) | copy.deepcopy(settings.model.options)
         keywords = _keywords(inspect.signature(function), settings, corpus)
         task = build_task(settings, corpus, cell.tokens, cell.seed) if _has_rows(settings, corpus) else None
@@ -58,12 +69,13 @@ class Function(ModelKind):
         _seed_global_generators(cell.seed)
         before = time.perf_counter()
         returned = function(**{name: offered[name] for name in keywords})
-        train_seconds = time.perf_counter() - before
+        earlier = runtime.monitor.seconds_before
+        train_seconds = earlier + time.perf_counter() - before
 
         result = reports.result(returned)
         if task:
             result = TaskFacts(task, settings).added_to(result)
-        seconds = {"train_seconds": train_seconds, "trial_seconds": time.perf_counter() - started}
+        seconds = {"train_seconds": train_seconds, "trial_seconds": earlier + time.perf_counter() - started}
         return replace(result, device=runtime.device, engine=self.name, **seconds)  # type: ignore[arg-type]
 
     def reads_text(self, task: str | None) -> bool:
@@ -101,6 +113,8 @@ class Function(ModelKind):
             doubts.append("does not name train, so data.source has no effect on it")
         if "validation" in keywords and not settings.train.has_validation:
             doubts.append("is given an empty validation; set train.validate to hold some rows out")
+        if "checkpoint_dir" in keywords and "report" not in keywords:
+            doubts.append("names checkpoint_dir but not report, at whose calls that folder is saved")
         if corpus and corpus.report.truncated:
             doubts.append("is given whole rows, though t counts only their tokens up to data.max_length")
         return [f"The function {settings.model.function} {doubt}." for doubt in doubts]
@@ -114,6 +128,25 @@ class Function(ModelKind):
 
     def can_use_a_gpu(self, settings: Settings) -> bool:
         return True
+
+
+def _checkpointing(reports: Reports, folder: Path, monitor: Monitor) -> Callable[[Any, Any], None]:
+    """Restore the folder and the reports from a checkpoint, and return the `report` that takes further ones."""
+
+    def restore(state: State) -> None:
+        write_folder(folder, state["files"])
+        reports.load_state_dict(state["reports"])
+
+    def state() -> State | None:
+        files = read_folder(folder)
+        return {"files": files, "reports": reports.state_dict()} if files else None
+
+    def report(step: Any, scores: Any) -> None:
+        reports(step, scores)
+        monitor.tick(int(step), lambda: [(int(step), None, reports.latest)], state)
+
+    monitor.restore("function", restore)
+    return report
 
 
 def _signature(settings: Settings, source: str | None) -> inspect.Signature:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import Runtime, logits_per_token, row_length, training_tokens
-from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, check_batch
+from hyt_core.models.kind import Preparation, Runtime, logits_per_token, row_length, training_tokens
+from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, activations, check_batch, training_bytes
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.settings.trial import with_values
 from hyt_core.tasks.kind import ALL_ENGINES
@@ -38,6 +38,7 @@ class Hyperbolic(SteppedKind):
     engines = ALL_ENGINES
     has_curvature = True
     has_embeddings = True
+    _has_kernels = False  # in this process
 
     def predictor(self, settings: ModelSettings, curvature: float, shape: Shape, source: str | None) -> "Predictor":
         from hyt_core.models.hyt.definition import hyt_predictor
@@ -59,9 +60,14 @@ class Hyperbolic(SteppedKind):
 
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
         if self.engine(cell.settings, runtime.device) == "compiled":
-            from hyt_core.models.hyt.compiled.warm_up import compile_kernels
+            if not Hyperbolic._has_kernels:
+                runtime.show(Preparation("compiling kernels"))
+                from hyt_core.models.hyt.compiled.warm_up import compile_kernels
 
-            compile_kernels(Hyperbolic)
+                compile_kernels(Hyperbolic)
+                Hyperbolic._has_kernels = True
+                runtime.show(None)
+                runtime.monitor.turn_to([], members=1)
             runtime = replace(runtime, threads=1)
         return super().train(cell, corpus, runtime)
 
@@ -111,6 +117,12 @@ class Hyperbolic(SteppedKind):
         tables = 2 if logits_per_token(settings, corpus) else 1  # the read-out is one too
         vocabulary = largest_vocabulary(settings.data, corpus)
         return settings.model.dim * (self.weight_vectors(settings.model) + tables * vocabulary)
+
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float:
+        settings = cell.settings
+        copies = 1 if self.engine(settings, "cpu") == "compiled" or not cell.curvature else 4  # of plain torch's sums
+        numbers = copies * activations(settings, corpus, self.weight_vectors(settings.model))
+        return training_bytes(self.parameters(settings, corpus), numbers)
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
         model = cell.settings.model

@@ -67,5 +67,11 @@ class Ngrams(OnePassKind):
         test_letters = test_tokens / len(corpus.ids) * len(corpus.passages) * corpus.letters_per_row
         return 0.1 + 2e-6 * (2 * letters + test_letters) + 2e-7 * letters * len(corpus.report.classes)
 
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float:
+        assert corpus is not None
+        if not self.reads_text(cell.settings.task.kind):
+            return 40 * self._order(cell.settings) * training_tokens(cell, corpus)
+        return 100 * training_rows(cell, corpus) * corpus.letters_per_row
+
     def _order(self, settings: Settings) -> int:
         return settings.model.order or (1 if self.reads_text(settings.task.kind) else 5)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Derived, logits_per_token, row_length
-from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, check_batch
+from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, activations, check_batch, training_bytes
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.shape import Shape
@@ -79,6 +79,12 @@ class StandardTransformer(SteppedKind):
         norms = 2 * settings.model.depth + 1
         vocabulary = largest_vocabulary(settings.data, corpus)
         return settings.model.dim * (_weight_vectors(settings.model) + norms + tables * vocabulary)
+
+    def memory(self, cell: Cell, corpus: Corpus | None) -> float:
+        settings = cell.settings
+        copies = 2 if self.has_curvature else 1.5  # with what autograd keeps of the steps between the products
+        numbers = copies * activations(settings, corpus, _weight_vectors(settings.model))
+        return training_bytes(self.parameters(settings, corpus), numbers)
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
         model = cell.settings.model

@@ -41,9 +41,9 @@ def finetune(cell: Cell, corpus: Corpus, runtime: Runtime, evaluations: int, pac
             return pack(arrays, task, shape=vars(shape))
 
         loop = TrainingLoop(cell, task, evaluations, serialise)
-        result = loop.run(ReferenceEngine(model, task, settings, runtime.device), model)
+        result = loop.run(ReferenceEngine(model, task, settings, runtime.device), model, runtime.monitor)
     result = TaskFacts(asked, settings).added_to(result, packages)
-    return replace(result, trial_seconds=time.perf_counter() - started)
+    return replace(result, trial_seconds=runtime.monitor.seconds_before + time.perf_counter() - started)
 
 
 def load_finetuned(content: bytes, settings: Settings) -> TextModel:

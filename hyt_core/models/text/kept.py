@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 from scipy import special
 
@@ -19,12 +18,16 @@ Arrays = dict[str, NDArray[Any]]
 
 def pack(arrays: Arrays, task: Task, **about: Any) -> bytes:
     """Write arrays as safetensors, with what `TextModel` needs of the task, and any further JSON."""
+    import safetensors.numpy  # a bare GPU image lacks it
+
     about |= {"labels": task.class_names or [], "center": task.center, "unit": task.unit}
     in_order = {name: np.require(array, requirements="C") for name, array in arrays.items()}  # it ignores strides
     return safetensors.numpy.save(in_order | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)})
 
 
 def unpack(content: bytes) -> tuple[Arrays, dict[str, Any]]:
+    import safetensors.numpy  # a bare GPU image lacks it
+
     arrays = safetensors.numpy.load(content)
     return arrays, json.loads(arrays.pop("about").tobytes())
 

@@ -14,6 +14,7 @@ from hyt_core.models.registry import model_kind
 from hyt_core.settings.errors import InputError
 from hyt_core.settings.trial import Cell
 from hyt_core.sweep.cluster.work_item import Outcome
+from hyt_core.training.checkpoints import UnusableCheckpoint, dropped_note
 from hyt_core.training.result import Result
 
 MAX_TRACEBACK = 6000  # characters
@@ -32,12 +33,24 @@ def attempt(cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> O
             problem = importlib.import_module("hyt_core.training.devices").cuda_problem()
             if problem:  # Ray counts cards that torch cannot use
                 return Outcome(gpu_problem=problem)
-        return Outcome(kind.train_together(cells, corpus, runtime))
+        return Outcome(_train(cells, corpus, runtime))
     except BaseException as error:
         if "torch" in sys.modules and importlib.import_module("hyt_core.training.devices").cuda_context_is_dead():
             traceback.print_exc()  # every later trial would fail too, so let a new process take over
             os._exit(1)
         return Outcome([_failure(error) for _ in cells])
+
+
+def _train(cells: Sequence[Cell], corpus: Corpus | None, runtime: Runtime) -> list[Result]:
+    kind = model_kind(cells[0].settings)
+    try:
+        results = kind.train_together(cells, corpus, runtime)
+    except UnusableCheckpoint as error:
+        runtime.monitor.start_again(dropped_note(str(error)))
+        results = kind.train_together(cells, corpus, runtime)
+    for result in results:
+        result.note = result.note or runtime.monitor.note
+    return results
 
 
 def _failure(error: BaseException) -> Result:

@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from hyt_core.data.cache import node_copy
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import Activity
+from hyt_core.models.kind import Activity, Preparation
 from hyt_core.store.files import explained
 
 _BLOCK = 2**25
@@ -48,7 +48,7 @@ def fetched(reference: Any, show: Callable[[Activity | None], None]) -> tuple[An
         there = NodeAffinitySchedulingStrategy(reference.node, soft=False)
         read = ray.remote(_read_block).options(num_cpus=0, scheduling_strategy=there)
         for start in range(0, reference.size, _BLOCK):
-            show(Activity("copying the corpus to a node, in MB", start // 10**6, reference.size // 10**6))
+            show(Preparation("copying the corpus to a node, in MB", start // 10**6, reference.size // 10**6))
             file.write(ray.get(read.remote(reference.path, start)))
         show(None)
 

@@ -35,8 +35,11 @@ class Jobs:
 
     def nodes(self) -> list[dict[str, Any]]:
         """List the live nodes."""
-        nodes = self.call("GET", "/api/v0/nodes?limit=10000")["data"]["result"]["result"]
-        return [node for node in nodes if node["state"] == "ALIVE"]
+        answer = self.call("GET", "/api/v0/nodes?limit=10000")
+        try:
+            return [node for node in answer["data"]["result"]["result"] if node["state"] == "ALIVE"]
+        except (KeyError, TypeError) as error:  # a head that is starting answers before it can list them
+            raise ClusterError(f"Ray at {self.address} cannot list its nodes yet: {str(answer)[:300]}") from error
 
     def capacity(self) -> Capacity:
         return Capacity([node["resources_total"] for node in self.nodes()], autoscales())

@@ -24,6 +24,8 @@ def offline_environment(home: Path, *, loopback: bool = True) -> dict[str, str]:
     found_through_home = {
         "XDG_CACHE_HOME": real / ".cache",
         "XDG_CONFIG_HOME": real / ".config",
+        "TRITON_HOME": real,
+        "CUDA_CACHE_PATH": real / ".nv/ComputeCache",
         "HYT_STORE": real / "hyt-results",
         "PYTHONUSERBASE": site.getuserbase(),
         "AWS_CONFIG_FILE": real / ".aws/config",

@@ -21,8 +21,9 @@ from pathlib import Path
 
 from hyt_core.data.cache import read_cached
 from hyt_core.data.corpus import Corpus
+from hyt_core.models.code.folder import SCRATCH
 from hyt_core.models.code.sources import child_environment
-from hyt_core.models.kind import Runtime
+from hyt_core.models.kind import Runtime, unwatched
 from hyt_core.settings.trial import Cell
 from hyt_core.sweep.cluster.attempt import MAX_TRACEBACK, attempt, warm_up
 from hyt_core.sweep.cluster.child_process import ChildProcess
@@ -44,14 +45,14 @@ class UserProcess:
                 listener.bind(str(scratch / "socket"))
                 listener.listen()
                 command = [sys.executable, "-u", "-P", "-X", "faulthandler", "-m", __name__, str(scratch / "socket")]
-                return command, child_environment()
+                return command, child_environment() | {SCRATCH: str(scratch)}
 
             self._process = ChildProcess(prepare)
             while not select.select([listener], [], [], 0.5)[0]:
                 if self._process.exit_code() is not None:
                     raise RuntimeError(f"its process did not start: {self._process.last_output()}")
             self._connection = Connection(listener.accept()[0].detach())
-        shutil.rmtree(self._process.scratch, ignore_errors=True)
+        (self._process.scratch / "socket").unlink()
         self._connection.send(first)
         self._connection.recv()
 
@@ -61,10 +62,15 @@ class UserProcess:
         self._corpus = corpus
         self._source = runtime.factory_source
         self._process.clear_output()
+        send, runtime.monitor.send = runtime.monitor.send, None  # the child's goes through the connection
         try:
             inputs = (corpus, runtime.factory_source) if is_new else None
-            self._connection.send((cells, replace(runtime, factory_source=None), inputs))
-            outcome: Outcome = self._connection.recv()
+            self._connection.send((cells, replace(runtime, factory_source=None, show=unwatched), inputs))
+            outcome = self._connection.recv()
+            while not isinstance(outcome, Outcome):
+                assert send
+                send(outcome)
+                outcome = self._connection.recv()
         except (EOFError, OSError):
             return self._death()
         for result in outcome.results:
@@ -97,6 +103,11 @@ def _end_with_the_parent(parent: int) -> None:
     """Ray kills a worker's own children when it stops, which leaves this process without its guard."""
     while os.getppid() == parent:
         time.sleep(0.5)
+    _end()
+
+
+def _end() -> None:
+    shutil.rmtree(os.environ[SCRATCH], ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
@@ -114,8 +125,9 @@ def _serve(address: str) -> None:
             corpus, source = inputs or (corpus, source)
             if isinstance(corpus, Path):
                 corpus = read_cached(corpus)
+            runtime.monitor.send = connection.send
             connection.send(attempt(cells, corpus, replace(runtime, factory_source=source)))
-    os.killpg(0, signal.SIGKILL)
+    _end()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """What the scheduler gives a worker, and what it gets back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from hyt_core.models.kind import Activity
 from hyt_core.settings import Cell
 from hyt_core.store.records import Workplace
+from hyt_core.training.checkpoints import Checkpoint
+from hyt_core.training.monitor import Positions
 from hyt_core.training.result import Result
 
 
@@ -32,11 +36,22 @@ class WorkItem:
     source: Any = None  # the same, for the user's code
     environment: dict[str, str] = field(default_factory=dict)  # names the plug-ins of `worker.code`, and no others
     needs_cuda: bool = False
-    timeout: float | None = None  # seconds
+    timeout: float | None = None  # seconds, with those before its checkpoint
+    checkpoint_seconds: float = math.inf
+    resume: Checkpoint | None = None
 
     def __deepcopy__(self, memo: object) -> Self:
         """Tune copies a trial's configuration several times, and a work item never changes."""
         return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    """What a running work item has to tell."""
+
+    activity: Activity | None = None
+    positions: Positions = field(default_factory=dict)
+    checkpoint: Checkpoint | None = None  # only if it is new
 
 
 @dataclass
@@ -45,6 +60,6 @@ class Outcome:
 
     results: list[Result] = field(default_factory=list)  # one for each cell
     gpu_problem: str | None = None  # the cells should go to a CPU
-    death: str | None = None  # of its worker; empty if the work item cannot have been the cause
+    death: str | None = None  # of its worker; empty if the work item cannot have been the cause, as in a pre-emption
     traceback: str | None = None  # of that death
     output: str | None = None  # the end of what was printed before it

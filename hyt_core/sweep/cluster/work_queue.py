@@ -15,7 +15,7 @@ from hyt_core.models.registry import model_kind
 from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.placement import Capacity, Placement, takes_a_gpu
 
-MAX_COHORT = 64  # a killed worker loses its whole cohort
+MAX_COHORT = 64  # a worker's death sets its whole cohort back
 
 _CORES_A_GPU_IS_WORTH = 50  # an assumption, which decides only when CPUs stop starting blocks near the end
 
@@ -42,8 +42,12 @@ class WorkQueue:
         placement: Placement,
         capacity: Capacity,
         begun_on: Mapping[Block, str],
+        resumed: Mapping[tuple[int, ...], str] | None = None,
     ) -> None:
-        """`seconds` estimates each trial on a core. `begun_on` is the device of each block that has results already."""
+        """`seconds` estimates each trial on a core. `begun_on` is the device of each block that has results already.
+
+        `resumed` has the cells of each checkpoint, and its device. They go first, and stay together.
+        """
         self.trials = trials
         self.placement = placement
         self.capacity = capacity
@@ -51,8 +55,13 @@ class WorkQueue:
         self._handed_out: list[Group] = []
         self._free: dict[Block, list[int]] = {}  # blocks that either kind of device may still claim
         bound: dict[str, list[int]] = {"cpu": [], "cuda": []}
+        first = [group for indices, device in (resumed or {}).items() for group in self._as_before(indices, device)]
+        resuming = {index: group.device for group in first for index in group.indices}
+        begun_on = {**begun_on} | {(trials[i].cell.tokens, trials[i].cell.seed): on for i, on in resuming.items()}
         for index, trial in enumerate(trials):
             block = trial.cell.tokens, trial.cell.seed
+            if index in resuming:
+                continue
             if not (placement.gpus and takes_a_gpu(trial.cell.settings, is_asked=not placement.shares_with_cpus)):
                 bound["cpu"].append(index)
             elif model_kind(trial.cell.settings).leaves_cpus_out:
@@ -65,6 +74,8 @@ class WorkQueue:
         self._ready: dict[str, deque[Group]] = {"cpu": deque(), "cuda": deque()}
         for device, indices in bound.items():
             self._make_ready(indices, device)
+        for group in reversed(first):
+            self._ready[group.device].appendleft(group)
 
     def slots(self, device: str) -> int:
         """Count the workers of one kind. Each GPU worker has its own CPU."""
@@ -99,8 +110,8 @@ class WorkQueue:
 
     def put_back(self, indices: Iterable[int], device: str) -> None:
         """Let cells that were handed out, and not trained, go next."""
-        device = device if self.placement.gpus else "cpu"
-        self._ready[device].extendleft(reversed(self._groups(indices, device)))
+        for group in reversed(self._as_before(tuple(indices), device)):
+            self._ready[group.device].appendleft(group)
 
     def give_up_on_gpus(self) -> None:
         """Send to the CPUs all that has not started."""
@@ -109,6 +120,14 @@ class WorkQueue:
         self._ready["cuda"].clear()
         self._free.clear()
         self._make_ready(sorted(index for indices in waiting for index in indices), "cpu")
+
+    def _as_before(self, indices: tuple[int, ...], device: str) -> list[Group]:
+        """Group cells as they were, for a cohort's checkpoint and its rounding are those of its members together."""
+        if device == "cuda" and not self.placement.gpus:
+            return self._groups(indices, "cpu")
+        if device == "cpu" and self.placement.needs_cuda:
+            return self._groups(indices, "cuda")
+        return [Group(indices, device, self.trials[indices[0]].code)]
 
     def _make_ready(self, indices: Sequence[int], device: str) -> None:
         """Queue cells behind those that run the same code. Built-in code goes last, so its workers stay warm."""

@@ -1,7 +1,7 @@
 """Estimate how long trials take: each model's own estimate, scaled by what this store's sweeps have really taken."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -53,13 +53,24 @@ class Clock:
             self._seconds[whose] += seconds
             self._paces[whose] = self._seconds[whose] / self._work_done[whose]
 
-    def seconds_left(self, workers: int) -> float | None:
-        """Return None until a trial of each function has shown its pace."""
-        left = {whose: amount for whose, amount in self._work_left.items() if amount > 1e-6}
+    def seconds_left_of(self, trial: Trial, seconds: float) -> float | None:
+        """Estimate the rest of a trial that has run for so long. None if its pace is unknown, or it is overdue."""
+        whose, work = self._left.get(trial.id, (None, 0.0))
+        left = work * self._paces.get(whose, 0) - seconds
+        return round(left) if left > 0 else None
+
+    def seconds_left(self, workers: int, running: Mapping[str, float] | None = None) -> float | None:
+        """Return None until a trial of each function has shown its pace. `running` has some trials' own time left."""
+        running = {trial_id: seconds for trial_id, seconds in (running or {}).items() if trial_id in self._left}
+        work_left = self._work_left.copy()
+        for whose, work in map(self._left.__getitem__, running):
+            work_left[whose] -= work
+        left = {whose: amount for whose, amount in work_left.items() if amount > 1e-6}
         if not left.keys() <= self._paces.keys():
             return None
         seconds = sum(amount * self._paces[whose] for whose, amount in left.items())
-        return round(seconds / float(np.clip(len(self._left), 1, max(workers, 1))), 1)
+        shared_out = (seconds + sum(running.values())) / float(np.clip(len(self._left), 1, max(workers, 1)))
+        return round(max([shared_out, *running.values()]), 1)
 
     def remember(self) -> None:
         if self._work_done[None] > 10:

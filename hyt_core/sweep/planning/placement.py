@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import psutil
+
 from hyt_core.models.registry import model_kind
 from hyt_core.settings import InputError, Settings
 from hyt_core.settings.sweep import Resources
@@ -14,12 +16,19 @@ from hyt_core.store.records import Definition
 
 _LONE_TRIAL_SHARE = 0.25  # of a GPU. A cohort takes a whole one, since processes on a card only take turns
 _CPU_QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of cgroups 2 and 1
+_MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
 class Capacity:
     nodes: Sequence[Mapping[str, float]]  # each live node's total resources
     autoscales: bool = False
+
+    @property
+    def most_memory(self) -> float:
+        """The bytes of the largest node that trains, or 0 if that is unknown. Ray counts its object store apart."""
+        trainers = (node for node in self.nodes if node.get("CPU"))
+        return max((node.get("memory", 0) + node.get("object_store_memory", 0) for node in trainers), default=0)
 
     @property
     def has_workers(self) -> bool:
@@ -90,6 +99,15 @@ def usable_cpus() -> int:
             quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
             return min(cores, max(quota // period, 1)) if quota > 0 else cores
     return cores
+
+
+def usable_memory() -> int:
+    """Return this machine's bytes of memory, within its cgroup's limit."""
+    limits = [psutil.virtual_memory().total]
+    for name in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return int(min(limits))
 
 
 def takes_a_gpu(settings: Settings, *, is_asked: bool) -> bool:

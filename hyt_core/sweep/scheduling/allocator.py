@@ -5,111 +5,54 @@ share's inbox. The scheduler's thread asks for work items and reports how they e
 store.
 """
 
-import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from queue import SimpleQueue
-from typing import NamedTuple
 
 from hyt_core.analysis.formatting import counted
-from hyt_core.models.kind import Activity
+from hyt_core.store.checkpoints import TrialIds
 from hyt_core.store.records import Workplace
-from hyt_core.sweep.cluster.work_item import Outcome, WorkerType, WorkItem
-from hyt_core.sweep.cluster.work_queue import Group, WorkQueue
-from hyt_core.sweep.planning.grid import Trial
+from hyt_core.sweep.cluster.work_item import News, Outcome, WorkerType, WorkItem
+from hyt_core.sweep.cluster.work_queue import WorkQueue
 from hyt_core.sweep.planning.placement import Capacity
 from hyt_core.sweep.scheduling.fair_share import PATIENCE_SECONDS, FreeResources, Priority
+from hyt_core.sweep.scheduling.shares import Delivery, HandedOut, MakeItem, SweepShare
+from hyt_core.sweep.scheduling.turns import Turns
+from hyt_core.training.checkpoints import Checkpoint
 from hyt_core.training.result import Result
 
-_DEATHS_ALLOWED = 4  # of the workers that run one cell
-_UNSTORED_ALLOWED = 256
-
-
-@dataclass(frozen=True)
-class Delivery:
-    index: int  # among the round's trials
-    result: Result | None  # to be stored; None if another sweep has stored it
-
-
-@dataclass(eq=False)
-class SweepShare:
-    """One sweep's part of the cluster, and the cells that it still wants."""
-
-    make_item: Callable[[Sequence[Trial], WorkerType], WorkItem]
-    workplace: Workplace | None
-    usage: float  # its fraction, summed over time
-    fraction: float = 0.0  # of the cluster, when work was last handed out
-    inbox: SimpleQueue[Delivery] = field(default_factory=SimpleQueue)
-    work: WorkQueue | None = None  # None between rounds
-    wanted: dict[str, list[int]] = field(default_factory=dict)  # the indices of each id that is still to be delivered
-    blocked: dict[int, str] = field(default_factory=dict)  # cells that another sweep is training, and their device
-    stored_meanwhile: set[str] = field(default_factory=set)  # ids, while its thread reads a round from the store
-    deaths: Counter[int] = field(default_factory=Counter)
-    notes: dict[int, str] = field(default_factory=dict)
-    unstored: int = 0  # results in its inbox
-    last_running: float = -math.inf
-
-    def asks_for(self, device: str) -> bool:
-        """Tell whether it has cells for a device. One that is behind with storing results gets no more."""
-        return bool(self.work and self.wanted and self.work.wants(device) and self.unstored <= _UNSTORED_ALLOWED)
-
-    def worker_type(self, device: str, code: str | None) -> WorkerType:
-        assert self.work
-        gpus = self.work.placement.gpus if device == "cuda" else 0.0
-        return WorkerType(self.work.placement.cpus, gpus, code, self.workplace if code else None)
-
-    def next_worker_type(self, device: str) -> WorkerType:
-        assert self.work
-        return self.worker_type(device, self.work.next_code(device))
-
-    def drop_round(self) -> None:
-        self.work = None
-        self.wanted = {}
-        self.blocked = {}
-
-
-class _RunningTrial(NamedTuple):
-    """A work item that has been handed out."""
-
-    share: SweepShare
-    work: WorkQueue
-    group: Group
-    indices: list[int]  # of the group's, those that the item trains
-
-    @property
-    def ids(self) -> list[str]:
-        return [self.work.trials[index].id for index in self.indices]
+_DEATHS_ALLOWED = 4  # of the workers that run one cell, since it last got past its checkpoint
 
 
 class Allocator:
     def __init__(self, capacity: Capacity, clock: Callable[[], float] = time.monotonic) -> None:
         self.capacity = capacity
-        self.activities: dict[WorkItem, Activity | None] = {}
         self._clock = clock
         self._last_count = clock()
         self._lock = threading.Lock()
         self._shares: list[SweepShare] = []
-        self._running: dict[WorkItem, _RunningTrial] = {}
-        self._on_workers: Collection[WorkItem] = ()  # of those, the ones that no longer wait for a worker
+        self._running: dict[WorkItem, HandedOut] = {}
+        self._checkpoints: dict[TrialIds, Checkpoint] = {}  # the latest, for as long as a sweep wants those cells
+        self._furthest: dict[TrialIds, Checkpoint] = {}  # the same without content, of the one that had got furthest
         self._claimed: dict[str, SweepShare | None] = {}  # ids in training, or with the sweep that is storing them
 
     # For a sweep's thread
 
-    def add_sweep(
-        self, make_item: Callable[[Sequence[Trial], WorkerType], WorkItem], workplace: Workplace | None = None
-    ) -> SweepShare:
+    def add_sweep(self, make_item: MakeItem, workplace: Workplace | None = None) -> SweepShare:
         """Give a sweep a share, before it reads any trial. Others' past use gives a newcomer no claim."""
         with self._lock:
             share = SweepShare(make_item, workplace, usage=min((other.usage for other in self._shares), default=0.0))
             self._shares.append(share)
             return share
 
-    def offer(self, share: SweepShare, work: WorkQueue) -> None:
+    def offer(self, share: SweepShare, work: WorkQueue, stored: Mapping[TrialIds, Checkpoint] | None = None) -> None:
         with self._lock:
+            for ids, checkpoint in (stored or {}).items():
+                if ids not in self._checkpoints:  # or else another sweep is training them, and has a later one
+                    self._keep(ids, checkpoint)
             share.work = work
             share.deaths = Counter()
             for index, trial in enumerate(work.trials):
@@ -151,13 +94,18 @@ class Allocator:
     def workers(self, share: SweepShare) -> int:
         """Count the sweep's work items that are on a worker."""
         with self._lock:
-            return sum(trial.share is share and item in self._on_workers for item, trial in self._running.items())
+            return sum(trial.share is share and trial.is_on_a_worker for trial in self._running.values())
 
-    def activity(self, share: SweepShare) -> Activity | None:
-        """Return the longest piece of work that one of the sweep's trials is showing."""
+    def on_workers(self, share: SweepShare) -> list[tuple[HandedOut, Checkpoint | None]]:
+        """List the running work items that have cells which the sweep wants, each with its latest checkpoint."""
         with self._lock:
-            found = [self.activities.get(item) for item, trial in self._running.items() if trial.share is share]
-        return max(filter(None, found), key=lambda activity: (activity.total, activity.done), default=None)
+            running = (one for one in self._running.values() if one.is_on_a_worker)
+            return [(one, self._checkpoints.get(one.ids)) for one in running if share.wanted.keys() & one.ids]
+
+    def take_unsaved(self, share: SweepShare) -> dict[TrialIds, Checkpoint | None]:
+        with self._lock:
+            unsaved, share.unsaved = share.unsaved, {}
+            return unsaved
 
     def waiting_for(self, share: SweepShare) -> str | None:
         """Say why a sweep has no trial running."""
@@ -183,8 +131,10 @@ class Allocator:
     def new_items(self, idle_workers: Counter[WorkerType], on_workers: Collection[WorkItem]) -> list[WorkItem]:
         """Fill the cluster. GPUs go first, so that no CPU trial takes the core that a GPU's worker needs."""
         with self._lock:
-            self._on_workers = set(on_workers)
             self._count_usage()
+            for item, trial in self._running.items():
+                if trial.since is None and item in on_workers:
+                    trial.since = self._clock()
             free = FreeResources(self.capacity, (item.worker for item in self._running))
             held: dict[SweepShare, list[WorkerType]] = {share: [] for share in self._shares}
             for item, trial in self._running.items():
@@ -203,7 +153,7 @@ class Allocator:
             priorities = {share: self._priority(share, device, free.fraction(held[share]), idle) for share in asking}
             share = min(asking, key=priorities.__getitem__)
             worker = share.next_worker_type(device)
-            fits = free.fits(worker)
+            fits = free.fits(worker) or (free.may_ask_for_a_node(worker) and self._turns().may_queue(share))
             item = self._next_item(share, device) if fits else None
             if item:
                 free.take(item.worker)
@@ -216,15 +166,36 @@ class Allocator:
                     free.reserve(worker)
 
     def unwanted_items(self) -> list[WorkItem]:
-        """Give up the items that no sweep wants any more, and those that wait for a node which has gone."""
+        """Give up the items that no sweep wants any more, that give way, or that wait for a node which has gone."""
         with self._lock:
-            unwanted = [item for item, trial in self._running.items() if not self._is_wanted(item, trial)]
+            in_the_way = self._turns().queued_in_the_way()
+            unwanted = [
+                item for item, one in self._running.items() if item in in_the_way or not self._is_wanted(item, one)
+            ]
             for item in unwanted:
                 trial = self._running.pop(item)
                 trial.work.done(trial.group)
                 trial.work.put_back(trial.indices, trial.group.device)
                 self._release(trial.ids)
+            for ids in [ids for ids in self._furthest if not self._wanting(ids[0])]:
+                del self._furthest[ids]
+                self._checkpoints.pop(ids, None)
             return unwanted
+
+    def heard(self, item: WorkItem, news: News) -> None:
+        """Take a running item's news. At a checkpoint that got further its deaths are forgiven, and it may stop."""
+        with self._lock:
+            trial = self._running[item]
+            trial.since = trial.since or self._clock()
+            trial.news = replace(news, checkpoint=None)
+            if news.checkpoint is None:
+                return
+            if self._keep(trial.ids, news.checkpoint):
+                trial.has_advanced = True
+                trial.gives_way = self._turns().holds_up_another(item)
+                for index in trial.indices if trial.share.work is trial.work else ():
+                    del trial.share.deaths[index]
+            self._to_store(trial, news.checkpoint)
 
     def ended(self, item: WorkItem, outcome: Outcome) -> None:
         with self._lock:
@@ -234,6 +205,9 @@ class Allocator:
             if share.work is not trial.work:
                 self._hand_over(trial.ids, results)
                 return
+            if results and results[0].traceback and item.resume and not trial.has_advanced:
+                self._checkpoints.pop(trial.ids, None)  # it may be the cause, so the next attempt starts afresh
+                self._to_store(trial, None)
             if outcome.death:
                 share.deaths.update(trial.indices)
                 if max(share.deaths[index] for index in trial.indices) > _DEATHS_ALLOWED:
@@ -251,12 +225,30 @@ class Allocator:
                 result.note = share.notes.pop(index, result.note)
                 self._deliver(share, trial_id, index, result)
 
-    def _is_wanted(self, item: WorkItem, trial: _RunningTrial) -> bool:
+    def _keep(self, ids: TrialIds, checkpoint: Checkpoint) -> bool:
+        """Keep a checkpoint as the latest, and tell whether it is past all the earlier ones."""
+        is_further = checkpoint.is_past(self._furthest.get(ids))
+        self._checkpoints[ids] = checkpoint
+        if is_further:
+            self._furthest[ids] = replace(checkpoint, content=b"")
+        return is_further
+
+    def _to_store(self, trial: HandedOut, checkpoint: Checkpoint | None) -> None:
+        storers = [trial.share] if trial.share.work is trial.work else self._wanting(trial.ids[0])
+        for share in storers[:1]:
+            share.unsaved[trial.ids] = checkpoint
+
+    def _turns(self) -> Turns:
+        return Turns(self.capacity, self._shares, self._running, self._clock())
+
+    def _is_wanted(self, item: WorkItem, trial: HandedOut) -> bool:
         """A stopped sweep's item goes on for another sweep only if it has begun, since it may never get a worker."""
+        if trial.gives_way:
+            return False
         if trial.share.work is not trial.work:
-            return item in self._on_workers and any(map(self._wanting, trial.ids))
+            return trial.is_on_a_worker and any(map(self._wanting, trial.ids))
         could_be_placed = self.capacity.autoscales or FreeResources(self.capacity, ()).slots(item.worker) > 0
-        return item in self._on_workers or could_be_placed
+        return trial.is_on_a_worker or could_be_placed
 
     def _count_usage(self) -> None:
         now = self._clock()
@@ -289,8 +281,9 @@ class Allocator:
                     indices.append(index)
             if indices:
                 trials = [share.work.trials[index] for index in indices]
-                item = share.make_item(trials, share.worker_type(device, group.code))
-                self._running[item] = _RunningTrial(share, share.work, group, indices)
+                resume = self._checkpoints.get(tuple(trial.id for trial in trials))
+                item = share.make_item(trials, share.worker_type(device, group.code), resume)
+                self._running[item] = HandedOut(share, share.work, group, indices)
                 share.last_running = self._clock()
                 return item
             share.work.done(group)
@@ -306,7 +299,7 @@ class Allocator:
         share.blocked.pop(index, None)
         self._claimed[trial_id] = share
         share.unstored += 1
-        share.inbox.put(Delivery(index, result))
+        share.inbox.put(Delivery(index, result, any(ids[0] == trial_id for ids in self._furthest)))
 
     def _hand_over(self, ids: Sequence[str], results: Sequence[Result]) -> None:
         """Give a stopped sweep's results to others that can use them. A failure is no one else's."""

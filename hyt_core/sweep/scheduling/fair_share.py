@@ -28,11 +28,17 @@ class FreeResources:
         return Placement(worker.cpus, worker.gpus, None, False).slots(self._capacity)
 
     def fits(self, worker: WorkerType) -> bool:
+        """Tell whether the nodes that are up have room for it."""
+        has_a_slot = self._taken[worker.cpus, worker.gpus] < self.slots(worker)
+        return has_a_slot and worker.cpus <= self._free_cpus + _ROUNDING and self._has_gpus_for(worker)
+
+    def may_ask_for_a_node(self, worker: WorkerType) -> bool:
         slots = self.slots(worker)
-        of_its_size = self._taken[worker.cpus, worker.gpus]
-        if self._capacity.autoscales:
-            return of_its_size < slots + max(8, slots)
-        return of_its_size < slots and worker.cpus <= self._free_cpus + _ROUNDING and self._has_gpus_for(worker)
+        return self._capacity.autoscales and self._taken[worker.cpus, worker.gpus] < slots + max(8, slots)
+
+    def would_gain_from(self, worker: WorkerType, ending: WorkerType) -> bool:
+        """Tell whether a worker that does not fit lacks something which another would free."""
+        return self.slots(worker) > 0 and not self.fits(worker) and (self._has_gpus_for(worker) or ending.gpus > 0)
 
     def take(self, worker: WorkerType) -> None:
         self._taken[worker.cpus, worker.gpus] += 1

@@ -50,6 +50,7 @@ def submit(
             return known
         ledger = Ledger(store, definition_of(known) if known else plan.definition)
         if ledger.missing:
+            store.check()
             admit()
         _store_inputs(store, plan)
         _enqueue(store, ledger, owner, known)
@@ -81,6 +82,7 @@ def resume(store: Store, sweep_id: str, owner: Heartbeat | None) -> SweepRecord:
         if record.state not in ACTIVE:
             ledger = Ledger(store, definition_of(record))
             if ledger.missing:
+                store.check()
                 check_trainable(ledger.definition)
             _enqueue(store, ledger, owner, record)
             store.notify_scheduler()

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from hyt_core.models.kind import Activity
 from hyt_core.store import NoSuchSweep, Store, StoreError
-from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Heartbeat, Progress, State
+from hyt_core.store.records import HEARTBEAT_SECONDS, SILENT_SECONDS, Heartbeat, Progress, RunningTrial, State
 from hyt_core.sweep.scheduling.ledger import Ledger
 
 _POLL_SECONDS = 0.25
@@ -41,6 +41,8 @@ class Reporter(logging.Handler):
         self.seconds_left: float | None = None
         self.waiting_for: str | None = None
         self.activity: Activity | None = None
+        self.running: list[RunningTrial] = []
+        self.passing_warnings: list[str] = []  # of a trouble that may end
 
     def emit(self, record: logging.LogRecord) -> None:
         self._lines.extend(self.format(record).splitlines())
@@ -116,6 +118,7 @@ class Reporter(logging.Handler):
             self.withdrawn = "cancelled" if is_cancelled else "interrupted" if has_left else None
 
     def _write(self, state: State, error: str | None = None, error_field: str | None = None) -> None:
+        is_running = state == "running"
         progress = Progress(
             token=self._token,
             state=state,
@@ -126,7 +129,8 @@ class Reporter(logging.Handler):
             waiting_for=self.waiting_for,
             activity=self.activity,
             seconds_left=self.seconds_left,
-            warnings=self._ledger.warnings,
+            warnings=self._ledger.warnings + (self.passing_warnings if is_running else []),
+            running=self.running if is_running else [],
         )
         self._store.write_progress(self._id, progress)
 

@@ -24,6 +24,7 @@ from hyt_core.store import Store, StoreError
 from hyt_core.store.records import FOR_THE_SERVICE, HEARTBEAT_SECONDS, Heartbeat, Presence, SweepRecord, definition_of
 from hyt_core.sweep.cluster import driver
 from hyt_core.sweep.cluster.pool import Pool
+from hyt_core.sweep.cluster.work_item import News
 from hyt_core.sweep.planning.placement import placements
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling.allocator import Allocator
@@ -89,12 +90,14 @@ class Scheduler:
                     pool.abandon(item)
                 for item in allocator.new_items(pool.idle_workers(), pool.running):
                     pool.start(item)
-                for item, outcome in pool.step():
-                    allocator.ended(item, outcome)
+                for item, event in pool.step():
+                    if isinstance(event, News):
+                        allocator.heard(item, event)
+                    else:
+                        allocator.ended(item, event)
                 self._last_step = time.monotonic()
                 if self._last_step - last_look > 2:
                     allocator.capacity = pool.capacity()
-                    allocator.activities = pool.activities()
                     last_look = self._last_step
         finally:
             pool.close()

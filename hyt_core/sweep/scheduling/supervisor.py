@@ -1,5 +1,7 @@
 """See that a store has a scheduler while sweeps are waiting. The service and `run_sweep` each have one of these."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -9,13 +11,15 @@ from hyt_core.sweep.cluster.child_process import ChildProcess
 from hyt_core.sweep.cluster.jobs import ClusterError, SchedulerJob
 from hyt_core.sweep.scheduling import lifecycle
 
-_STRIKES_ALLOWED = 12  # killed schedulers in a row that finish no trial; one that exits by itself counts as four
+_STRIKES_ALLOWED = 12  # killed schedulers in a row that get no trial further; one that exits by itself counts as four
+_SILENT_SECONDS_ALLOWED = 180  # after which a scheduler of our own is replaced
 
 
 class Supervisor:
     def __init__(self, store: Store, start: Callable[[], ChildProcess | SchedulerJob]) -> None:
         self._store, self._start = store, start
-        self._strikes: dict[str, tuple[int, int]] = {}  # request: trials finished at the last death, and strikes since
+        self._strikes: dict[str, tuple[object, int]] = {}  # request: its progress at the last death, and strikes since
+        self._silent_since = math.inf
         self.scheduler: ChildProcess | SchedulerJob | None = None  # the one that it started
 
     def step(self, unfinished: Sequence[SweepRecord]) -> None:
@@ -28,6 +32,10 @@ class Supervisor:
                 if self._is_exhausted(record, code):
                     lifecycle.fail(self._store, record, f"The scheduler keeps dying. Its last output: {output}")
             return
+        is_silent = self.scheduler is not None and self._store.silent_scheduler() is not None
+        self._silent_since = min(self._silent_since, time.monotonic()) if is_silent else math.inf
+        if time.monotonic() - self._silent_since > _SILENT_SECONDS_ALLOWED:
+            self.stop()
         is_needed = self.scheduler is None and any(record.state != "running" for record in unfinished)
         if is_needed and self._store.read_presence("scheduler") is None:
             self._store.check()  # a scheduler could not even say why it failed
@@ -50,10 +58,10 @@ class Supervisor:
     def _is_exhausted(self, record: SweepRecord, exit_code: int) -> bool:
         counts = record.status().trials
         token = record.request.token if record.request else ""
-        finished = counts.ok + counts.diverged
-        finished_before, strikes = self._strikes.pop(token, (-1, 0))
+        progress = counts.ok + counts.diverged, self._store.files.stamps("checkpoints")
+        progress_before, strikes = self._strikes.pop(token, (None, 0))
         exited_by_itself = 0 < exit_code < 128
-        strikes = (strikes if finished == finished_before else 0) + (4 if exited_by_itself else 1)
+        strikes = (strikes if progress == progress_before else 0) + (4 if exited_by_itself else 1)
         if strikes < _STRIKES_ALLOWED:
-            self._strikes[token] = finished, strikes
+            self._strikes[token] = progress, strikes
         return strikes >= _STRIKES_ALLOWED

@@ -24,16 +24,20 @@ from hyt_core.sweep.planning.grid import Trial
 from hyt_core.sweep.planning.placement import Placement, placements
 from hyt_core.sweep.planning.plan import check_trainable
 from hyt_core.sweep.scheduling import lifecycle
-from hyt_core.sweep.scheduling.allocator import Allocator, Delivery
+from hyt_core.sweep.scheduling.allocator import Allocator
 from hyt_core.sweep.scheduling.failure_budget import FailureBudget
 from hyt_core.sweep.scheduling.ledger import Ledger
+from hyt_core.sweep.scheduling.long_trials import Checkpoints, running_trials
 from hyt_core.sweep.scheduling.reporter import Reporter
+from hyt_core.sweep.scheduling.shares import Delivery
 from hyt_core.tasks.registry import TASKS
+from hyt_core.training.checkpoints import Checkpoint
 from hyt_core.training.result import Result
 
 log = logging.getLogger(__name__)
 
 _OUTAGE_SECONDS = 600  # of the store, for which a finished trial is held
+_MOST_SHOWN = 32  # running trials in a status
 _STARVED_SECONDS = 600  # with no node that could run a trial
 
 _Value = TypeVar("_Value")
@@ -79,8 +83,10 @@ class SweepRun(threading.Thread):
             try:
                 self._reporter = Reporter(self._store, self._record.id, self._request.token)
                 self._ledger = Ledger(self._store, self._definition, self._reporter.log)
+                self._checkpoints = Checkpoints(self._store, self._reporter.log)
                 self._reporter.start(self._ledger)
                 stop = self._train_to_the_end()
+                self._checkpoints.save(self._allocator.take_unsaved(self._share))
             finally:
                 self._allocator.remove_sweep(self._share)
             self._reporter.finish(stop.state, stop.error, stop.error_field)
@@ -143,13 +149,18 @@ class SweepRun(threading.Thread):
         allocator = self._allocator
         self._reporter.log.info("%d cells to train, each on %s", len(trials), placement)
         seconds = list(map(self._clock.estimate, trials))
-        work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices)
-        allocator.offer(self._share, work)
+        resumed = self._through_outages(lambda: self._checkpoints.read(trials))
+        work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices, resumed.groups)
+        self._share.notes = resumed.notes
+        self._by_id = {trial.id: trial for trial in trials}
+        allocator.offer(self._share, work, resumed.checkpoints)
+        del resumed  # or its checkpoints would stay in memory to the end of the round
         self._last_fit = time.monotonic()
         left = len(trials)
         while left:
             with suppress(Empty):
                 left -= self._take(self._share.inbox.get(timeout=0.1), trials)
+            self._checkpoints.save(allocator.take_unsaved(self._share))
             if left:
                 self._stop_if_told()
             if self._share.inbox.empty():
@@ -163,14 +174,21 @@ class SweepRun(threading.Thread):
         workers = self._allocator.workers(self._share)
         now = time.monotonic()
         self._reporter.waiting_for = self._allocator.waiting_for(self._share)
-        self._reporter.activity = self._allocator.activity(self._share)
-        self._reporter.seconds_left = self._clock.seconds_left(workers or work.slots("cpu") + work.slots("cuda"))
+        items = self._allocator.on_workers(self._share)
+        activities = filter(None, (item.news.activity for item, _ in items))
+        self._reporter.activity = max(activities, key=lambda one: (one.total, one.done), default=None)
+        running = running_trials(items, self._by_id, self._definition, self._clock)
+        self._reporter.running = running[:_MOST_SHOWN]
+        self._reporter.passing_warnings = self._checkpoints.warnings
+        own_times = {one.trial_id: one.seconds_left for one in running if one.seconds_left is not None}
+        at_once = max(workers, len(running)) or work.slots("cpu") + work.slots("cuda")  # a cohort has several
+        self._reporter.seconds_left = self._clock.seconds_left(at_once, own_times)
         if workers or work.placement.slots(capacity):
             self._last_fit = now
         elif now - self._last_fit > _STARVED_SECONDS * (6 if capacity.autoscales else 1):
             raise _Stop("failed", f"No node has had {work.placement} for {(now - self._last_fit) / 60:.0f} minutes")
 
-    def _work_item(self, trials: Sequence[Trial], worker: WorkerType) -> WorkItem:
+    def _work_item(self, trials: Sequence[Trial], worker: WorkerType, resume: Checkpoint | None) -> WorkItem:
         variant = self._definition.variants[trials[0].variant]
         resources = self._definition.resources(variant)
         settings = variant.settings
@@ -182,6 +200,8 @@ class SweepRun(threading.Thread):
             environment=TASKS.environment(settings.task.kind) | MODELS.environment(settings.model.kind),
             needs_cuda=resources.device == "cuda",
             timeout=resources.trial_timeout and resources.trial_timeout * len(trials),
+            checkpoint_seconds=resources.checkpoint_seconds,
+            resume=resume,
         )
 
     def _place(self) -> dict[Resources, Placement]:
@@ -220,6 +240,9 @@ class SweepRun(threading.Thread):
             self._clock.finished(trial, None)
             return True
         self._through_outages(lambda: self._ledger.add(trial, result))
+        if result.status != "failed":
+            self._checkpoints.save(self._allocator.take_unsaved(self._share))
+            self._checkpoints.finished(trial.id, had_one=delivery.had_a_checkpoint)
         self._allocator.settle(self._share, trial.id, is_stored=result.status != "failed")
         self._clock.finished(trial, result.trial_seconds)
         self._reporter.log.info("%s", _described(trial, result, self._definition.variants[trial.variant].arm))

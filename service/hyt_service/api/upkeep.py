@@ -30,6 +30,11 @@ class Upkeep:
         self._stopping = False
         self._thread = threading.Thread(target=self._loop, name="upkeep", daemon=True)
 
+    def scheduler_trouble(self) -> str | None:
+        """Say why sweeps would not be trained although the cluster answers."""
+        silent = self._has_work and self._store.silent_scheduler()
+        return self.refusal or (f"sweeps wait for {silent}" if silent else None)
+
     def start(self) -> None:
         self._thread.start()
 
@@ -83,6 +88,8 @@ class Upkeep:
             return
         self._supervisor.step(unfinished)
         scheduler = self._store.read_presence("scheduler")
+        if scheduler is None:
+            self._store.check()  # it may be alive, and unable to say so
         for record in unfinished if scheduler and scheduler.started_for == FOR_THE_SERVICE else ():
             if scheduler and record.is_waiting and record.id in scheduler.declined:
                 cause = scheduler.declined[record.id]

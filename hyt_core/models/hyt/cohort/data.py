@@ -125,9 +125,15 @@ class DeviceData:
             return values
         return values.addcmul_(self._noise[places.window], noise_scales[:, None, None])
 
-    def pack(self, tasks: Sequence[Task], batches: Sequence[Sequence[Rows]], steps: Sequence[int]) -> Steps:
-        """Pack each member's batches, of which one that has ended has none. `steps` number them for `Task.scored`."""
-        numbers = np.full((len(steps), len(tasks), max(len(rows) for own in batches for rows in own)), _EMPTY)
+    def pack(
+        self, tasks: Sequence[Task], batches: Sequence[Sequence[Rows]], steps: Sequence[int], batch_size: int = 0
+    ) -> Steps:
+        """Pack each member's batches, of which one that has ended has none. `steps` number them for `Task.scored`.
+
+        Each is padded to `batch_size` rows, so that a step's shapes, and its rounding, do not depend on its neighbours.
+        """
+        width = max(batch_size, *(len(rows) for own in batches for rows in own))
+        numbers = np.full((len(steps), len(tasks), width), _EMPTY)
         for member, (task, own) in enumerate(zip(tasks, batches, strict=True)):
             for step, rows in enumerate(own):
                 numbers[step, member, : len(rows)] = self._numbers[task][rows]

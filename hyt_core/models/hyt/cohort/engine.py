@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
+from hyt_core.training.checkpoints import State
 from hyt_core.training.engine import steps_until_diverged
 from hyt_core.training.numerics import CLIP_EPSILON
 from hyt_core.training.predictor import Predictor
@@ -89,10 +91,11 @@ class Cohort:
         count = max(map(len, batches))
         tokens = len(batches) * self._settings.train.batch_size * task.count_tokens(task.train) / len(task.train)
         losses = self._losses.new_empty(count, len(batches))
+        rows = min(self._settings.train.batch_size, max(len(one.train) for one in self._tasks))
         at_once = max(int(_SLOTS_AT_ONCE / tokens), 1)
         for start in range(0, count, at_once):
             numbers = range(self._steps_taken + 1, self._steps_taken + 1 + min(at_once, count - start))
-            steps = self._data.pack(self._tasks, [own[start : start + at_once] for own in batches], numbers)
+            steps = self._data.pack(self._tasks, [own[start : start + at_once] for own in batches], numbers, rows)
             for step in range(len(numbers)):
                 self._graphed(self._step, steps[step])
                 losses[start + step].copy_(self._losses)
@@ -133,6 +136,16 @@ class Cohort:
             parameter[kept] = current[name].view_as(parameter[kept])
         return model
 
+    def state_dict(self) -> State:
+        tables = {name: [one.numpy(force=True) for one in table.changing()] for name, table in self.tables.items()}
+        return {"steps": self._steps_taken, "tables": tables}
+
+    def load_state_dict(self, state: State) -> None:
+        self._steps_taken = state["steps"]
+        for name, table in self.tables.items():
+            for tensor, saved in zip(table.changing(), state["tables"][name], strict=True):
+                tensor.copy_(torch.from_numpy(saved))
+
     def _held_out_batches(self, task: Task, rows: Rows, budget: int) -> Iterable[Batch]:
         """Pack a held-out set in chunks. One of moderate size is packed once, for all epochs and members."""
         key = (task, rows.tobytes())
@@ -154,7 +167,9 @@ class Cohort:
         targets = self._data.target_values(batch.targets, self._data.noise_scales)
         real = batch.targets.real
         losses = torch.where(real.bool(), self._each_loss(predictor.read_out(features), targets), 0).sum(1)
-        found = torch.autograd.grad((losses / real.sum(1).clamp_min(1)).sum(), [inputs[name] for name in self.tables])
+        loss = (losses / real.sum(1).clamp_min(1)).sum()
+        trained = [inputs[name] for name in self.tables]
+        found = torch.autograd.grad(loss, trained, materialize_grads=True)  # on a line, the curvature has no part
         self._losses.copy_(losses.detach())
 
         rows, gradients = dict(self._every_row), dict(zip(self.tables, found, strict=True))
@@ -225,6 +240,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Member:
+    name: ClassVar[str] = "cohort"
     cohort: Cohort
     number: int
 
@@ -237,3 +253,9 @@ class Member:
 
     def model(self, rows: Rows | None = None) -> Predictor:
         return self.cohort.model(self.number)
+
+    def state_dict(self) -> State:
+        return self.cohort.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self.cohort.load_state_dict(state)

@@ -35,5 +35,9 @@ class Table(NamedTuple):
     def part(self, members: slice) -> "Table":
         return Table._make([*(tensor[members] for tensor in self[:-1]), self.step])
 
+    def changing(self) -> list[Tensor]:
+        """List the tensors that steps change."""
+        return [self.weights, self.means, self.squares, self.done, self.step]
+
     def every_row(self) -> Tensor:
         return torch.arange(self.done.shape[1], device=self.done.device).repeat(len(self.done), 1)

@@ -73,6 +73,15 @@ class AdamRows:
         )
         self.steps += 1
 
+    def state_dict(self) -> dict[str, Any]:
+        """Rows that lag stay as they are."""
+        return {"rows": self._state, "done": self._done, "steps": self.steps}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._state[...] = state["rows"]
+        self._done[...] = state["done"]
+        self.steps = state["steps"]
+
 
 @inlined
 def _update(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.objectives import Sums
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
+from hyt_core.training.checkpoints import State
 from hyt_core.training.engine import steps_until_diverged
 from hyt_core.training.numerics import CLIP_EPSILON
 from hyt_core.training.predictor import Predictor
@@ -32,6 +34,8 @@ _BASIS_PER_DIM = 1.5  # with more basis vectors than this, their products cost m
 
 
 class CompiledEngine:
+    name: ClassVar[str] = "compiled"
+
     def __init__(self, model: Predictor, task: Task, settings: Settings) -> None:
         body, dim, train = model.body, settings.model.dim, settings.train
         assert isinstance(body, HyT)
@@ -84,6 +88,17 @@ class CompiledEngine:
             for view, value in zip(views, values, strict=True):
                 view.copy_(value[:, : view.shape[1]])
         return self._model
+
+    def state_dict(self) -> State:
+        return {
+            "steps": self._steps_taken,
+            "weights": {name: rows.state_dict() for name, rows in self._weights.items()},
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self._steps_taken = state["steps"]
+        for name, rows in self._weights.items():
+            rows.load_state_dict(state["weights"][name])
 
     def _step(self, rows: Rows) -> float:
         self._steps_taken += 1

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -31,7 +32,7 @@ class Health:
 
 @router.get("/healthz", response_model=Health, responses={503: {"model": Health}})
 def get_health(request: Request, service: Service) -> Response:
-    """200 only if Ray can run a trial and the store takes a write. Causes are told only to those with the token."""
+    """200 only if a trial can be run and stored. Causes are told only to those with the token."""
     troubles = _troubles(service)
     told = {
         part: (cause if request.state.trusted else "unavailable") if cause else "ok" for part, cause in troubles.items()
@@ -59,7 +60,8 @@ def _troubles(service: Context) -> dict[str, str | None]:
     troubles: dict[str, str | None] = {"ray": None, "store": None}
     try:
         service.upkeep.jobs.check()
-        troubles["ray"] = service.upkeep.refusal
+        with suppress(StoreError):  # which is told below
+            troubles["ray"] = service.upkeep.scheduler_trouble()
     except ClusterError as error:
         troubles["ray"] = str(error)
     try:

@@ -16,8 +16,8 @@ from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, StoreError
 from hyt_core.store.records import Status, SweepRecord
 from hyt_core.sweep.cluster.jobs import ClusterError
-from hyt_core.sweep.dry_run import DryRun, estimate
-from hyt_core.sweep.planning.placement import Capacity, placements
+from hyt_core.sweep.dry_run import DryRun, check_capacity, estimate
+from hyt_core.sweep.planning.placement import Capacity
 from hyt_core.sweep.planning.plan import make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec.files import parse_spec_text
@@ -77,7 +77,7 @@ def submit_sweep(
     if dry_run:
         return json_response(estimate(service.store, plan, capacity))
     _check_queue(service, plan.definition.id)
-    record = lifecycle.submit(service.store, plan, None, lambda: capacity and placements(plan.definition, capacity))
+    record = lifecycle.submit(service.store, plan, None, lambda: capacity and check_capacity(plan, capacity))
     log.info("sweep %s: submitted with %d cells, %s", record.id, plan.definition.total, record.state)
     return json_response(_announced(service, record), 202, {"Location": f"/sweeps/{record.id}"})
 

@@ -7,6 +7,7 @@ from hyt_service.cli import flags, output
 _NOUNS = {
     "trials": "Trials",
     "weights": "Weights",
+    "checkpoints": "Checkpoints",
     "inputs": "Corpora and models' source",
     "uploads": "Uploads",
     "sweeps": "Half-written sweeps",
@@ -19,7 +20,7 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def prune_store(arguments: argparse.Namespace) -> int:
-    """Remove the trials, weights and data that no sweep uses. It is safe while sweeps run."""
+    """Remove the trials, weights, checkpoints and data that no sweep uses. It is safe while sweeps run."""
     from hyt_core.store import Store
     from hyt_core.sweep.prune import prune
 

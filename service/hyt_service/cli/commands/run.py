@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hyt_core.settings import InputError
 from hyt_service.cli import flags
 from hyt_service.cli.commands.show import exit_code, print_sweep
-from hyt_service.cli.output import print_json, print_table, tell
+from hyt_service.cli.output import print_json, print_table, size, tell
 
 if TYPE_CHECKING:
     from hyt_core.results.stored import StoredSweep
@@ -84,12 +84,12 @@ def run_spec(spec: Any, arguments: argparse.Namespace, printer: Printer, watch: 
     try:
         sweep_id = follow_sweep(*plan_sweep(spec, arguments.store), watch=watch).id
     except KeyboardInterrupt:
-        tell("Interrupted. Finished trials are kept, and the same command carries on.")
+        tell("Interrupted. Finished trials and checkpoints are kept, and the same command carries on.")
         return 1
     sweep = StoredSweep(Store(arguments.store), sweep_id)
     printer(sweep, arguments)
     view = replace(flags.view_of(arguments, sweep), is_for_reading=True)
-    sweep.store.write(sweep.id, "plot.png", render(figure(view, None, Look()), "png"))
+    sweep.store.add_file(sweep.id, "plot.png", render(figure(view, None, Look()), "png"))
     say = tell if arguments.json else print
     say(f"Plot     {sweep.store.locate(sweep.id, 'plot.png')}")
     return exit_code(sweep)
@@ -114,6 +114,8 @@ def _print_estimate(spec: Any, arguments: argparse.Namespace) -> None:
     rows = [["Sweep", plan.id], ["Task", task], ["Cells", cells]]
     if plan.estimated_seconds is not None:
         rows.append(["Steps", f"about {plan.steps:,}"])
+    if plan.peak_memory_bytes:
+        rows.append(["Memory", f"about {size(plan.peak_memory_bytes)} for the largest trial"])
     print_table([*rows, ["Time", time]])
 
 

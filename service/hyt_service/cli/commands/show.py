@@ -104,9 +104,12 @@ def print_troubles(status: "Status") -> None:
 
 
 def print_state(status: "Status") -> None:
+    from hyt_core.results.text.running import running_lines
+
     counts = ", ".join(f"{count} {kind}" for kind, count in vars(status.trials).items() if count and kind != "total")
     print()
     output.print_table([["Sweep", f"{status.id} {status.state}: {counts}"], ["Parquet", status.results]])
+    output.print_sentences(running_lines(status))
 
 
 def exit_code(sweep: "StoredSweep") -> int:

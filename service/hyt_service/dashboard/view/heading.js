@@ -2,9 +2,24 @@
 
 import { json, request } from "../shared/api.js";
 import { useAction } from "../shared/hooks.js";
-import { Progress, State, Trouble } from "../shared/parts.js";
-import { titleOf } from "../shared/words.js";
+import { Progress, State, Table, Trouble } from "../shared/parts.js";
+import { duration, titleOf, whole } from "../shared/words.js";
 import { html, useRef } from "../vendor/htm-preact.js";
+
+function Running({ trials }) {
+  if (!trials.length) return null;
+  const row = ({ arm, curvature, tokens, seed, step, steps, scores, seconds_left, checkpoint_step }) => [
+    `${arm ? `${arm}, ` : ""}c = ${curvature}, t = ${whole(tokens)}, seed ${seed}`,
+    step == null ? "–" : whole(step) + (steps ? ` of ${whole(steps)}` : ""),
+    seconds_left == null ? "–" : `about ${duration(seconds_left)}`,
+    checkpoint_step == null ? "–" : `step ${whole(checkpoint_step)}`,
+    Object.entries(scores)
+      .map(([name, score]) => `${name} ${score.toPrecision(4)}`)
+      .join(", ") || "–",
+  ];
+  const header = ["Running trial", "Step", "Time left", "Last checkpoint", "Latest scores"];
+  return html`<${Table} label="Running trials" header=${header} rows=${trials.map(row)} />`;
+}
 
 export function Heading({ sweep, isAlone, onChange }) {
   const { run, error } = useAction();
@@ -54,6 +69,7 @@ export function Heading({ sweep, isAlone, onChange }) {
         </details>
       </span>
     </div>
+    <${Running} trials=${sweep.running ?? []} />
     <${Trouble} error=${error} />
     <${Trouble} error=${sweep.error} />`;
 }
