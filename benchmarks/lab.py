@@ -12,8 +12,8 @@ from hyt_core import Sweep
 from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, Service, client_settings
 from tests.support import wait_for
+from tests.sweep.strings import FUNCTION
 
-FUNCTION = "tests.models.functions:in_steps"
 VICTIMS = {"worker": "ray::Worker", "scheduler": "-m hyt_core.sweep.scheduling.scheduler", "head": "/gcs_server "}
 
 _TIMINGS = ["train_seconds", "trial_seconds"]

@@ -11,4 +11,4 @@ arms:
   ngrams: {model: {kind: ngrams}}
 curvatures: [0, 1]
 token_counts: [250k, 1M, 3M]
-seeds: 3
+seeds: 2

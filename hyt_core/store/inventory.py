@@ -1,7 +1,9 @@
 """List what a store holds beside its sweeps, for pruning."""
 
 import os
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,6 +11,8 @@ from hyt_core.store.files import Folder, StoreError
 from hyt_core.store.store import ID, Store
 
 Kind = Literal["trials", "weights", "checkpoints", "inputs", "uploads", "sweeps"]  # the store's folders
+
+_WRITING_SECONDS = 3600  # for which a temporary file may be in use
 
 
 @dataclass
@@ -31,7 +35,16 @@ def inventory(store: Store) -> list[Item]:
             if ID.fullmatch(name):
                 item = items.setdefault((kind, name), Item(kind, name))
                 item.size, item.written = item.size + size, max(item.written, written)
-    return list(items.values())
+    return [*items.values(), *_half_written(store)]
+
+
+def _half_written(store: Store) -> Iterator[Item]:
+    """Find what a scheduler was writing when it was killed. A checkpoint may be large."""
+    for path in store.files.root.glob("checkpoints/.*.tmp") if isinstance(store.files, Folder) else ():
+        with suppress(FileNotFoundError):
+            found = path.stat()
+            if time.time() - found.st_mtime > _WRITING_SECONDS:
+                yield Item("checkpoints", path.name, found.st_size, found.st_mtime)
 
 
 def remove_items(store: Store, items: Collection[Item]) -> None:

@@ -245,7 +245,9 @@ class Store:
             self.files.delete(f"sweeps/{sweep_id}")
 
     def delete_remains(self, sweep_id: str, token: str) -> None:
-        """Remove what a run wrote after its sweep was deleted, unless the sweep is being submitted again."""
+        """If a sweep has been deleted, remove what a run wrote afterwards, unless it is being submitted again."""
+        if self.read(sweep_id, "sweep.json") is not None:
+            return
         request = self.read(sweep_id, "request.json")
         if request is None or token.encode() in request:
             self.delete(sweep_id)
@@ -262,10 +264,9 @@ class Store:
 
     def add_file(self, sweep_id: str, name: str, content: Content) -> None:
         """Write a file into a sweep that exists. Raises `NoSuchSweep`, and leaves nothing, if it has been deleted."""
-        self.record(sweep_id)
+        request = self.record(sweep_id).request
         self.write(sweep_id, name, content)
-        if self.read(sweep_id, "sweep.json") is None:
-            self.delete(sweep_id)
+        self.delete_remains(sweep_id, request.token if request else "")
 
     def delete_file(self, sweep_id: str, name: str) -> None:
         self.remove(f"sweeps/{sweep_id}/{name}")

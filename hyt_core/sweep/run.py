@@ -136,6 +136,7 @@ def _follow(store: Store, sweep_id: str, address: str | None, bar: "_Bar") -> No
         try:
             with suppress(StoreError, InputError):
                 _stop_if_ours(store, sweep_id)
+            with suppress(StoreError):
                 supervisor.leave([sweep_id])
         finally:
             supervisor.stop()

@@ -15,6 +15,7 @@ MAX_BYTES = 2**32
 
 State = dict[str, Any]  # of JSON's types, arrays and bytes, nested
 
+_MOST_SETBACKS = 3  # that count, or a trial that always had to start again would seem to advance for ever
 _ARRAY, _BYTES = "\0array", "\0bytes"  # keys that no weight's or file's name can be
 
 
@@ -26,14 +27,19 @@ class UnusableCheckpoint(Exception):
 class Checkpoint:
     """The state of one work item, whose cells may train together or one after another."""
 
+    setbacks: int = 0  # times that it has had to start again, after which earlier checkpoints are no measure
     finished: int  # cells
     step: int  # of those that follow them
     seconds: float  # that the work item had taken
     device: str
     content: bytes = field(repr=False)
 
+    @property
+    def _place(self) -> tuple[int, int, int]:
+        return min(self.setbacks, _MOST_SETBACKS), self.finished, self.step
+
     def is_past(self, other: "Checkpoint | None") -> bool:
-        return other is None or (self.finished, self.step) > (other.finished, other.step)
+        return other is None or self._place > other._place
 
 
 def dropped_note(why: str) -> str:

@@ -16,12 +16,13 @@ def isolated(seed: int, device: str, threads: int) -> Iterator[None]:
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
     pools = _thread_pools() if device == "cpu" else None
     blas: AbstractContextManager[Any] = pools.limit(limits=threads) if pools else nullcontext()
-    cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
-    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas, cudnn:
+    with torch.random.fork_rng(devices=gpus), torch.enable_grad(), blas:
         torch.manual_seed(seed + 2**32)  # for a custom model's dropout
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
         torch.set_float32_matmul_precision("highest")  # a custom model may have allowed TF32
+        torch.backends.cudnn.allow_tf32 = False  # which is on by default, for convolutions and RNNs
+        torch.backends.cudnn.deterministic = True
         torch.set_flush_denormal(True)  # weight decay drives idle rows there, and denormals are very slow
         try:
             yield

@@ -18,7 +18,7 @@ from hyt_core.tasks.prepare import build_task
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows, lengths_of
 from hyt_core.tasks.task import Task
-from hyt_core.training.checkpoints import State, result_from
+from hyt_core.training.checkpoints import State, UnusableCheckpoint, result_from
 from hyt_core.training.engine import Engine, steps_until_diverged
 from hyt_core.training.monitor import Monitor, Standing
 from hyt_core.training.predictor import Body, CurvedModel, Predictor
@@ -159,6 +159,8 @@ class TrainingLoop:
         self._order.set_state(state["order"])
         self._history = [Epoch(*epoch) for epoch in state["history"]]
         self._outcome = result_from(state["outcome"])
+        if self._outcome.scores and self._train.keep_weights and self._outcome.weights is None:
+            raise UnusableCheckpoint("it lacks the best epoch's weights, which are now to be kept")
         self._losses = state["losses"].tolist()
         if self._losses:
             self.next_epoch()

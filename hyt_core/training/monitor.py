@@ -43,6 +43,7 @@ class Monitor:
         self._device = device
         self._resume = resume
         self._saved: State | None = None
+        self.setbacks = resume.setbacks if resume else 0
         self.note: str | None = None  # on a checkpoint that was dropped, or could not be taken
         self.steps_at_once = 1
         self.turn_to([], members=1)
@@ -55,6 +56,7 @@ class Monitor:
     def start_again(self, note: str) -> None:
         self._resume = self._saved = None
         self.note = note
+        self.setbacks += 1
         self.turn_to([], members=1)
 
     def turn_to(self, finished: Sequence[Result], members: int) -> None:
@@ -77,6 +79,8 @@ class Monitor:
         try:
             load(saved["trial"])
         except (LookupError, ValueError, TypeError, RuntimeError) as error:
+            if "out of memory" in str(error):  # on a GPU; the checkpoint is sound
+                raise
             raise UnusableCheckpoint(f"it does not fit the model ({type(error).__name__})") from error
         self.seconds_before = saved["seconds"]
 
@@ -95,7 +99,13 @@ class Monitor:
             self._last_position = now
             self.send(self._positions(standings(), step, now, seconds))
         if now - self._last_checkpoint >= self._interval:
-            checkpoint = self._checkpoint(step, seconds, state)
+            try:
+                checkpoint = self._checkpoint(step, seconds, state)
+            except Exception as error:  # which must not cost the trial. It is tried again after the interval
+                why = error.reason if isinstance(error, InputError) else f"of a {type(error).__name__}: {error}"
+                self.note = f"A trial could not take a checkpoint, because {why}."
+                self._last_checkpoint = now
+                return
             if checkpoint:
                 self._last_checkpoint = now
                 self.send(checkpoint)
@@ -112,19 +122,17 @@ class Monitor:
         return positions
 
     def _checkpoint(self, step: int, seconds: float, state: Callable[[], State | None]) -> Checkpoint | None:
-        try:
-            trial = state()
-            if trial is None:
-                return None
-            around = {"finished": list(map(vars, self._finished)), "members": self._members, "seconds": seconds}
-            content = encode_state(around | {"engine": self._engine, "trial": trial})
-        except InputError as error:
-            self.note = f"A trial could not take checkpoints, since {error.reason}."
-            self._interval = math.inf
+        trial = state()
+        if trial is None:
             return None
-        seconds += sum(result.trial_seconds or 0 for result in self._finished)
+        around = {"finished": list(map(vars, self._finished)), "members": self._members, "seconds": seconds}
         return Checkpoint(
-            finished=len(self._finished), step=step, seconds=seconds, device=self._device, content=content
+            setbacks=self.setbacks,
+            finished=len(self._finished),
+            step=step,
+            seconds=seconds + sum(result.trial_seconds or 0 for result in self._finished),
+            device=self._device,
+            content=encode_state(around | {"engine": self._engine, "trial": trial}),
         )
 
     def _decoded(self) -> State | None:

@@ -6,8 +6,10 @@ import yaml
 from playwright.sync_api import expect
 
 from hyt_core.store import Store
+from hyt_core.store.records import Heartbeat, Progress, RunningTrial
+from hyt_core.sweep.scheduling import lifecycle
 from tests.dashboard.browser import look, press
-from tests.filling import run_here
+from tests.filling import SPEC, plan_of, run_here
 from tests.functions.specs import model, spec
 from tests.models.labelled import write_labelled
 
@@ -89,3 +91,23 @@ def test_the_form_writes_arms_and_training_sizes(page, service):
     assert yaml.safe_load(page.get_by_label("As YAML").input_value())["arms"] == {"cells": {}, name: changes}
     press(page, f"Remove the arm {name}")
     expect(page.locator("#estimate")).to_contain_text("10 trials")
+
+
+def test_a_running_trial_shows_its_step_its_scores_and_its_time_left(page, service):
+    store = Store(service.store)
+    record = lifecycle.submit(store, plan_of(store, SPEC | {"name": "long"}), None)
+    cell = {"trial_id": "0" * 16, "arm": "<b>slow</b>", "curvature": 1, "tokens": 2000, "seed": 0}
+    trial = RunningTrial(**cell, step=1200, steps=9000, scores={"test_loss": 4.25}, seconds_left=7200)
+    progress = Progress(
+        token=record.request.token,
+        state="running",
+        counts=record.request.counts,
+        writer=Heartbeat.now(),
+        running=[trial],
+    )
+    store.write_progress(record.id, progress)
+    page.goto(f"{service.url}/#/sweeps/{record.id}")
+    cells = ["<b>slow</b>, c = 1, t = 2,000, seed 0", "1,200 of 9,000", "about 2.0 h", "–", "test_loss 4.250"]
+    expect(page.get_by_role("group", name="Running trials").locator("td")).to_have_text(cells)
+    look(page, "running")
+    store.delete(record.id)

@@ -124,7 +124,7 @@ def test_a_checkpoint_that_cannot_be_used_is_dropped_with_a_note_and_runs_no_cod
         return planned(small_spec("hyt", tasks["regress"], changes))[1:]
 
     np.save(pickled := io.BytesIO(), np.array([Trap()]), allow_pickle=True)
-    (expected,), (sound, *_) = run(*trial())
+    (expected,), (sound, *_, last) = run(*trial())
     unusable = {
         "it cannot be read": [replace(sound, content=one) for one in (pickled.getvalue(), pickle.dumps(Trap()), b"")],
         "it is of the reference engine": run(*trial(**{"train.engine": "reference"}))[1][:1],
@@ -132,14 +132,21 @@ def test_a_checkpoint_that_cannot_be_used_is_dropped_with_a_note_and_runs_no_cod
     }
     for why, found in unusable.items():
         for checkpoint in found:
-            ((result,), _) = run(*trial(), checkpoint)
-            assert (replace(result, note=None), why in result.note) == (expected, True)
+            (result,), later = run(*trial(), checkpoint)
+            assert (replace(result, note=None), why in result.note, later[0].is_past(last)) == (expected, True, True)
+
+
+def test_weights_that_are_asked_for_only_after_a_checkpoint_are_still_kept(tasks):
+    changes = {"train.patience": 2, "train.epochs": 3}
+    last = run(*planned(small_spec("hyt", tasks["regress"], changes))[1:])[1][-1]
+    (result,), _ = run(*planned(small_spec("hyt", tasks["regress"], changes | {"train.keep_weights": True}))[1:], last)
+    assert result.weights
 
 
 def test_a_state_past_the_limit_is_told_of_and_the_trial_goes_on(tasks, monkeypatch):
     monkeypatch.setattr(checkpoints, "MAX_BYTES", 100)
     (result,), taken = run(*planned(small_spec("hyt", tasks["regress"]))[1:])
-    assert (result.status, taken, "could not take checkpoints" in result.note) == ("ok", [], True)
+    assert (result.status, taken, "could not take a checkpoint" in result.note) == ("ok", [], True)
 
 
 def test_a_function_s_files_cannot_be_laid_outside_its_folder(tmp_path):
@@ -157,9 +164,10 @@ def test_every_kind_with_epochs_is_covered_above():
     assert stepped == {"hyt", "lorentz", "transformer", "embedding", "custom", "finetune", "function"}
 
 
-def test_a_trial_has_no_tf32_in_cudnn_and_leaves_the_flag_as_it_was(tasks, monkeypatch):
+def test_a_trial_has_no_tf32_in_cudnn(tasks, monkeypatch):
     seen = []
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     monkeypatch.setattr(Monitor, "took", lambda *_: seen.append(torch.backends.cudnn.allow_tf32))
     _, cells, corpus, _ = planned(small_spec("hyt", tasks["regress"]))
     attempt(cells, corpus, Runtime())
-    assert (set(seen), torch.backends.cudnn.allow_tf32) == ({False}, True)
+    assert set(seen) == {False}

@@ -1,6 +1,7 @@
 """One suite for a folder and for a real S3 server."""
 
 import errno
+import io
 import os
 import subprocess
 import sys
@@ -167,3 +168,16 @@ def test_only_a_key_turns_instance_roles_off(monkeypatch):
     environment["AWS_ACCESS_KEY_ID"] = "key"
     Bucket("s3://results")
     assert environment["AWS_EC2_METADATA_DISABLED"] == "true"
+
+
+def test_a_write_that_is_interrupted_leaves_the_old_file(store):
+    class Interrupted(io.BytesIO):
+        def read(self, size=-1):
+            if self.tell():
+                raise KeyboardInterrupt
+            return super().read(3)
+
+    store.write_file("kept", b"the old content")
+    with pytest.raises(KeyboardInterrupt):
+        store.write_file("kept", Interrupted(b"the new content"))
+    assert store.files.read("kept") == b"the old content"

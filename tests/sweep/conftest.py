@@ -1,11 +1,11 @@
 import pytest
 
-from tests.sweep.strings import FACTORY, Strings
+from tests.sweep.strings import FACTORY, FUNCTION, Strings
 
 
 @pytest.fixture(scope="session")
 def puppet_environment(tmp_path_factory):
-    return {"PUPPET": tmp_path_factory.mktemp("puppet"), "HYT_FACTORIES": FACTORY}
+    return {"PUPPET": tmp_path_factory.mktemp("puppet"), "HYT_FACTORIES": f"{FACTORY},{FUNCTION}"}
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 
 FACTORY = "tests.sweep.puppet:build"
+FUNCTION = "tests.models.functions:in_steps"
 
 _dims = itertools.count(2)
 

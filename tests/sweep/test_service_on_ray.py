@@ -17,8 +17,10 @@ from hyt_core.settings.sweep import MAX_CELLS
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.placement import usable_cpus
+from tests.filling import run_here
 from tests.programs import BIN, Hyt, Service, client_settings, is_gone
 from tests.support import ROOT, wait_for
+from tests.sweep.strings import FUNCTION
 
 pytestmark = pytest.mark.ray
 
@@ -216,6 +218,24 @@ def test_a_killed_worker_scheduler_and_head_cost_only_the_trial_in_hand(service,
     assert service.finish(sweep_id)["state"] == "succeeded"
     assert strings.starts() == {0: 1, 1: 2, 2: 2, 3: 2, 4: 1}
     assert list(trials(service, sweep_id).seed) == list(range(5))
+
+
+def test_a_function_goes_on_from_its_checkpoint_after_its_worker_is_killed(service, tmp_path):
+    def spec(seconds):
+        model = {"kind": "function", "function": FUNCTION, "options": {"seconds": seconds}}
+        return {"model": model, "train_sizes": [70], "seeds": 1, "resources": {"checkpoint_seconds": 0.3}}
+
+    sweep_id = service.submit(spec(0.1))
+    (shown,) = wait_for(lambda: [one for one in service.status(sweep_id)["running"] if one["step"]])
+    (child,) = service.descendants("cluster.user_process")
+    assert (list(shown["scores"]), child.environ()["CUDA_VISIBLE_DEVICES"]) == (["train_loss"], "")
+    scratch = Path(child.environ()["HYT_SCRATCH"])
+    child.parent().parent().kill()
+    assert service.finish(sweep_id)["state"] == "succeeded"
+    shaken, calm = load_sweep(sweep_id, service.store), run_here(Store(tmp_path), spec(0))
+    assert list(shaken.history.train_loss) == list(calm.history.train_loss)
+    assert "goes on from step" in service.http.get(f"/sweeps/{sweep_id}/logs").text
+    assert (list(service.store.glob("checkpoints/*")), scratch.exists()) == ([], False)
 
 
 def test_a_job_s_own_model_trains_beside_the_service_s_sweep_with_what_it_imports(service, strings, tmp_path):

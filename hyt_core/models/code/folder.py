@@ -16,14 +16,11 @@ def read_folder(folder: Path) -> Files:
     paths = sorted(folder.rglob("*"))
     if len(paths) > MAX_FILES:
         raise InputError(f"checkpoint_dir holds {len(paths):,} files, and the limit is {MAX_FILES:,}")
-    try:
-        check_size(sum(path.stat().st_size for path in paths))
-        for path in paths:
-            if not (path.is_file() or (path.is_dir() and not path.is_symlink())):
-                raise InputError(f"{path.name} in checkpoint_dir is neither a file nor a folder of its own")
-        return {path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None for path in paths}
-    except OSError as error:
-        raise InputError(f"checkpoint_dir could not be read at a call of report ({error.strerror})") from error
+    check_size(sum(path.stat().st_size for path in paths))
+    for path in paths:
+        if not (path.is_file() or (path.is_dir() and not path.is_symlink())):
+            raise InputError(f"{path.name} in checkpoint_dir is neither a file nor a folder of its own")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None for path in paths}
 
 
 def write_folder(folder: Path, files: Files) -> None:

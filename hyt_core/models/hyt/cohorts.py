@@ -55,6 +55,8 @@ def run_cohorts(hyt: SteppedKind, cells: Sequence[Cell], corpus: Corpus | None, 
                 raise
             size = min(size, len(waiting)) // 2
             ran_out_of_memory = True
+            runtime.monitor.setbacks += 1
+            runtime.show(None)
         if ran_out_of_memory or runtime.device == "cuda":
             gc.collect()  # an error's traceback holds the cohort
             torch.cuda.empty_cache()

@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import Any
 import ray
 from ray import tune
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
-from ray.exceptions import RayActorError
+from ray.exceptions import RayActorError, RayTaskError
 from ray.train._internal.storage import StorageContext
 from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
@@ -38,6 +39,12 @@ _NODE_WAS_STOPPED = "node was terminated expectedly"  # in Ray's error, as after
 def others_wait_for_resources() -> bool:
     state = get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
     return bool(state.pending_resource_requests or state.pending_gang_resource_requests)
+
+
+def _as_a_death(report: Callable[..., None], tracked_actor_task: Any, exception: Exception) -> None:
+    """Tune knows two kinds of error, and any other would end the scheduler: that of Ray's memory monitor, say."""
+    is_known = isinstance(exception, RayActorError | RayTaskError)
+    report(tracked_actor_task, exception if is_known else RayActorError(error_msg=str(exception)[:500]))
 
 
 class ItemTrial(Trial):  # type: ignore[misc]
@@ -102,6 +109,7 @@ class Controller(TuneController):  # type: ignore[misc]
         super().__init__(storage=storage, reuse_actors=True)
         # After a minute with no worker, Tune's own would warn about the first trial, and crash when there is none.
         self._insufficient_resources_manager = SimpleNamespace(on_no_available_trials=lambda trials: None)
+        self._actor_manager._actor_task_failed = partial(_as_a_death, self._actor_manager._actor_task_failed)
 
     def start(self, item: WorkItem) -> ItemTrial:
         trial = ItemTrial(item, self._storage)

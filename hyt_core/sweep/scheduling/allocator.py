@@ -102,7 +102,7 @@ class Allocator:
             running = (one for one in self._running.values() if one.is_on_a_worker)
             return [(one, self._checkpoints.get(one.ids)) for one in running if share.wanted.keys() & one.ids]
 
-    def take_unsaved(self, share: SweepShare) -> dict[TrialIds, Checkpoint | None]:
+    def take_unsaved(self, share: SweepShare) -> dict[TrialIds, Checkpoint]:
         with self._lock:
             unsaved, share.unsaved = share.unsaved, {}
             return unsaved
@@ -195,7 +195,9 @@ class Allocator:
                 trial.gives_way = self._turns().holds_up_another(item)
                 for index in trial.indices if trial.share.work is trial.work else ():
                     del trial.share.deaths[index]
-            self._to_store(trial, news.checkpoint)
+            storers = [trial.share] if trial.share.work is trial.work else self._wanting(trial.ids[0])
+            for share in storers[:1]:
+                share.unsaved[trial.ids] = news.checkpoint
 
     def ended(self, item: WorkItem, outcome: Outcome) -> None:
         with self._lock:
@@ -205,15 +207,15 @@ class Allocator:
             if share.work is not trial.work:
                 self._hand_over(trial.ids, results)
                 return
-            if results and results[0].traceback and item.resume and not trial.has_advanced:
-                self._checkpoints.pop(trial.ids, None)  # it may be the cause, so the next attempt starts afresh
-                self._to_store(trial, None)
             if outcome.death:
                 share.deaths.update(trial.indices)
                 if max(share.deaths[index] for index in trial.indices) > _DEATHS_ALLOWED:
                     error = f"its worker kept dying: {outcome.death}"
                     failure = Result(status="failed", error=error, traceback=outcome.traceback, output=outcome.output)
                     results = [replace(failure) for _ in trial.indices]
+            for result in results if item.resume and not trial.has_advanced else ():
+                if result.status == "failed":  # the checkpoint may be the cause, but only its owner can give it up
+                    result.error = f"{result.error} [It goes on from the store's checkpoints/{trial.ids[0]}]"
             if outcome.gpu_problem:
                 share.notes |= dict.fromkeys(trial.indices, f"{outcome.gpu_problem}. So the cells ran on CPUs.")
                 trial.work.give_up_on_gpus()
@@ -232,11 +234,6 @@ class Allocator:
         if is_further:
             self._furthest[ids] = replace(checkpoint, content=b"")
         return is_further
-
-    def _to_store(self, trial: HandedOut, checkpoint: Checkpoint | None) -> None:
-        storers = [trial.share] if trial.share.work is trial.work else self._wanting(trial.ids[0])
-        for share in storers[:1]:
-            share.unsaved[trial.ids] = checkpoint
 
     def _turns(self) -> Turns:
         return Turns(self.capacity, self._shares, self._running, self._clock())
@@ -322,10 +319,14 @@ class Allocator:
             share.inbox.put(Delivery(index, None))
 
     def _release(self, ids: Iterable[str]) -> None:
-        """Let those that waited for these cells train them themselves."""
+        """Let those that waited for these cells train them themselves: together, if they have a checkpoint."""
+        ids = tuple(ids)
         for trial_id in ids:
             del self._claimed[trial_id]
-            for share in self._wanting(trial_id):
-                for index in share.wanted[trial_id]:
-                    if share.work and index in share.blocked:
-                        share.work.put_back([index], share.blocked.pop(index))
+        for share in self._shares:
+            blocked = [index for one in ids for index in share.wanted.get(one, ()) if index in share.blocked]
+            stay_together = ids in self._checkpoints and len(blocked) == len(ids)
+            for group in [blocked] if stay_together else [[index] for index in blocked]:
+                devices = [share.blocked.pop(index) for index in group]
+                assert share.work
+                share.work.put_back(group, self._checkpoints[ids].device if stay_together else devices[0])

@@ -50,12 +50,12 @@ def submit(
             return known
         ledger = Ledger(store, definition_of(known) if known else plan.definition)
         if ledger.missing:
-            store.check()
             admit()
+            store.check()
         _store_inputs(store, plan)
         _enqueue(store, ledger, owner, known)
-        if not known:
-            store.create(plan.definition)
+        if not known or store.read(known.id, "sweep.json") is None:  # it may have been deleted meanwhile
+            store.create(ledger.definition)
         store.notify_scheduler()
         return store.record(plan.definition.id)
 
@@ -133,6 +133,7 @@ def renew_request(store: Store, record: SweepRecord, *, leaving: bool = False) -
     if request and request.owner and (request.owner.host, request.owner.pid) == (me.host, me.pid):
         owner = dataclasses.replace(me, seen=0) if leaving else me
         store.write_request(record.id, dataclasses.replace(request, owner=owner))
+        store.delete_remains(record.id, request.token)
 
 
 def adopt(store: Store, record: SweepRecord) -> None:
@@ -142,6 +143,7 @@ def adopt(store: Store, record: SweepRecord) -> None:
         return
     workplace = _workplace(definition_of(record))
     store.write_request(record.id, dataclasses.replace(record.request, owner=Heartbeat.now(), workplace=workplace))
+    store.delete_remains(record.id, record.request.token)
     store.notify_scheduler()
 
 

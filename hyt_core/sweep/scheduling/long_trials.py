@@ -16,6 +16,7 @@ from hyt_core.sweep.scheduling.shares import HandedOut
 from hyt_core.training.checkpoints import Checkpoint, dropped_note
 
 _LONG_SECONDS = 2  # a shorter trial is not shown
+_RETRY_SECONDS = 30
 
 
 @dataclass
@@ -34,9 +35,11 @@ class Checkpoints:
         self._store = store
         self._log = log
         self._stored: set[str] = set()  # the first ids that are known to have a file
+        self._unsaved: dict[TrialIds, Checkpoint] = {}
+        self._next_try = 0.0
         self.warnings: list[str] = []
 
-    def read(self, trials: Sequence[Trial]) -> Resumed:
+    def read(self, trials: Sequence[Trial], *, has_gpus: bool) -> Resumed:
         """Read those whose trials are all among these, and drop any that is damaged."""
         resumed = Resumed()
         index_of = {trial.id: index for index, trial in enumerate(trials)}
@@ -47,34 +50,39 @@ class Checkpoints:
             except ValueError as error:
                 self._log.warning("checkpoints/%s is damaged (%s); that trial starts again", first_id, error)
                 resumed.notes[index_of[first_id]] = dropped_note("it was damaged")
-                self.save({(first_id,): None})
+                self.finished(first_id, had_one=True)
                 continue
             if found and index_of.keys() >= set(found[0]):
                 ids, checkpoint = found
-                self._log.info("trial %s goes on from step %d", first_id, checkpoint.step)
+                if len(ids) > 1 and checkpoint.device == "cuda" and not has_gpus:
+                    resumed.notes[index_of[first_id]] = dropped_note("it is of a cohort on a GPU, and none is up")
                 resumed.checkpoints[ids] = checkpoint
                 resumed.groups[tuple(map(index_of.pop, ids))] = checkpoint.device
         return resumed
 
-    def save(self, unsaved: Mapping[TrialIds, Checkpoint | None]) -> None:
-        """Write each checkpoint, or for None delete the stored one."""
-        for ids, checkpoint in unsaved.items():
-            if checkpoint is None:
-                with suppress(StoreError):  # `hyt prune` removes what is left
-                    delete_checkpoint(self._store, ids[0])
-                continue
+    def save(self, new: Mapping[TrialIds, Checkpoint], *, is_last: bool = False) -> None:
+        """Write these, and now and then try again those that the store has refused."""
+        self._unsaved |= new
+        if not (new or is_last or time.monotonic() > self._next_try):
+            return
+        self.warnings = []
+        self._next_try = time.monotonic() + _RETRY_SECONDS
+        for ids, checkpoint in list(self._unsaved.items()):
             try:
                 write_checkpoint(self._store, ids, checkpoint)
-                self._stored.add(ids[0])
-                self.warnings = []
             except StoreError as error:
                 self._log.warning("%s", error)
                 self.warnings = [f"The latest checkpoint is only in the scheduler's memory: {error}."]
+            else:
+                self._stored.add(ids[0])
+                del self._unsaved[ids]
 
     def finished(self, trial_id: str, *, had_one: bool) -> None:
         """Delete a finished trial's checkpoint. Most have none, and then the store is not asked."""
+        self._unsaved = {ids: checkpoint for ids, checkpoint in self._unsaved.items() if ids[0] != trial_id}
         if had_one or trial_id in self._stored:
-            self.save({(trial_id,): None})
+            with suppress(StoreError):  # `hyt prune` removes what is left
+                delete_checkpoint(self._store, trial_id)
 
 
 def running_trials(
@@ -86,7 +94,7 @@ def running_trials(
         seconds = time.monotonic() - (item.since or math.inf)
         for place, trial_id in enumerate(item.ids if seconds >= _LONG_SECONDS else ()):
             trial = own.get(trial_id)
-            if trial is None:
+            if trial is None or (item.news.positions and place not in item.news.positions):  # a cohort in parts
                 continue
             position = item.news.positions.get(place)
             left = position.seconds_left if position else None

@@ -74,7 +74,8 @@ class Reporter(logging.Handler):
         self.log.info("%s%s", state, f": {error}" if error else "")
         with suppress(StoreError):
             self._write_log()
-        return self._write(state, error, error_field)
+        self._write(state, error, error_field)
+        return self._store.delete_remains(self._id, self._token)
 
     def _beat(self) -> None:
         """Write heartbeats, in a thread of their own so that a slow table never makes the scheduler look dead."""

@@ -40,7 +40,7 @@ class SweepShare:
     blocked: dict[int, str] = field(default_factory=dict)  # cells that another sweep is training, and their device
     stored_meanwhile: set[str] = field(default_factory=set)  # ids, while its thread reads a round from the store
     deaths: Counter[int] = field(default_factory=Counter)
-    unsaved: dict[TrialIds, Checkpoint | None] = field(default_factory=dict)  # for its thread to store, or to delete
+    unsaved: dict[TrialIds, Checkpoint] = field(default_factory=dict)  # for its thread to store
     notes: dict[int, str] = field(default_factory=dict)
     unstored: int = 0  # results in its inbox
     last_running: float = -math.inf

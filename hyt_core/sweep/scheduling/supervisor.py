@@ -43,6 +43,7 @@ class Supervisor:
 
     def stop(self) -> None:
         scheduler, self.scheduler = self.scheduler, None
+        self._silent_since = math.inf
         if scheduler:
             with suppress(ClusterError):
                 scheduler.stop()

@@ -86,7 +86,7 @@ class SweepRun(threading.Thread):
                 self._checkpoints = Checkpoints(self._store, self._reporter.log)
                 self._reporter.start(self._ledger)
                 stop = self._train_to_the_end()
-                self._checkpoints.save(self._allocator.take_unsaved(self._share))
+                self._checkpoints.save(self._allocator.take_unsaved(self._share), is_last=True)
             finally:
                 self._allocator.remove_sweep(self._share)
             self._reporter.finish(stop.state, stop.error, stop.error_field)
@@ -149,7 +149,7 @@ class SweepRun(threading.Thread):
         allocator = self._allocator
         self._reporter.log.info("%d cells to train, each on %s", len(trials), placement)
         seconds = list(map(self._clock.estimate, trials))
-        resumed = self._through_outages(lambda: self._checkpoints.read(trials))
+        resumed = self._through_outages(lambda: self._checkpoints.read(trials, has_gpus=placement.gpus > 0))
         work = WorkQueue(trials, seconds, placement, allocator.capacity, self._ledger.devices, resumed.groups)
         self._share.notes = resumed.notes
         self._by_id = {trial.id: trial for trial in trials}
@@ -192,6 +192,8 @@ class SweepRun(threading.Thread):
         variant = self._definition.variants[trials[0].variant]
         resources = self._definition.resources(variant)
         settings = variant.settings
+        if resume:
+            self._reporter.log.info("trial %s goes on from step %d", trials[0].id, resume.step)
         return WorkItem(
             cells=[trial.cell for trial in trials],
             worker=worker,
