@@ -50,6 +50,7 @@ def _language_models(epochs: int) -> Mappings:
     size = {"dim": 32, "depth": 1, "heads": 4, "head_dim": 8, "hidden": 64}
     train = {"epochs": epochs, "min_steps": 100, "batch_size": 32, "optimizer": "adamw", "weight_decay": 0.3}
     train |= {"schedule": "linear", "warmup": 0.05, "clip": 1}
+    train["patience"] = 3  # in 100 steps they would learn a small corpus by heart
     models = {
         "transformer": {"kind": "transformer"} | size,
         "lorentz": {"kind": "lorentz"} | size,

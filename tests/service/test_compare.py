@@ -207,6 +207,14 @@ def test_a_folder_of_wrapped_books_is_compared_by_paragraphs(written):
     assert (spec["task"]["kind"], spec["data"]["passages"]) == ("next_token", "paragraphs")
 
 
+def test_a_language_model_does_not_learn_a_small_corpus_by_heart(written, store):
+    letters = np.random.default_rng(0).choice(list("abcdefghijklmnop"), (200, 31))
+    Path("noise.txt").write_text("\n".join(map("".join, letters)))
+    spec = written("noise.txt", "--tokenizer", "bytes", "--arms", "transformer")
+    trials = run_here(store, spec | {"token_counts": [500], "seeds": 1}).trials
+    assert trials.test_loss.max() < np.log(16) + 0.3
+
+
 def test_a_large_source_gets_a_limit_on_its_sizes_and_on_its_held_out_sets(written):
     Path("large.csv").write_text("text,label\n" + "".join(f"row {i},{'ab'[i % 2]}\n" for i in range(60_000)))
     spec = written("large.csv", "--arms", "ngrams")
