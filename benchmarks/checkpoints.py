@@ -13,15 +13,17 @@ import time
 from pathlib import Path
 
 from benchmarks.lab import Lab, assert_equal_results
-from hyt_core import load_sweep
+from hyt_core import Sweep, load_sweep
+from hyt_core.models.kind import Runtime
 from hyt_core.models.registry import run_trial
 from hyt_core.settings.sweep import Resources
 from hyt_core.store import Store
 from hyt_core.store.checkpoints import read_checkpoint, write_checkpoint
+from hyt_core.sweep.cluster.attempt import attempt
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.training.checkpoints import Checkpoint
 from hyt_core.training.monitor import Monitor
-from tests.filling import first_task, run_here
+from tests.filling import fill, first_task, plan_of
 from tests.support import wait_for
 from tests.sweep.strings import FUNCTION
 
@@ -62,7 +64,7 @@ class _Timed(Monitor):
 
 def long_specs(minutes: float) -> dict[str, dict[str, object]]:
     """Each takes about that long on one core of the machine in docs/performance.md. The function sleeps."""
-    lorentz = {"model": {"kind": "lorentz", "dim": 32}, "curvatures": [1], "train": {"steps": round(2400 * minutes)}}
+    lorentz = {"model": {"kind": "lorentz", "dim": 32}, "curvatures": [1], "train": {"steps": round(1700 * minutes)}}
     cohort = {
         "model": {"dim": 16},
         "curvatures": [0, 1, 3],
@@ -103,10 +105,19 @@ def kills(folder: Path, minutes: float, interval: float) -> None:
         for sweep_id in ids.values():
             assert lab.service.finish(sweep_id, 3600)["state"] == "succeeded"
     for name, sweep_id in ids.items():
-        calm = run_here(Store(folder / "calm"), specs[name])
+        calm = _undisturbed(Store(folder / "calm"), specs[name])
         assert_equal_results(load_sweep(sweep_id, store.uri), calm)
         resumed = len(re.findall("goes on from step", store.read(sweep_id, "driver.log").decode()))
         print(f"| {name} | {calm.trials.trial_seconds.sum():.0f} | {resumed} | {lost[name]:.1f} | Equal, bit for bit |")
+
+
+def _undisturbed(store: Store, spec: dict[str, object]) -> Sweep:
+    """Train a sweep's cells as one work item, in this process."""
+    plan = plan_of(store, spec)
+    cells = [trial.cell for trial in trials_of(plan.definition)]
+    runtime = Runtime(factory_source=next(iter(plan.factory_sources.values()), None))
+    results = attempt(cells, next(iter(plan.corpora.values()), None), runtime).results
+    return fill(store, spec, lambda cell, _: results[cells.index(cell)])
 
 
 def _wait_for_new_checkpoints(store: Store, count: int) -> None:

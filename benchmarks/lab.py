@@ -33,6 +33,7 @@ class Lab:
         self.node = None
         self._start_head()
         self._start_service()
+        wait_for(lambda: self.service.http.get("/healthz").is_success)
 
     def __enter__(self) -> "Lab":
         return self

@@ -14,10 +14,10 @@ from hyt_core.sweep.planning.placement import Capacity, Placement, placements
 from hyt_core.sweep.planning.plan import Plan
 from hyt_core.sweep.planning.spec.arms import blaming
 from hyt_core.sweep.scheduling.ledger import Ledger
+from hyt_core.tasks.registry import task_kind
 
 _START_SECONDS = 10
 _PROCESS_BYTES = 400e6  # of a worker that has imported torch
-_BYTES_A_ROW = 30  # of the corpus, for its split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +47,12 @@ def _peak_memory(plan: Plan) -> Iterator[tuple[int, Variant]]:
     """Estimate the bytes of each candidate's largest trial, where its model can."""
     for variant in plan.definition.variants:
         corpus = plan.corpora.get(variant.fingerprint or "")
-        rows = len(corpus.passages) if corpus else 0
+        of_the_task = task_kind(variant.settings.task.kind).own_bytes(corpus)
         for settings in variant.candidate_settings():
             cell = Cell(settings=settings, curvature=max(variant.curvatures), tokens=variant.token_counts[-1], seed=0)
             of_the_model = model_kind(settings).memory(cell, corpus)
             if of_the_model is not None:
-                yield round(_PROCESS_BYTES + _BYTES_A_ROW * rows + of_the_model), variant
+                yield round(_PROCESS_BYTES + of_the_task + of_the_model), variant
 
 
 def check_capacity(plan: Plan, capacity: Capacity) -> Placement:

@@ -119,6 +119,10 @@ class TaskKind(ABC):
         """Estimate the work that the task adds to a model's own, in a trial that steps over that many tokens."""
         return 0
 
+    def own_bytes(self, corpus: Corpus | None) -> float:
+        """Estimate the memory that a trial needs beside its model's: by default, that of the split."""
+        return 30 * len(corpus.passages) if corpus else 0
+
     def usable_rows(self, corpus: Corpus) -> NDArray[np.bool_]:
         """Return a mask of the rows that have what the task needs."""
         return np.ones(len(corpus.passages), bool)

@@ -76,16 +76,16 @@ class RankingTask(Task):
         """
         pairs = self.pairs[np.sort(rows)]  # which are sorted by child
         children, starts = np.unique(pairs[:, 0], return_index=True)
-        precisions, ranks = [], []
+        precision_sum = miss_sum = 0.0
         for child, ancestors, distance in zip(children, np.split(pairs[:, 1], starts[1:]), distances, strict=True):
             true = np.sort(distance[ancestors])
             competes = distance <= true[-1]
             competes[self.known.of(child)] = False
             misses = np.searchsorted(np.sort(distance[competes]), true, side="right")
             hits = np.searchsorted(true, true, side="right")
-            precisions.append((hits / (hits + misses)).mean())
-            ranks.append(1 + misses)
-        return {MAP.name: float(np.mean(precisions)), MEAN_RANK.name: float(np.concatenate(ranks).mean())}
+            precision_sum += float((hits / (hits + misses)).mean())
+            miss_sum += float(misses.sum())
+        return {MAP.name: precision_sum / len(children), MEAN_RANK.name: 1 + miss_sum / len(pairs)}
 
 
 class Ranking(Objective):

@@ -93,6 +93,10 @@ class Links(GraphKind):
         sampling = trained_tokens / 2 * settings.task.negatives * (2e-7 + 1.5e-8 * settings.model.dim)
         return sampling + 4e-8 * _distances_to_rank(corpus) * self.most_evaluations(corpus)
 
+    def own_bytes(self, corpus: Corpus | None) -> float:
+        assert corpus is not None
+        return 300 * len(corpus.passages) + 3000 * corpus.vocab_size  # the relatives, and a few rows of distances
+
 
 def _distances_to_rank(corpus: Corpus | None) -> int:
     assert corpus is not None
