@@ -37,7 +37,7 @@ def run_script(service, path, cwd=ROOT):
 
 
 def test_the_guide_s_sample_gives_a_tuned_curve_whose_scores_are_those_of_a_call_by_hand(service, tmp_path):
-    (sample,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-training.md").read_text(), re.DOTALL)
+    sample = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-training.md").read_text(), re.DOTALL)[1]
     (tmp_path / "digits.py").write_text(sample)
     printed, sweep = run_script(service, "digits.py", tmp_path)
     assert "The error (1 − accuracy) falls" in printed

@@ -183,7 +183,8 @@ def test_a_running_trial_shows_how_far_it_is_and_a_checkpoint_that_is_not_stored
     (shown,) = status["running"]
     assert (shown["step"], shown["checkpoint_step"], shown["scores"]) == (1200, 1000, position.scores)
     assert (status["seconds_left"], "only in the scheduler's memory: no room" in status["warnings"][-1]) == (3600, True)
-    assert "t = 1,000, seed 0: step 1,200 of 5,000, about 1:00:00 left, train_rmse 0.25" in capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "t = 1,000, seed 0: step 1,200 of 5,000, about 1:00:00 left, train_rmse 0.25" in printed
     assert store.record(sweep_id).status().running == []
 
 

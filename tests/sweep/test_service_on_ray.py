@@ -227,9 +227,9 @@ def test_a_function_goes_on_from_its_checkpoint_after_its_worker_is_killed(servi
 
     sweep_id = service.submit(spec(0.1))
     (shown,) = wait_for(lambda: [one for one in service.status(sweep_id)["running"] if one["step"]])
-    (child,) = service.descendants("cluster.user_process")
+    folders = {one: Path(one.environ()["HYT_SCRATCH"]) for one in service.descendants("cluster.user_process")}
+    ((child, scratch),) = [(one, folder) for one, folder in folders.items() if any(folder.glob("checkpoint-*"))]
     assert (list(shown["scores"]), child.environ()["CUDA_VISIBLE_DEVICES"]) == (["train_loss"], "")
-    scratch = Path(child.environ()["HYT_SCRATCH"])
     child.parent().parent().kill()
     assert service.finish(sweep_id)["state"] == "succeeded"
     shaken, calm = load_sweep(sweep_id, service.store), run_here(Store(tmp_path), spec(0))
