@@ -2,33 +2,32 @@
 
     HYT_DATA_DIR=... python -m benchmarks.forecasts [--lcdb database-accuracy.csv]
 
-The error is the mean over curves of the RMS error of ln y on held-out points. "Left out" repeats the choice of the
-ensemble's two constants without each group of curves in turn, and scores that choice on the group. The whole of
+The error is the mean over curves of the RMS error of ln y on held-out points. "Levelling alone" leaves out
+the models that steepen. The constants were chosen with every row in view but the last. The whole of
 LCDB is `database-accuracy.csv`, in the source archive of its authors' `lcdb` package, version 0.1.0.
 """
 
 import argparse
-import itertools
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import nnls
 
-from benchmarks.published_curves import Case, lcdb_cases, random_lcdb_cases, scaling_cases
+from benchmarks.published_curves import Case, finetuning_cases, lcdb_cases, random_lcdb_cases, scaling_cases
 from hyt_core.analysis import forecast
-from hyt_core.analysis.stats.forecasting import ensemble
-from hyt_core.analysis.stats.sample import Floats
+from hyt_core.analysis.stats.forecast_models import ensemble
+from hyt_core.analysis.stats.forecasting import without_blow_ups
+from hyt_core.analysis.stats.sample import Floats, complete_sample
 
-CHOICES = list(
-    itertools.product([(0.0,), (1.0,), (2.0,), (5.0,), (1.0, 2.0, 3.0)], [(), (0.2,), (0.5,), (0.2, 0.5), (1.0,)])
-)
 NAMES = {
     "IC": "Vision",
     "NMT": "Translation",
     "LM": "Language models",
     "BB": "BIG-Bench",
+    "FLAN": "Fine-tuning on FLAN",
     "LCDB": "LCDB, designed on",
     "random": "LCDB, at random",
+    "unseen": "LCDB, at random and unseen",
 }
 
 
@@ -45,36 +44,30 @@ def error(log_prediction: Floats, case: Case) -> float:
     return float(np.sqrt(np.mean((log_prediction - np.log(case.truth)) ** 2)))
 
 
-def errors_by_choice(case: Case) -> list[float]:
-    x, target = np.log(case.tokens / case.tokens[-1]), np.log(case.at / case.tokens[-1])
-    return [error(ensemble(x, case.values.mean(0), target, *choice)[0], case) for choice in CHOICES]
+def levelling_alone(case: Case) -> Floats:
+    sample = without_blow_ups(complete_sample(case.tokens, case.values))[0]
+    last = sample.tokens[-1]
+    return ensemble(np.log(sample.tokens / last), sample.values.mean(0), np.log(case.at / last))[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lcdb", type=Path, help="also measure 1,000 curves drawn at random from this file")
-    domains = scaling_cases() | {"LCDB": lcdb_cases(draws=20)}
-    if database := parser.parse_args().lcdb:
-        domains["random"] = random_lcdb_cases(database, curves=1000)
-    peer = {name: np.array([error(last_half(case), case) for case in cases]) for name, cases in domains.items()}
-    table = {name: np.array([errors_by_choice(case) for case in cases]) for name, cases in domains.items()}
-    groups = {name: np.array([case.group for case in cases]) for name, cases in domains.items()}
-
-    def left_out(name: str, group: str) -> Floats:
-        keep = {other: (groups[other] != group) | (other != name) for other in ("IC", "LCDB")}
-        score = sum(table[other][rows].mean(0) / peer[other][rows].mean() for other, rows in keep.items())
-        return table[name][groups[name] == group, np.argmin(score)]
-
-    print(
-        "| Curves | Cases | Last half | Ours | Ratio | Ratio, left out | Band covers |\n|---|---|---|---|---|---|---|"
-    )
+    parser.add_argument("--lcdb", type=Path, help="also measure curves drawn at random from this file")
+    domains = scaling_cases() | {"FLAN": finetuning_cases(), "LCDB": lcdb_cases(draws=20)}
+    database = parser.parse_args().lcdb
+    if database:
+        drawn = random_lcdb_cases(database, curves=2000)
+        domains |= {"random": drawn[:1000], "unseen": drawn[1000:]}
+    print("| Curves | Cases | Last half | Levelling alone | Ours | Too high | Band covers |\n" + "|---" * 7 + "|")
     for name, title in ((name, title) for name, title in NAMES.items() if name in domains):
-        bands = [(forecast(case.tokens, case.values, case.at), case) for case in domains[name]]
-        ours, base = np.mean([error(np.log(band.value), case) for band, case in bands]), peer[name].mean()
+        cases = domains[name]
+        bands = [(forecast(case.tokens, case.values, case.at), case) for case in cases]
+        errors = [np.mean([error(peer(case), case) for case in cases]) for peer in (last_half, levelling_alone)]
+        errors.append(np.mean([error(np.log(band.value), case) for band, case in bands]))
+        too_high = np.mean([band.value[-1] > case.truth[-1] for band, case in bands])
         covered = np.mean([np.mean((band.low <= case.truth) & (case.truth <= band.high)) for band, case in bands])
-        unseen = ours if name == "random" else np.concatenate([left_out(name, g) for g in set(groups[name])]).mean()
-        errors = f"{base:.4f} | {ours:.4f} | {ours / base:.2f} | {unseen / base:.2f}"
-        print(f"| {title} | {len(bands)} | {errors} | {covered:.0%} |")
+        each = " | ".join(f"{one:.4f}" for one in errors)
+        print(f"| {title} | {len(bands):,} | {each} | {too_high:.0%} | {covered:.0%} |")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,16 @@ from tests.support import SHARED
 
 GRIDS = ((4, 4), (5, 6))  # sizes by amounts of data
 LAWS = ((1.7, 400, 0.34, 410, 0.28), (0.5, 60, 0.25, 4000, 0.45))  # E, A, a, B, b
-SPLITS = {"overtraining-rpj.csv": (1e9, 2e8, 2e9), "olmo-ladder.csv": (2e9, 1e9)}  # the largest size that is fitted
+SPLITS = (  # a file, the runs that are fitted, and those that are forecast.
+    ("overtraining-rpj.csv", "N < 1e9", "N > 1e9"),
+    ("overtraining-rpj.csv", "N < 2e8", "N > 2e8"),
+    ("overtraining-rpj.csv", "N < 2e9", "N > 2e9"),
+    ("olmo-ladder.csv", "N < 2e9", "N > 2e9"),
+    ("olmo-ladder.csv", "N < 1e9", "N > 1e9"),
+    ("gemstones.csv", "N < 1.2e9 and D <= 1.1e11", "N > 1.8e9 and D >= 2.5e11"),
+    ("gemstones.csv", "N < 6e8 and D <= 6e10", "N > 9e8 and D >= 1.5e11"),
+    ("gemstones.csv", "N < 1.2e9", "N > 1.8e9"),
+)
 
 
 def simulated(random: np.random.Generator, number: int, seeds: int, *, uneven: bool) -> tuple[list[np.ndarray], tuple]:
@@ -48,25 +57,26 @@ def coverage(draws: int, seeds: int, *, uneven: bool, labelled: bool) -> np.ndar
     return np.mean(found, axis=0)
 
 
-def forecast_errors(name: str, largest: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each run above a size: the relative error, the band's relative half-width, and whether the band holds it."""
+def forecast_errors(name: str, fitted: str, forecast: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict]:
+    """For each forecast run: the relative error, the band's half-width, and whether it holds. Also the shares."""
     runs = pd.read_csv(SHARED / "data/laws" / name)
-    small, large = runs[largest > runs.N], runs[largest < runs.N]
-    band = fit_law(small.N, small.D, small.loss).predict(large.N, large.D)
+    small, large = runs.query(fitted), runs.query(forecast)
+    law = fit_law(small.N, small.D, small.loss)
+    band = law.predict(large.N, large.D)
     loss = large.loss.to_numpy()
-    return np.abs(band.value / loss - 1), band.high / band.value - 1, (band.low <= loss) & (loss <= band.high)
+    held = (band.low <= loss) & (loss <= band.high)
+    return np.abs(band.value / loss - 1), band.high / band.value - 1, held, law.forecast_shares
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=2000)
     draws = parser.parse_args().draws
-    for name, limits in SPLITS.items() if SHARED.is_dir() else ():
-        for largest in limits:
-            errors, widths, held = forecast_errors(name, largest)
-            print(
-                f"| {name} | {largest:g} | {errors.mean():.2%} | ±{widths.mean():.0%} | {held.sum()} of {len(held)} |"
-            )
+    for name, fitted, forecast in SPLITS if SHARED.is_dir() else ():
+        errors, widths, held, by_form = forecast_errors(name, fitted, forecast)
+        form = max(by_form, key=by_form.get)
+        bands = f"±{widths.mean():.0%} | {held.sum()} of {len(held)}"
+        print(f"| {name} | {fitted} | {errors.mean():.2%} | {bands} | {form}, {by_form[form]:.0%} |")
     for (seeds, labelled), uneven in itertools.product(((1, False), (3, False), (3, True), (5, True)), (False, True)):
         shares = " | ".join(f"{share:.1%}" for share in coverage(draws, seeds, uneven=uneven, labelled=labelled))
         print(f"| {seeds}{', named' * labelled} | {'uneven' if uneven else 'even'} | {shares} |", flush=True)

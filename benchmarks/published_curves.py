@@ -1,7 +1,7 @@
 """The published learning curves that the statistics are checked on, from `$HYT_DATA_DIR/curves`.
 
-`benchmark.*.csv` are from Alabdulmohsin, Neyshabur and Zhai 2022, and `lcdb.csv` from Mohr, Viering, Loog and
-van Rijn 2022.
+`benchmark.*.csv` are from Alabdulmohsin, Neyshabur and Zhai 2022, `lcdb.csv` from Mohr, Viering, Loog and
+van Rijn 2022, and `finetuning-flan.csv` from Lin et al. 2024.
 """
 
 import os
@@ -36,6 +36,16 @@ def scaling_cases() -> dict[str, list[Case]]:
         arrays = (seen.index, seen.to_numpy()[None], held["Seen Examples"], held.Loss)
         cases.setdefault(domain, []).append(Case(task.split("_")[0], *(np.asarray(array, float) for array in arrays)))
     return cases
+
+
+def finetuning_cases(ahead: int = 8) -> list[Case]:
+    """Each of 30 pretrained models on FLAN, up to an eighth of the largest size, against the largest."""
+    table = _table("finetuning-flan.csv")
+    columns = [name for name in table if name.isdigit() and int(name) > 0]
+    sizes = np.array(columns, float)
+    seen = sizes <= sizes[-1] / ahead
+    rows = zip(table.family, table[columns].to_numpy(), strict=True)
+    return [Case(family, sizes[seen], losses[None, seen], sizes[-1:], losses[-1:]) for family, losses in rows]
 
 
 def lcdb_curves() -> Iterator[tuple[str, Floats, Floats]]:

@@ -32,3 +32,12 @@ def test_the_samples_that_need_no_data_run(page):
     (sample,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     exec(sample, names := {})
     assert names.keys() & {"fit_decay", "fit_law", "construct", "tangent_add"}
+
+
+def test_the_worked_examples_have_the_numbers_that_the_program_gives():
+    page = (DOCS / "statistics.md").read_text()
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names := {})
+    fit, multiplier, band = names["fit"], names["multiplier"], names["band"]
+    assert f"**{fit.exponent:.4f} [{fit.exponent_low:.4f}, {fit.exponent_high:.4f}]**" in page
+    assert f"**{multiplier.estimate:.2f}× [{multiplier.low:.2f}, {multiplier.high:.2f}]**" in page
+    assert f"**{band.value[0]:.3f} [{band.low[0]:.3f}, {band.high[0]:.3f}]**" in page

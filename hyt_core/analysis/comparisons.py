@@ -2,6 +2,7 @@
 
 - Along an axis, each curve is compared with the first of those that agree with it on every other axis.
 - Along `arm`, it is compared with the first curve that has the same data and task.
+- Where no two curves of a table differ in the axis alone, each is compared with the nearest, with a note.
 - With a `reference`, every curve is compared with that one.
 """
 
@@ -19,7 +20,14 @@ from hyt_core.analysis.stats.crossings import Crossing, crossings
 from hyt_core.analysis.stats.differences import Difference, adjust, jackknife, paired
 from hyt_core.analysis.stats.multiplier import DataSaved, LevelMultiplier, Multiplier, data_multiplier
 from hyt_core.analysis.stats.power_law import PowerLaw
-from hyt_core.analysis.stats.sample import Floats, Sample, checked_arrays, complete_sample, on_a_log_scale
+from hyt_core.analysis.stats.sample import (
+    Floats,
+    Sample,
+    checked_arrays,
+    complete_sample,
+    listed_columns,
+    on_a_log_scale,
+)
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.variant import ARM, SHARED_BY_ARMS, SWEEP_AXIS
@@ -101,7 +109,8 @@ def compare(series: Sequence[Series], axis: str = "curvature", reference: str | 
     for comparison, saved, pair in found:
         by_tokens = {point.tokens: point.rmse for point in comparison.points}
         worse = [-gap.sign if pair.metric.rises else gap.sign for gap in by_tokens.values()]
-        comparison.crossings = crossings(*pair.samples, worse)
+        ours, theirs = (sample.columns(np.searchsorted(sample.tokens, list(by_tokens))) for sample in pair.samples)
+        comparison.crossings = crossings(ours, theirs, worse)
         multiplier, *by_level = multiplier_sentences(saved, pair)
         at_the_end, *others = difference_sentences(by_tokens, comparison.rmse, comparison.exponent, pair)
         crossed = crossing_sentences(comparison.crossings, pair.ours, pair.theirs, pair.unit)
@@ -150,7 +159,23 @@ def _pairs(series: Sequence[Series], axis: str, reference: str | None) -> list[t
     references: dict[str, Series] = {}
     for one in sorted(usable, key=lambda one: _place(one)[axis]) if is_numeric else usable:
         references.setdefault(rest[one], one)
-    return [(one, references[rest[one]]) for one in usable if references[rest[one]] is not one]
+    pairs = [(one, references[rest[one]]) for one in usable if references[rest[one]] is not one]
+    is_a_table = not any(one.settings for one in series)
+    return pairs or (_nearest_pairs(list(references.values()), axis) if is_a_table and axis != "curvature" else [])
+
+
+def _nearest_pairs(series: Sequence[Series], axis: str) -> list[tuple[Series, Series]]:
+    """Pair each curve with the one most like it, of those that have the axis' first value."""
+    first = [one for one in series if _place(one)[axis] == _place(series[0])[axis]]
+    others = (one for one in series if one not in first)
+    return [(one, min(first, key=lambda near: len(_other_differences(one, near, axis)))) for one in others]
+
+
+def _other_differences(one: Series, reference: Series, axis: str | None) -> list[str]:
+    """List the axes in which two curves differ, beside the one along which they are compared."""
+    if axis in (None, ARM):
+        return []
+    return [name for name, value in one.place.items() if name != axis and reference.place.get(name) != value]
 
 
 def _usable(series: Sequence[Series]) -> list[Series]:
@@ -212,11 +237,12 @@ def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Compari
     saved = replace(saved, by_level=[replace(at, level=metric.flipped(at.level)) for at in saved.by_level])
     laws = all(fit.verdict != "poor_fit" for fit in fits)
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
-    pair = Pair(
-        ours=_name(one, axis), theirs=_name(reference, axis), metric=metric, samples=samples, both_follow_laws=laws
-    )
+    also = _other_differences(one, reference, axis)
+    ours_name, their_name = (which.label if also else _name(which, axis) for which in (one, reference))
+    pair = Pair(ours=ours_name, theirs=their_name, metric=metric, samples=samples, both_follow_laws=laws)
     tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
-    by_tokens = zip(ours.tokens, gaps.T, theirs.values.mean(0), strict=True)
+    shown = listed_columns(ours.tokens, one.most_listed)
+    by_tokens = zip(ours.tokens[shown], gaps.T[shown], theirs.values.mean(0)[shown], strict=True)
     comparison = Comparison(
         axis=axis or WHOLE_CURVES,
         value=_place(one)[axis] if axis else one.label,
@@ -238,6 +264,8 @@ def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Compari
         tuned=tuned,
         notes=[*ours.notes, *_doubts(one, reference)],
     )
+    if also:
+        comparison.notes.append(f"They also differ in {listed(also)}, so a difference need not be due to {axis}.")
     return comparison, saved, pair
 
 

@@ -14,7 +14,16 @@ import numpy as np
 from hyt_core.analysis.formatting import as_setting, axis_label, counted
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.power_law import PowerLaw
-from hyt_core.analysis.stats.sample import Context, Floats, Sample, complete_sample, mean_interval, on_a_log_scale
+from hyt_core.analysis.stats.sample import (
+    MOST_LISTED,
+    Context,
+    Floats,
+    Sample,
+    complete_sample,
+    listed_columns,
+    mean_interval,
+    on_a_log_scale,
+)
 from hyt_core.analysis.stats.spread import Spread, with_spread
 from hyt_core.analysis.stats.verdicts import Fit
 from hyt_core.analysis.units import TOKENS, Unit
@@ -102,6 +111,8 @@ class Series:
     has_curvature: bool = True  # if not, its curvature of 0 is left out of its label
     axes: Sequence[str] = ()  # of the curves beside it, where they may be more than its own
     is_measured: bool = True  # false if its finished trials do not have this metric
+    most_listed: int = MOST_LISTED  # of its points
+    score_name: str | None = None  # of a table's column, if its values are 1 minus that
     least_half_width: float = 0.0  # of the exponent's interval: what `precision` asked for
     spent: Mapping[str, float] = field(default_factory=dict)  # by column: a trial's costs at the largest t
 
@@ -126,6 +137,7 @@ class Series:
             lowest=self.noise if held_out else metric.lowest,
             highest=metric.highest or math.inf,
             token_range=self.token_range,
+            most_listed=self.most_listed,
             least_half_width=self.least_half_width,
         )
 
@@ -163,11 +175,15 @@ class Series:
         if self.spread:
             used = np.isin(self.tokens, self.sample.tokens)
             fit = with_spread(fit, self.sample, Spread(self.spread.sd[used], self.spread.runs[used]), self.context)
+        listed = listed_columns(self.tokens, self.most_listed)
+        if len(listed) < len(self.tokens):
+            note = f"All {len(self.tokens):,} points are fitted, and {len(listed):,} are listed, evenly spaced in ln t."
+            fit = replace(fit, notes=[*fit.notes, note])
         place: dict[str, Any] = {"curvature": self.curvature, "vary": self.vary, "metric": self.metric.name}
         place |= {"label": self.label, "unit": self.unit.name}
         return Curve(
             **place,
-            points=[self._point(j, best[j], holds) for j in range(len(self.tokens))],
+            points=[self._point(j, best[j], holds) for j in listed],
             fit=CurveFit(
                 **vars(fit),
                 **place,

@@ -56,7 +56,9 @@ def difference_sentences(
     last = f"{pair.unit.of(tokens[-1])}, {_finding(f'the {noun} of {pair.ours}', by_tokens[tokens[-1]], unit)}."
     if exponent is None:
         return [f"At t = {last}"]
-    span = f"the {len(tokens)} {pair.unit.sizes} from {as_count(tokens[0])} to {pair.unit.of(tokens[-1])}"
+    span = (
+        f"the {len(pair.samples[0].tokens)} {pair.unit.sizes} from {as_count(tokens[0])} to {pair.unit.of(tokens[-1])}"
+    )
     slope = "The exponent" if pair.both_follow_laws else "The average slope, which is no exponent here,"
     return [
         f"At the largest t, {last}",

@@ -17,7 +17,10 @@ from hyt_core.data.reading import Reading
 from hyt_core.readers.columns import plain_name
 from hyt_core.readers.files import MAX_ROW_CHARACTERS
 from hyt_core.readers.json_records import parse_json
+from hyt_core.readers.labelled_lines import start_with_labels, with_label_split_off
+from hyt_core.readers.nested import nested_paths
 from hyt_core.readers.numbers import is_number
+from hyt_core.readers.records import Records
 from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
@@ -47,14 +50,17 @@ def read_examples(path: Path, data: DataSettings, reading: Reading, *, answers: 
         return
     if not head:
         raise InputError(f"{path.name} has no rows")
-    if table.is_prose and data.passages == "lines":
-        reading.is_wrapped |= appearances.are_wrapped([record["text"].strip() for _, record in head])
+    records: Records = itertools.chain(head, table.records)
+    if table.is_prose and data.passages == "lines" and not reading.class_folders:
+        records = _lines(records, [record["text"].strip() for _, record in head], data, reading)
     known = {plain_name(name): name for _, record in head for name in record}
-    if not table.has_names and not any(vars(data.columns).values()):
+    reading.other_columns = _other_columns(head[0][1], table.is_prose)
+    is_numbered = not table.has_names or list(known)[:2] == ["1", "2"]
+    if is_numbered and not any(vars(data.columns).values()):
         data = replace(data, columns=_by_content([record for _, record in head], path, reading))
     parts: dict[str, str] = {}
     first_texts: list[str] = []
-    for where, record in itertools.chain(head, table.records):
+    for where, record in records:
         if not record:
             reading.repeated_headers += 1
             continue
@@ -105,6 +111,28 @@ def in_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
         yield batch
 
 
+def _lines(records: Records, head: list[str], data: DataSettings, reading: Reading) -> Records:
+    """Look at how plain text's first lines are written, and for classification split off the labels that open them."""
+    if data.columns.label or not start_with_labels(head) or appearances.word_list_warning("", head):
+        reading.is_wrapped |= appearances.are_wrapped(head)
+        return records
+    first = quoted(head[0].split()[0])
+    if reading.wants_classes:
+        reading.notes.append(f"The first word of each line, such as {first}, is taken as its label.")
+        return ((where, with_label_split_off(record)) for where, record in records)
+    if len({line.split()[0] for line in head}) > 1:
+        reading.notes.append(f"Lines seem to start with a label, such as {first}. If so, set task.kind to classify.")
+    return records
+
+
+def _other_columns(record: dict[str, Any], is_prose: bool) -> str:
+    """Say what else may be named as a column, as the end of an error's sentence."""
+    if is_prose:
+        return ". Plain text has only `file` and `folder`, unless each line starts with its label"
+    paths = [path for path in nested_paths(record) if path not in record]
+    return f". A nested field is named by its path: {', '.join(map(repr, paths[:12]))}" if paths else ""
+
+
 def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Columns:
     """Give unnamed columns their parts: the one with the sentences is the text, and a single other is its label."""
     text = appearances.sentence_column(head)
@@ -116,7 +144,10 @@ def _by_content(head: list[dict[str, Any]], path: Path, reading: Reading) -> Col
 
 
 def _assign(names: list[str], path: Path, data: DataSettings, reading: Reading, answers: bool) -> dict[str, str]:
-    found = assign_columns(names, data.columns, path.name, answers=answers)
+    try:
+        found = assign_columns(names, data.columns, path.name, answers=answers)
+    except InputError as error:
+        raise InputError(error.reason.rstrip(".") + reading.other_columns, error.field) from None
     if reading.columns and ("question" in reading.columns) != ("question" in found):
         raise InputError(f"{path.name} and the rows before it differ: only some have questions")
     for part in ("target", "label"):

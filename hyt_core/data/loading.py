@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,16 +17,21 @@ from hyt_core.data.examples import read_examples
 from hyt_core.data.passages import encode_passages
 from hyt_core.data.random_streams import stream
 from hyt_core.data.reading import Reading, common_folder
-from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, find_files
+from hyt_core.data.sources import LOCAL, NAMED, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess, class_folders, find_files
 from hyt_core.data.tokenizer import NoTokenizer, Tokenizer, find_tokenizer, load_tokenizer
 from hyt_core.data.tokenizing import encode_examples
+from hyt_core.readers.files import unpack
+from hyt_core.readers.graph_formats import graph_format
+from hyt_core.readers.labelled_lines import is_fasttext
+from hyt_core.readers.records import suffix
 from hyt_core.settings import DataSettings, InputError
 from hyt_core.settings.digest import digest
 from hyt_core.settings.paths import cache_dir
 from hyt_core.settings.trial import UnitName
 
-_READER_VERSION = 7  # raise it when the same file would be read differently
+_READER_VERSION = 8  # raise it when the same file would be read differently
 _FILES_AT_A_GLANCE = 20
+_BYTES_OF_AN_EXAMPLE = 8000  # a median file that is longer is more likely a chapter or a book
 
 Files = Sequence[Path]
 Encoder = Callable[[Files, Files, DataSettings, Tokenizer, OptionalColumns], Corpus]
@@ -71,6 +77,28 @@ def glance(data: DataSettings, access: SourceAccess) -> Reading:
     return reading
 
 
+def task_of_the_format(data: DataSettings, access: SourceAccess) -> str | None:
+    """Name the task for which a source's format exists: a graph's, fastText's, or a folder of texts for each class."""
+    is_built_in = isinstance(data.source, str) and (
+        data.source.startswith(("synthetic", "hf:")) or data.source in NAMED
+    )
+    if data.source is None or is_built_in or data.passages != "lines":
+        return None
+    files = [*itertools.chain(*source_files(data, access))]
+    with _blaming_the_source():
+        name, content = unpack(files[0], whole=False)
+    start = bytes(content).decode("ascii", "ignore").replace("\0", "").lstrip()  # the formats' marks are all ASCII
+    if graph_format(start, suffix(Path(name))):
+        return "distance"
+    folders = class_folders(files)
+    are_examples = folders and min(folders.values()) > 1 and _median_size(files) < _BYTES_OF_AN_EXAMPLE
+    return "classify" if is_fasttext(start) or (are_examples and not data.columns.group) else None
+
+
+def _median_size(files: Files) -> float:
+    return statistics.median(file.stat().st_size for file in files)
+
+
 def cached_corpus(
     form: str, data: DataSettings, files: tuple[Files, Files], read: Callable[[Files, Files], Corpus], also: Files = ()
 ) -> Corpus:
@@ -80,7 +108,7 @@ def cached_corpus(
         contents = [[(file.name, _hash(file)) for file in group] for group in (*files, also)]
         every = [*files[0], *files[1]]
         folder = common_folder(every)
-        places = [str(file.relative_to(folder)) for file in every] if data.columns.group else []  # they may be groups
+        places = [str(file.relative_to(folder)) for file in every]  # they may be groups or classes
         key = digest([_READER_VERSION, form, dataclasses.asdict(settings), contents, places], 32)
         cached = cache_dir() / f"corpus-{key}.npz"
         corpus = read_cached(cached)

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hyt_core.data.hub import hub_files
 from hyt_core.readers.files import MAX_FILE_BYTES
-from hyt_core.readers.records import SUFFIXES, suffix
+from hyt_core.readers.records import SUFFIXES, is_a_table, suffix
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.paths import data_dir
@@ -18,6 +19,7 @@ SYNTHETIC_TREE, SYNTHETIC_PLANE = "synthetic:tree", "synthetic:plane"
 MAX_FILES = 100_000
 
 _TEST_SPLIT = re.compile(r"(?<![a-z])test")
+_SPLIT_FOLDER = re.compile(r"train(ing)?|val(id(ation)?)?|dev|test(ing)?", re.I)
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)\.|dataset_infos?\.json|dataset_dict\.json|state\.json|cache-.*\.arrow", re.I
 )
@@ -93,15 +95,34 @@ def find_path(text: str, field: str, *, confined: bool) -> Path:
     return root / text
 
 
+def class_folders(files: Sequence[Path]) -> Counter[Path]:
+    """Count the files of each folder that may name a class: one of several, side by side, that hold plain text."""
+    if not files or any(is_a_table(file) for file in files):
+        return Counter()
+    depth = Counter(len(file.parts) for file in files).most_common(1)[0][0]
+    folders = Counter(file.parent for file in files if len(file.parts) == depth)
+    names = {folder.name for folder in folders}
+    return folders if len(names) > 1 and not all(map(_SPLIT_FOLDER.fullmatch, names)) else Counter()
+
+
 def _folder(folder: Path, field: str) -> list[Path]:
-    """List the data files in and below a folder, training files first."""
+    """List the data files in and below a folder, training files first. Texts in class folders may have any suffix."""
     files = []
+    others: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
         visible = (name for name in names if not name.startswith((".", "~$")) and not _NOT_DATA.match(name))
-        files += [Path(parent, name) for name in visible if suffix(Path(name)) in SUFFIXES]
+        for path in (Path(parent, name) for name in visible):
+            if suffix(path) in SUFFIXES:
+                files.append(path)
+            elif len(others) <= MAX_FILES:
+                others.append(path)
         if len(files) > MAX_FILES:
-            raise InputError(f"{folder.name} holds more than the limit of {MAX_FILES:,} files", field)
+            break
+    if not files and class_folders(others):
+        files = others
+    if len(files) > MAX_FILES:
+        raise InputError(f"{folder.name} holds more than the limit of {MAX_FILES:,} files", field)
     if not files:
         raise InputError(f"{folder.name} holds no file ending in {', '.join(SUFFIXES)}", field)
     return sorted(files, key=lambda file: ("train" not in str(file.relative_to(folder)).lower(), file))

@@ -14,6 +14,7 @@ from hyt_core.data.classes import MAX_CLASSES, ClassColumn
 from hyt_core.data.corpus import Corpus, OptionalColumns, check_corpus_size, passage_key, text_key
 from hyt_core.data.examples import YES_NO, Example, in_batches, read_examples
 from hyt_core.data.reading import Reading, common_folder
+from hyt_core.data.sources import class_folders
 from hyt_core.data.tokenizer import ByteTokenizer, Tokenizer
 from hyt_core.readers.columns import plain_name
 from hyt_core.readers.numbers import parse_column
@@ -37,6 +38,8 @@ def encode_examples(
     """Return a corpus with a row for each example. It has answers and numeric targets, or `for_classes` classes."""
     builder = _Builder(data, tokenizer, optional, answers=not for_classes)
     builder.reading.folder = common_folder([*files, *test_files])
+    if for_classes and not data.columns.label:
+        builder.reading.class_folders = class_folders([*files, *test_files])
     for paths, held_out in ((files, False), (test_files, True)):
         for path in paths:
             builder.add_file(path, held_out)
@@ -50,7 +53,7 @@ class _Builder:
         self.optional = optional
         self.data = data
         self.tokenizer = tokenizer
-        self.reading = Reading()
+        self.reading = Reading(wants_classes=not answers)
         self.answers = answers
         self.classes = ClassColumn()
         self.ids = array("i")
@@ -201,11 +204,15 @@ class _Builder:
         if candidates:
             raise InputError(f"set it to one of {', '.join(map(repr, candidates))}", _LABEL)
         if column is None:
-            raise InputError("set it to the column of classes to predict", _LABEL)
+            raise InputError(f"set it to the column of classes to predict{self.reading.other_columns}", _LABEL)
         if self.classes.overflowed:
             reason = f"{column!r} has over {MAX_CLASSES:,} distinct labels, which is the limit"
-            raise InputError(f"{reason}. For numbers, use regress", _LABEL)
-        classes, counts = self.classes.finish()
+            advice = "For numbers, use regress"
+            if self.classes.has_label_sets:
+                advice = "Rows have several labels, and multi-label classifiers are not trained: keep one label a row"
+            raise InputError(f"{reason}. {advice}", _LABEL)
+        classes, counts, warnings = self.classes.finish()
+        self.reading.notes += warnings
         return self._corpus({"labelled": sum(counts.values()), "classes": counts}, classes=classes, names=list(counts))
 
     def _corpus(self, counts: dict[str, Any], **columns: Any) -> Corpus:

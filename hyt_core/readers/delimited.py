@@ -58,7 +58,7 @@ class DelimitedText(Grid):
                 if any(cell.strip() for cell in cells[layout.width :]):
                     raise InputError(
                         f"{self.name} line {line} has {len(cells)} cells in a table of {layout.width} columns, when "
-                        f"split at {layout.separator!r}. Quote the cells that contain it, or name another separator",
+                        f"split at {layout.separator!r}. {self._advice(is_known)}",
                         "data.separator",
                     )
                 if any(cell.strip() for cell in cells):
@@ -66,6 +66,19 @@ class DelimitedText(Grid):
                 line = layout.skip + reader.line_num + 1  # type: ignore[attr-defined]
         except csv.Error as error:
             raise InputError(f"{self.name} line {line} has a misplaced or unclosed quote ({error})") from error
+
+    def is_regular(self, is_known: Rule) -> bool:
+        """Tell whether the text looks like a table: it has a known header, or most rows have the same few cells."""
+        layout = self._layout(is_known, header=True)
+        widths = [len(row) for row in _reader(islice(self._lines(), 200), layout.separator) if any(row)]
+        has_a_header = layout.known > 1 or (layout.known == 1 and not layout.skip)
+        return has_a_header or (layout.width > 1 and widths.count(layout.width) >= 0.8 * len(widths))
+
+    def _advice(self, is_known: Rule) -> str:
+        for_a_table = "Quote the cells that contain it, or name another separator"
+        if self.is_regular(is_known) or self.name.lower().endswith(".txt"):
+            return for_a_table
+        return f"{for_a_table}. If it is plain text and no table, give its name the ending .txt"
 
     def _lines(self) -> Iterator[str]:
         return self._file.lines()

@@ -47,8 +47,8 @@ def mapped_content(written: IO[bytes], most_held: int) -> Content:
     return mmap.mmap(written.fileno(), 0, access=mmap.ACCESS_READ) if is_large else written.read()
 
 
-def unpack(path: Path) -> tuple[str, Content]:
-    """Return the file's name, or that of the one data file in a zip archive, and its whole content, unpacked."""
+def unpack(path: Path, *, whole: bool = True) -> tuple[str, Content]:
+    """Return the file's name, or that of the one data file in a zip archive, and its content or its start, unpacked."""
     from xopen import xopen
 
     try:
@@ -61,7 +61,8 @@ def unpack(path: Path) -> tuple[str, Content]:
             member = _zipped_file(file, path.name)
             file.seek(0)
             with zipfile.ZipFile(file).open(member) if member else xopen(file, "rb", threads=0) as unpacked:
-                for chunk in iter(lambda: unpacked.read(2**20), b""):
+                chunks = iter(lambda: unpacked.read(2**20), b"")
+                for chunk in itertools.islice(chunks, None if whole else 1):
                     content.write(chunk)
                     if content.tell() > MAX_FILE_BYTES:
                         raise InputError(f"{path.name} holds more than the limit of {MAX_FILE_BYTES:,} bytes")
@@ -148,6 +149,7 @@ class TextFile:
 
 
 def too_many_rows(name: str, most_rows: int) -> InputError:
+    """Only a graph's file has such a limit, and its rows are edges."""
     return InputError(f"{name} is over the limit of {most_rows:,} edges")
 
 

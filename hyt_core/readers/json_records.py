@@ -1,11 +1,13 @@
-"""Read records from JSON: lines, arrays, pandas' orientations, and SQuAD's and MRQA's nesting."""
+"""Read records from JSON: lines, arrays, pandas' orientations, splits, and SQuAD's and MRQA's nesting."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from hyt_core.readers.columns import Rule
 from hyt_core.readers.files import TextFile
+from hyt_core.readers.nested import label_studio_task
 from hyt_core.readers.records import Record, Records, first_repeat
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
@@ -14,6 +16,7 @@ MAX_DOCUMENT_CHARACTERS = 2**28
 MAX_NESTING = 32
 
 _WRAPPERS = ("data", "rows", "records", "examples", "items", "log_history")  # the last is the Hugging Face trainer's
+_SPLIT = re.compile(r"(?i)(\w+[_-])?(train(ing)?|val(id(ation)?)?|dev|eval|test)([_-]?(\d+|set|data|split))?")
 
 
 def read_json(file: TextFile, is_known: Rule, most_rows: int | None = None) -> Records:
@@ -91,6 +94,9 @@ def _records(document: Any, name: str, is_known: Rule) -> list[Any]:
     for key, value in document.items():
         if key.lower() in _WRAPPERS and isinstance(value, list):
             return value
+    parts = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+    if parts and all(_SPLIT.fullmatch(key) and _holds_rows(part) for key, part in parts.items()):
+        return [record for part in parts.values() for record in _records(part, name, is_known)]
     if values and all(isinstance(value, dict) for value in values):
         by_row = sum(map(is_known, values[0])) > sum(map(is_known, document))
         if by_row or all(key.isdigit() for key in document):
@@ -102,15 +108,28 @@ def _records(document: Any, name: str, is_known: Rule) -> list[Any]:
         if first_items and all(isinstance(item, dict) for item in first_items):
             return [record for value in values for record in value]  # a list of records for each split
         if len({len(value) for value in values}) > 1:
-            raise InputError(f"{name}: the columns have different lengths")
+            lengths = quoted({key: len(value) for key, value in document.items()}, 200)
+            advice = "If they are splits, name them train, validation and test"
+            raise InputError(
+                f"{name}: its lists are taken for columns, and have different lengths: {lengths}. {advice}"
+            )
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return [document]
+
+
+def _holds_rows(part: list[Any] | dict[str, Any]) -> bool:
+    """Tell a split from a column of scores that is named after one."""
+    items = part.values() if isinstance(part, dict) else part
+    return all(isinstance(item, list | dict) or (isinstance(item, str) and isinstance(part, list)) for item in items)
 
 
 def _questions(record: Any, where: str) -> Iterator[Record]:
     """Yield the record itself, or a flat record for each question nested in it."""
     if isinstance(record, str):
         yield {"text": record}
+        return
+    if isinstance(record, list) and record and not any(isinstance(cell, dict) for cell in record):
+        yield {str(number): cell for number, cell in enumerate(record, 1)}
         return
     if not isinstance(record, dict):
         raise InputError(f"{where} is {quoted(record)}, not an object with named columns")
@@ -121,4 +140,4 @@ def _questions(record: Any, where: str) -> Iterator[Record]:
         for inner in record[nested]:
             yield from (outer | row for row in _questions(inner, where))
     elif record and list(parts) != ["header"]:
-        yield record
+        yield label_studio_task(record)

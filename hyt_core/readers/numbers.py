@@ -86,10 +86,11 @@ def parse_column(
     Where both fit and disagree, as for 1,234, and the other cells do not settle it, the error asks for `decimal`,
     which it calls `setting`. `whole` says that the numbers are probably counts.
     """
-    if whole:
-        cells = [(where, _with_capital_unit(cell)) for where, cell in cells]
-    readings = {mark: [_cell(cell, mark) for _, cell in cells] for mark in (decimal or ".,")}
-    fitting = {mark: [v for v in values if v is not None] for mark, values in readings.items() if None not in values}
+    readings: dict[str, list[Any]] = {
+        mark: [_cell(_with_capital_unit(cell) if whole else cell, mark) for _, cell in cells]
+        for mark in decimal or ".,"
+    }
+    fitting = {mark: values for mark, values in readings.items() if None not in values}
     if not fitting:
         closest = min(readings.values(), key=lambda values: values.count(None))
         where, cell = cells[closest.index(None)]

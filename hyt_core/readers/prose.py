@@ -4,14 +4,14 @@ import itertools
 from pathlib import Path
 
 from hyt_core.readers.files import MAX_ROW_CHARACTERS, TextFile, unpack
-from hyt_core.readers.records import SUFFIXES, Records, Table, suffix
+from hyt_core.readers.records import Records, Table, is_a_table
 from hyt_core.settings import InputError
 
 
 def read_prose(path: Path, encoding: str | None, *, whole: bool) -> Table:
     """Return a record with a `text` for each paragraph, or with `whole` one for the file."""
     inner_name, content = unpack(path)
-    if suffix(Path(inner_name)) in set(SUFFIXES) - {".txt"}:
+    if is_a_table(Path(inner_name)):
         advice = "Leave this unset, or if the table is no part of the text, move it out of the folder"
         raise InputError(f"is for plain text, and {path.name} is a table. {advice}", "data.passages")
     file = TextFile(path.name, content, encoding) if encoding else TextFile.detect(path, content)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hyt_core.readers.columns import Rule
 from hyt_core.readers.files import COMPRESSED
@@ -19,6 +19,17 @@ Records = Iterator[tuple[str, Record]]  # (location, record); the location is fo
 Rows = Iterator[tuple[str, list[Any]]]  # (location, cells)
 
 
+class ClassNumber(int):
+    """A class that its file both numbers and names. It is a number to every task but classification."""
+
+    name: str
+
+    def __new__(cls, number: int, name: str) -> Self:
+        made = super().__new__(cls, number)
+        made.name = name
+        return made
+
+
 @dataclass(frozen=True)
 class Table:
     """A file's records. Files joined end to end repeat their header; such a line gives an empty record."""
@@ -27,7 +38,7 @@ class Table:
     has_names: bool = True  # false if the columns are named 1, 2, …
     encoding: str | None = None  # of a text file
     encoding_notice: str | None = None  # where the encoding is a guess
-    header_notice: str | None = None  # where the header is a guess
+    notice: str | None = None  # on any other guess, such as the header
     is_prose: bool = False  # plain text, whose one column is `text`
 
 
@@ -50,6 +61,10 @@ def suffix(path: Path) -> str:
     """Return the suffix that tells a file's format: `.csv` for `a.CSV.gz`."""
     lower = Path(path.name.lower())
     return Path(lower.stem).suffix if lower.suffix in COMPRESSED else lower.suffix
+
+
+def is_a_table(path: Path) -> bool:
+    return suffix(path) in SUFFIXES and suffix(path) != ".txt"
 
 
 def stripped(cells: Iterable[Any]) -> list[str]:

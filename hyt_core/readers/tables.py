@@ -7,9 +7,11 @@ from pathlib import Path
 from hyt_core.readers.columns import KnownNames
 from hyt_core.readers.delimited import DelimitedText, SpacedText
 from hyt_core.readers.files import HELD_BYTES, TextFile, unpack
+from hyt_core.readers.graph_formats import graph_format
 from hyt_core.readers.header import Head, has_header, is_a_guess
 from hyt_core.readers.json_records import read_json
-from hyt_core.readers.records import Table, suffix
+from hyt_core.readers.labelled_lines import is_fasttext, read_fasttext
+from hyt_core.readers.records import SUFFIXES, Table, suffix
 from hyt_core.readers.workbook import Workbook
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
@@ -38,11 +40,22 @@ def read_table(
     notice = None if encoding else file.guess_notice()
     if not file.start:
         raise InputError(f"{path.name} is empty")
-    if ending in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', file.start):
+    graph = graph_format(file.start, ending)
+    may_be_labelled_lines = names.kind == "examples" and not separator and set(names.chosen) <= {"text", "label"}
+    if graph and names.most_rows:
+        table = graph.read(file, names.most_rows)
+    elif graph and ending != ".txt":
+        raise InputError(f"{path.name} is a graph, in {graph.name}, and serves only distance and links", "task.kind")
+    elif ending in (".json", ".jsonl", ".ndjson") or re.match(r'(\[\s*)?\{\s*"', file.start):
         table = Table(read_json(file, names.include, names.most_rows))
+    elif may_be_labelled_lines and is_fasttext(file.start):
+        table = Table(read_fasttext(file))
     else:
         file.check_lines(names.most_rows)
-        head = Head(DelimitedText(file, separator, may_be_prose=ending == ".txt"), names, sample)
+        grid = DelimitedText(file, separator, may_be_prose=ending == ".txt")
+        if names.kind == "examples" and ending not in SUFFIXES and not grid.is_regular(names.include):
+            grid = DelimitedText(file, separator, may_be_prose=True)
+        head = Head(grid, names, sample)
         if names.kind == "edges" or (names.kind == "runs" and _is_one_column(head) and not separator):
             head = replace(head, grid=SpacedText(file, separator))
         table = _grid_table(head, header)
@@ -69,4 +82,4 @@ def _grid_table(head: Head, header: bool | None) -> Table:
     if header is None and is_a_guess(head):
         notice = f"{quoted(head.first)} in {head.grid.name} is taken for a header; see data.header."
     records = ((where, {name: record.get(number) for number, name in names.items()}) for where, record in head.below)
-    return Table(records, header_notice=notice)
+    return Table(records, notice=notice)

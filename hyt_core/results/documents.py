@@ -177,4 +177,8 @@ def _needed(one: Series, target: float, at: Sequence[float]) -> TokensNeeded:
         raise InputError(f"{one.metric.name} has no known ceiling, so it has no error to forecast")
     usable = np.where(on_a_log_scale(one.values) | (one.values == 0), one.values, np.nan)
     sample = complete_sample(one.tokens, usable, one.seeds, one.unit, allows_zero=True)
-    return replace(tokens_needed(sample, one.metric.flipped(target), one.context, at), rmse=target)
+    found = replace(tokens_needed(sample, one.metric.flipped(target), one.context, at), rmse=target)
+    if one.score_name:
+        meaning = f"An error of {target:.4g} stands for {one.score_name} = {100 * (1 - target):.4g}%."
+        return replace(found, summary=f"{found.summary} {meaning}")
+    return found

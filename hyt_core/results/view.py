@@ -173,8 +173,9 @@ class View:
         all_have_values = not any(one.diverged_throughout or one.is_blank for one in self.series)
         if self.compare_by not in (None, "curvature") and all_have_values and not fits.comparisons:
             reason = " ".join(fits.comparison_notes[:3]) or f"Every curve has the same {self.compare_by}."
-            problem = f"comparisons are paired, and no two of these curves share a seed and a t. {reason}"
-            raise InputError(problem, "compare_by")
+            if self.compare_by in self.varying_axes:
+                reason = f"comparisons are paired, and no two of these curves share a seed and a t. {reason}"
+            raise InputError(reason, "compare_by")
         return TableFits(
             **vars(replace(fits, answer=law_answer(self.laws.laws) or fits.answer)),
             law=self.laws.law,

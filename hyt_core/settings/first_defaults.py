@@ -88,6 +88,7 @@ ADDED: dict[str, Any] = {
     "data.columns.group": None,
     "data.unit": "tokens",
     "data.passages": "lines",
+    "data.closure": "reduce",  # not as before, since that was a misreading. The fingerprint tells the two apart
     "task.negatives": 50,
     "task.reconstruct": False,
     "model.node_bias": False,

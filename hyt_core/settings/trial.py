@@ -66,6 +66,9 @@ class DataSettings(Checked):
     passages: Literal["lines", "paragraphs", "files"] = setting(
         "lines", "What one example is in plain text. Paragraphs have an empty line between them."
     )
+    closure: Literal["reduce", "keep"] = setting(
+        "reduce", "distance: whether a transitive closure is reduced to the edges that no path implies."
+    )
     unit: UnitName = setting("tokens", "What the training sizes count. With train_sizes, the default is examples.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hyt_core.data.corpus import Corpus, Report
-from hyt_core.data.loading import glance, load_corpus
+from hyt_core.data.loading import glance, load_corpus, task_of_the_format
 from hyt_core.data.sources import LOCAL, SYNTHETIC_PLANE, SYNTHETIC_TREE, SourceAccess
 from hyt_core.readers.columns import plain_name
 from hyt_core.settings import DataSettings, InputError, Settings
@@ -104,6 +104,8 @@ def _too_much_held_out(corpus: Corpus, split: Split) -> list[str]:
 
 
 def inspect_source(settings: Settings, access: SourceAccess = LOCAL) -> Inspection:
+    kind_name = implied_kind(settings) or task_of_the_format(settings.data, access)
+    settings = replace(settings, task=replace(settings.task, kind=kind_name))
     corpus = corpus_loader(settings)(settings.data, access)
     if corpus is None:
         raise InputError(f"{settings.task.kind} draws its own samples, so there is no source to inspect", "task.kind")

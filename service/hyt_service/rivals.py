@@ -7,7 +7,7 @@ from typing import Any
 
 from hyt_core.analysis.units import Unit
 from hyt_core.data.graphs.edge_files import edge_names
-from hyt_core.data.loading import glance, source_files
+from hyt_core.data.loading import glance, source_files, task_of_the_format
 from hyt_core.data.reading import Reading
 from hyt_core.data.sources import SourceAccess
 from hyt_core.models.kind import ModelKind
@@ -17,7 +17,6 @@ from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings, 
 from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.trial import with_values
 from hyt_core.store import Store
-from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.plan import Access, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
 from hyt_core.sweep.planning.spec.values import parse_section
@@ -38,10 +37,12 @@ TASKS = tuple(CONTESTS)
 def task_of(data: Mapping[str, Any], asked: str | None, store: Store, access: Access) -> str:
     """Return the task that was asked for, or else the one that the source's columns suggest."""
     settings = Settings(data=parse_section(DataSettings, data, "data"), task=TaskSettings(kind=asked))
+    sources = access.to_sources(store)
     try:
-        return task_kind(implied_kind(settings) or task_for_rivals(settings.data, _source_access(store, access))).name
+        implied = implied_kind(settings) or task_of_the_format(settings.data, sources)
+        return task_kind(implied or task_for_rivals(settings.data, sources)).name
     except InputError as error:
-        if error.field == "data.columns.text" and _has_a_header_of_edges(settings.data, _source_access(store, access)):
+        if error.field == "data.columns.text" and _has_a_header_of_edges(settings.data, sources):
             return "distance"
         raise
 
@@ -58,12 +59,8 @@ def with_passages(data: Mappings, task: str, store: Store, access: Access) -> Ma
     """Read books by paragraphs if their lines are wrapped, unless the user has chosen."""
     if not task_kind(task).has_windows or "passages" in data or data.get("source") == "synthetic":
         return data
-    reading = glance(parse_section(DataSettings, data, "data"), _source_access(store, access))
+    reading = glance(parse_section(DataSettings, data, "data"), access.to_sources(store))
     return data | {"passages": "paragraphs"} if reading.is_wrapped else data
-
-
-def _source_access(store: Store, access: Access) -> SourceAccess:
-    return SourceAccess(confined=access.confined, uploads=with_uploads(store))
 
 
 def _contest(task: str) -> Contest:

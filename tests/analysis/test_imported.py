@@ -30,7 +30,7 @@ FORMS = {
     "with-means.csv": lambda path: pd.concat([LONG, LONG[:6].assign(seed="Mean"), LONG[:6].assign(seed="SD")]).to_csv(
         path
     ),
-    "lettered.csv": lambda path: pd.DataFrame(Y, pd.Index(list("ABC"), name="model"), T.astype(int)).to_csv(path),
+    "lettered.csv": lambda path: pd.DataFrame(Y, pd.Index(list("ABC"), name="run"), T.astype(int)).to_csv(path),
     "default.json": LONG.to_json,
     "lines.jsonl": lambda path: LONG.to_json(path, orient="records", lines=True),
     "table.parquet": LONG.to_parquet,

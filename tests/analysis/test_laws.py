@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import optimize
 
-from benchmarks.laws import coverage, forecast_errors
+from benchmarks.laws import SPLITS, coverage, forecast_errors
 from hyt_core import InputError
 from hyt_core.analysis import fit_law
 from hyt_core.store import Store
@@ -55,10 +55,32 @@ def test_the_intervals_cover(seeds, uneven):
 
 
 @needs_shared
-@pytest.mark.parametrize(("name", "largest"), [("overtraining-rpj.csv", 1e9), ("olmo-ladder.csv", 2e9)])
-def test_published_large_models_are_forecast_from_the_small(name, largest):
-    errors, _, held = forecast_errors(name, largest)
-    assert (errors.mean() < 0.02, held.all()) == (True, True)
+@pytest.mark.parametrize(("split", "most"), [(SPLITS[0], 0.02), (SPLITS[3], 0.02), (SPLITS[5], 0.009)])
+def test_published_large_models_are_forecast_from_the_small(split, most):
+    errors, _, held, _ = forecast_errors(*split)
+    assert (errors.mean() < most, held.all()) == (True, True)
+
+
+@pytest.mark.parametrize(("k", "carriers"), [(0.35, {"coupled"}), (1, {"additive", "coupled"})])
+def test_the_form_that_forecasts_the_largest_models_carries_the_forecast(k, carriers, tmp_path, capsys):
+    def truth(n, d):
+        return 1.7 + ((400 * n**-0.4) ** (1 / k) + (150 * d**-0.25) ** (1 / k)) ** k
+
+    n, d = (axis.ravel() for axis in np.meshgrid(np.geomspace(1e6, 1e9, 7), np.geomspace(1e8, 1e11, 7)))
+    loss = truth(n, d) * np.exp(0.001 * np.random.default_rng(0).standard_normal(len(n)))
+    law = fit_law(n, d, loss)
+    assert sum(law.forecast_shares[form] for form in carriers) > 0.99
+    assert law.predict(1e10, 1e12).value == pytest.approx(truth(1e10, 1e12), rel=0.005)
+    pd.DataFrame({"params": n, "tokens": d, "loss": loss}).to_csv(tmp_path / "runs.csv", index=False)
+    assert main(["fit", str(tmp_path / "runs.csv"), "--size", "params"]) == 0
+    assert f"The {max(law.forecast_shares, key=law.forecast_shares.get)} form carries" in capsys.readouterr().out
+
+
+def test_no_floor_lies_above_the_smallest_loss():
+    n, d = (axis.ravel() for axis in np.meshgrid([6e7, 1.2e8, 2.4e8], [2e9, 6e9, 2e10]))
+    loss = (1.2 + 9 * n**-0.11 + 170 * d**-0.27) * np.exp(0.01 * np.random.default_rng(1).standard_normal(9))
+    law = fit_law(n, d, loss)
+    assert law.floor_low <= law.floor <= law.floor_high == pytest.approx(loss.min())
 
 
 def test_one_ratio_of_tokens_to_size_separates_nothing_and_forecasts_only_along_itself():

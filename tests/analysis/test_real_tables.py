@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 from hyt_core.readers.numbers import parse_number
-from hyt_service.cli import main
 
 T = 1000 * 2 ** np.arange(6)
 CURVE = pd.DataFrame({"tokens": T, "loss": 4 * T**-0.3})
@@ -38,19 +37,6 @@ def exported(runs):
         f"{run} - eval/loss{end}": CURVE.loss * (1 + i / 50) for i, run in enumerate(runs) for end in ("", "__MIN")
     }
     return pd.DataFrame({"trainer/global_step": T} | columns)
-
-
-@pytest.fixture
-def fit(tmp_path, capsys):
-    """Gives the JSON, or the error."""
-
-    def run(text, *flags, name="table.csv"):
-        (path := tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        code = main(["fit", str(path), "--json", *flags])
-        out, error = capsys.readouterr()
-        return error if code else json.loads(out)
-
-    return run
 
 
 def exponents(found):

@@ -29,6 +29,7 @@ OF_THE_TASK = {
     "data.vocabulary": 4,
     "data.unit": "examples",
     "data.passages": "files",
+    "data.closure": "keep",
     "task.negatives": 3,
     "task.reconstruct": True,
     "task.noise": 0.5,

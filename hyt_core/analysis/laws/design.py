@@ -16,6 +16,8 @@ MAX_POINTS = 100_000
 FEWEST_LEVELS, FEWEST_POINTS, FEWEST_SEEDS = 3, 6, 3
 
 _LEAST_SCATTER = 0.1  # of ln D around its line on ln N, or the reverse: below it the two move together
+_HELD_OUT = 0.2
+_LARGEST_MODELS = 1.5  # are within this factor of the largest
 _SAME_LEVEL = 0.02  # in ln N or ln D
 
 
@@ -48,6 +50,16 @@ class Design:
 
     def is_off_the_line(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
         return np.asarray(np.abs(y - np.polyval(np.polyfit(*self.xy, 1), x)) > 3 * _LEAST_SCATTER)
+
+    def without_the_most_compute(self) -> tuple["Design", "Design"]:
+        """Split off the fifth of the points with the largest N·D. They come second, in rising order."""
+        order = np.argsort(self.sizes * self.tokens, kind="stable")
+        count = max(round(_HELD_OUT * len(order)), 1)
+        return self.take(order[:-count]), self.take(order[-count:])
+
+    def without_the_largest_models(self) -> tuple["Design", "Design"]:
+        is_large = self.sizes > self.sizes.max() / _LARGEST_MODELS
+        return self.take(~is_large), self.take(is_large)
 
     def take(self, points: NDArray[Any]) -> "Design":
         by_seed = None if self.by_seed is None else self.by_seed[:, points]

@@ -86,6 +86,7 @@ class LawReport(LawFit):
     points: list[LawPoint]
     back_test: list[BackTest]
     back_test_error: float | None  # the mean of its absolute relative errors
+    forecast_shares: dict[str, float]  # of each form of law in the forecasts
     predictions: list[LawForecast]  # only when asked for
     allocations: list[Allocation]
 
@@ -125,6 +126,7 @@ def _report(runs: LawRuns, asked: LawQuestions) -> LawReport:
         ],
         back_test=law.back_test,
         back_test_error=float(np.mean(errors)) if errors else None,
+        forecast_shares=law.forecast_shares,
         predictions=_predictions(law, design, asked),
         allocations=_allocations(law, design, asked) if runs.unit == TOKENS else [],
     )

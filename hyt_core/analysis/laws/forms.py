@@ -2,7 +2,7 @@
 
 - `additive`: E + A·N^(−a) + B·D^(−b), of Hoffmann et al. 2022. This is the law whose exponents are reported.
 - `tied`: the same with a = b, of Gadre et al. 2024.
-- `coupled`: E + (A·N^(−a/b) + B/D)^b, of Kaplan et al. 2020, with a floor added.
+- `coupled`: E + ((A·N^(−a))^(1/k) + (B·D^(−b))^(1/k))^k. At k = 1 it is additive, and at k = b Kaplan et al.'s.
 
 N and D are taken relative to the largest of each, as x = ln(N/N_max) and y = ln(D/D_max).
 """
@@ -20,6 +20,7 @@ Form = Literal["additive", "tied", "coupled"]
 
 LOWEST, HIGHEST = 0.005, 3.0  # of an exponent
 
+_COUPLINGS = 0.05, 0.5, 3.0  # k: its lowest, starting and highest value
 _SCAN = np.geomspace(0.02, 2, 16)
 _MOST_SCANNED = 500  # points
 
@@ -27,7 +28,7 @@ _MOST_SCANNED = 500  # points
 @dataclass(frozen=True)
 class FittedForm:
     form: Form
-    parameters: Floats  # E, A, B, a, b
+    parameters: Floats  # E, A, B, a, b; and if coupled, k
     misfit: float  # the weighted RMS residual of ln L
 
     def log_loss(self, x: Floats, y: Floats) -> Floats:
@@ -46,26 +47,27 @@ def fit_form(form: Form, x: Floats, y: Floats, loss: Floats, tail: float = 0) ->
     weights = np.exp(tail * (x + y)) + 1e-12
     root = np.sqrt(weights / weights.sum())
     start = _scan(x, y, loss, root, tied=form == "tied")
-    free = slice(4 if form == "tied" else 5)
     if form == "coupled":
-        start[4] = max(start[4], 0.1)
-        start[1:3] = (np.maximum(start[1:3], 1e-3) / 2) ** (1 / start[4])
+        start[1:3] = np.maximum(start[1:3], 1e-3)
+    lowest_k, first_k, highest_k = _COUPLINGS
+    free = slice({"tied": 4, "additive": 5, "coupled": 6}[form])
 
     def residuals(parameters: Floats) -> Floats:
         return np.asarray(root * (_log_loss(form, parameters, x, y) - np.log(loss)))
 
-    bounds = np.array([0, 0, 0, LOWEST, LOWEST])[free], np.array([np.inf, np.inf, np.inf, HIGHEST, HIGHEST])[free]
-    best = optimize.least_squares(residuals, start[free], bounds=bounds, x_scale="jac", gtol=1e-14, max_nfev=300)
-    return FittedForm(form, np.append(best.x, best.x[3])[:5], float(np.sqrt(2 * best.cost)))
+    bounds = [0, 0, 0, LOWEST, LOWEST, lowest_k][free], [np.inf, np.inf, np.inf, HIGHEST, HIGHEST, highest_k][free]
+    first = np.append(start, first_k)[free]
+    best = optimize.least_squares(residuals, first, bounds=bounds, x_scale="jac", gtol=1e-14, max_nfev=300)
+    parameters = np.append(best.x, best.x[3]) if form == "tied" else best.x
+    return FittedForm(form, parameters, float(np.sqrt(2 * best.cost)))
 
 
 def _log_loss(form: Form, parameters: Floats, x: Floats, y: Floats) -> Floats:
     floor, size_scale, data_scale, a = parameters[:4]
     b = a if form == "tied" else parameters[4]
     logs = np.log(np.maximum([floor, size_scale, data_scale], 1e-300))
-    if form == "coupled":
-        return np.asarray(np.logaddexp(logs[0], b * np.logaddexp(logs[1] - a / b * x, logs[2] - y)))
-    return np.asarray(np.logaddexp(logs[0], np.logaddexp(logs[1] - a * x, logs[2] - b * y)))
+    k = parameters[5] if form == "coupled" else 1
+    return np.asarray(np.logaddexp(logs[0], k * np.logaddexp((logs[1] - a * x) / k, (logs[2] - b * y) / k)))
 
 
 def _scan(x: Floats, y: Floats, loss: Floats, root: Floats, *, tied: bool) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hyt_core.analysis.formatting import with_interval
 from hyt_core.analysis.laws.design import FEWEST_LEVELS, FEWEST_POINTS, Design, design_of, levels, positive_numbers
-from hyt_core.analysis.laws.model import Estimate, LawModel
+from hyt_core.analysis.laws.model import FORMS, Estimate, LawModel
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.settings import InputError
 
@@ -18,7 +18,6 @@ LawVerdict = Literal["insufficient_data", "not_separable", "poor_fit", "identifi
 _SIGNIFICANCE = 0.01
 _MISFIT_THAT_MATTERS = 0.01  # as a share of the range of ln L
 _MORE_RUNS = "Add sizes and amounts of data over a wider range."
-_HELD_OUT = 0.2  # of the points, in the back-test
 _MOST_BACK_TESTED = 50
 _CHECKPOINTS = 20  # points for each size, from which they are likely to come from one run
 
@@ -124,16 +123,20 @@ class Law(LawFit):
         )
         return Allocation(**{name: values.reshape(budgets.shape)[()] for name, values in parts.items()})
 
+    @property
+    @np.errstate(all="ignore")
+    def forecast_shares(self) -> dict[str, float]:
+        """The share of each form in a forecast: additive, tied and coupled. A back-test on these runs decides them."""
+        return dict(zip(FORMS, self._model.shares.tolist(), strict=True)) if self._model else {}
+
     @cached_property
     @np.errstate(all="ignore")
     def back_test(self) -> list[BackTest]:
         """The fifth of the points with the most compute, forecast from the rest. Empty if the rest are too few."""
         if self._model is None:
             return []
-        design = self._model.design
-        order = np.argsort(design.sizes * design.tokens, kind="stable")
-        count = max(round(_HELD_OUT * self.n_points), 1)
-        smaller, largest = design.take(order[:-count]), design.take(order[-count:][-_MOST_BACK_TESTED:])
+        smaller, largest = self._model.design.without_the_most_compute()
+        largest = largest.take(np.arange(len(largest.loss))[-_MOST_BACK_TESTED:])
         if not smaller.is_enough:
             return []
         rows = zip(
@@ -184,7 +187,8 @@ def fit_design(design: Design, noun: str = "loss") -> Law:
 def _with_estimates(law: Law, model: LawModel) -> Law:
     of_size, of_data = model.exponent(0), model.exponent(1)
     _, size_scale, data_scale, a, b = model.best.parameters.tolist()
-    found = _named("floor", [max(model.unit * end, 0.0) for end in model.estimate(lambda parameters: parameters[0])])
+    floor = np.clip(model.estimate(lambda parameters: parameters[0]), 0, 1)  # the unit is the smallest loss
+    found = _named("floor", (model.unit * floor).tolist())
     if of_size:
         found |= _named("size_exponent", of_size) | {
             "size_coefficient": model.unit * size_scale * float(model.design.sizes.max()) ** a

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from hyt_core.analysis.laws.design import Design
 from hyt_core.analysis.laws.forms import HIGHEST, LOWEST, FittedForm, Form, fit_form
@@ -14,6 +15,8 @@ FORMS: tuple[Form, ...] = ("additive", "tied", "coupled")
 TAILS = (0.0, 0.5, 1.0)  # powers of N·D in the weights
 
 _SHARED_ERROR = 0.1  # of the predicted change beyond the runs: a standard deviation that all the forms may share
+_EXACT = 1e-6  # errors in ln L below this are rounding
+_UNTESTED_SHARES = np.array([0.5, 0.5, 0.0])  # too few runs for a back-test are too few for the coupled form
 _NO_FALL = 1e-4  # of the loss, over the whole range of N or of D
 
 Estimate = tuple[float, float, float]  # with its 95% interval
@@ -56,19 +59,19 @@ class LawModel:
     def forecast(self, sizes: Floats, tokens: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the ensemble's value and its band. Where N and D moved together, they are NaN off that line."""
         x, y = self.design.logs(sizes, tokens)
-        shares = np.array([share for _, share in self._members])
-        members = np.array([member.log_loss(x, y) for member, _ in self._members])
-        centre = shares @ members
+        members = self._log_forecasts(sizes, tokens)
+        centre = self.shares @ members.mean(1)
         (own_x, own_y) = self.design.xy
-        disagreement = shares @ (members - centre) ** 2
+        doubts = (self.shares + 1 / len(FORMS)) / 2  # a form that lost the back-test may yet be right further out
+        disagreement = doubts @ np.mean((members - centre) ** 2, axis=1)
         at_the_edge = self.best.log_loss(x.clip(own_x.min(), 0), y.clip(own_y.min(), 0))
         change = self.best.log_loss(x, y) - np.maximum(at_the_edge, 0)
-        misfit = shares @ np.square([member.misfit for member, _ in self._members])
+        misfit = self.shares @ np.mean([[fit.misfit**2 for fit in fits] for fits in self._members], axis=1)
         noise = np.array([self._for_noise[1].half_width(gradient) for gradient in self._for_noise[0].jacobian(x, y)])
         half = np.sqrt(1.96**2 * (disagreement + misfit + (_SHARED_ERROR * change) ** 2) + noise**2)
         if self.design.is_one_line:
             centre = np.where(self.design.is_off_the_line(x, y), np.nan, centre)
-        value, low, high = self.unit * np.exp([centre, centre - half, centre + half])
+        value, low, high = np.exp([centre, centre - half, centre + half])
         return value, low, high
 
     def best_log_size(self, flops: float) -> Estimate:
@@ -96,12 +99,25 @@ class LawModel:
         return fit, self._uncertainty(fit, TAILS[1])
 
     @cached_property
-    def _members(self) -> list[tuple[FittedForm, float]]:
-        """Each weighting has an equal share, within which the forms that fit better count for more."""
-        members = []
+    def _members(self) -> list[list[FittedForm]]:
+        """Each form under each weighting."""
         loss = self.design.loss / self.unit
-        for tail in TAILS:
-            fits = [fit_form(form, *self.design.xy, loss, tail) for form in FORMS]
-            closeness = np.array([1 / (fit.misfit + 1e-9) for fit in fits])
-            members += list(zip(fits, closeness / closeness.sum() / len(TAILS), strict=True))
-        return members
+        return [[fit_form(form, *self.design.xy, loss, tail) for tail in TAILS] for form in FORMS]
+
+    def _log_forecasts(self, sizes: Floats, tokens: Floats) -> Floats:
+        """Return each member's ln L, as [forms, weightings, points]."""
+        x, y = self.design.logs(sizes, tokens)
+        return np.array([[np.log(self.unit) + fit.log_loss(x, y) for fit in fits] for fits in self._members])
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each form's share of a forecast: the likelihood of the largest runs, when it is fitted to the rest.
+
+        For n runs with normal errors that is MSE^(−n/2), so a few runs leave the shares near equal and many decide.
+        """
+        for smaller, largest in (self.design.without_the_largest_models(), self.design.without_the_most_compute()):
+            if smaller.is_enough:
+                forecasts = LawModel(smaller)._log_forecasts(largest.sizes, largest.tokens).mean(1)
+                squares = np.mean((forecasts - np.log(largest.loss)) ** 2, axis=1) + _EXACT**2
+                return np.asarray(special.softmax(-len(largest.loss) / 2 * np.log(squares)))
+        return _UNTESTED_SHARES

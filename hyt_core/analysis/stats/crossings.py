@@ -16,6 +16,7 @@ from hyt_core.analysis.stats.forecasting import FEWEST_ALONE, scatter
 from hyt_core.analysis.stats.sample import Floats, Sample, quantile
 
 _STEPS = 200  # from one measured size to the next
+_MOST_STEPS = 200_000  # along a whole curve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +87,7 @@ def crossings(ours: Sample, theirs: Sample, signs: list[int]) -> list[Crossing]:
     for before, after in itertools.pairwise(known):
         if gap[before] * gap[after] >= 0:
             continue
-        between = np.arange(before * _STEPS, after * _STEPS + 1)
+        between = np.arange(before * _steps(ours.x), after * _steps(ours.x) + 1)
         place = between[np.count_nonzero(centre[between] * gap[before] > 0)]  # so several roots count as one
         plausible = [place, *between[may_be_equal[between]]]
         crossing = Crossing(
@@ -100,8 +101,12 @@ def crossings(ours: Sample, theirs: Sample, signs: list[int]) -> list[Crossing]:
     return found
 
 
+def _steps(x: Floats) -> int:
+    return min(_STEPS, max(_MOST_STEPS // len(x), 1))
+
+
 def _fine(x: Floats) -> Floats:
-    return np.interp(np.arange((len(x) - 1) * _STEPS + 1), np.arange(len(x)) * _STEPS, x)
+    return np.interp(np.arange((len(x) - 1) * _steps(x) + 1), np.arange(len(x)) * _steps(x), x)
 
 
 def _cubic(fine: Floats, x: Floats, y: Floats) -> Floats:

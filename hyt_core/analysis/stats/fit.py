@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyt_core.analysis.stats.power_law import HIGHEST, PowerLaw
-from hyt_core.analysis.stats.sample import NO_CONTEXT, Context, Sample, complete_sample, mean_interval
+from hyt_core.analysis.stats.sample import NO_CONTEXT, Context, Sample, complete_sample, listed_columns, mean_interval
 from hyt_core.analysis.stats.shape import local_exponents, turning_point
 from hyt_core.analysis.stats.verdicts import FLAT, Fit, Verdict, explained
 
@@ -34,7 +34,8 @@ def fit_sample(sample: Sample, context: Context = NO_CONTEXT) -> tuple[Fit, Powe
     law = PowerLaw(sample.x, sample.values) if points >= 4 and np.ptp(sample.values.mean(0)) else None
     exponent, low, high = mean_interval(sample.slopes())
     alpha = law.alpha if law and not law.alpha_is_at_an_end else None
-    fit = replace(fit, exponent=exponent, alpha=alpha, local_exponents=local_exponents(sample))
+    listed = sample.columns(listed_columns(sample.tokens, context.most_listed))
+    fit = replace(fit, exponent=exponent, alpha=alpha, local_exponents=local_exponents(listed))
     if low is not None and high is not None and high - low >= 1e-12:
         low, high = min(low, exponent - context.least_half_width), max(high, exponent + context.least_half_width)
         fit = _judged(replace(fit, exponent_low=low, exponent_high=high), sample, law)
@@ -50,7 +51,10 @@ def _judged(fit: Fit, sample: Sample, law: PowerLaw | None) -> Fit:
     if law and verdict == "identified":
         floor_low, floor_high = law.floor_interval(np.linspace(low, high, 9))
         if floor_low > 0:
-            fit = replace(fit, floor=float(law.floor(law.alpha)), floor_low=floor_low, floor_high=floor_high)
+            floor = float(law.floor(law.alpha))
+            lowest = sample.values[:, sample.values.mean(0).argmin()]  # no floor lies above any point of its curve
+            floor_high = min(floor_high, max(mean_interval(lowest)[2] or math.inf, floor))
+            fit = replace(fit, floor=floor, floor_low=floor_low, floor_high=floor_high)
     if verdict in ("identified", "not_identifiable"):
         return replace(fit, verdict=verdict, power_law_range=sample.tokens[[0, -1]].tolist())
     return replace(fit, verdict=verdict, power_law_range=_widest_law(sample) if verdict == "poor_fit" else None)

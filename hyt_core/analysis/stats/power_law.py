@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
-from hyt_core.analysis.stats.sample import Floats, quantile
+from hyt_core.analysis.stats.sample import Floats, in_pieces, quantile
 
 LOWEST, HIGHEST = -1.0, 3.0
 _SCAN = np.linspace(LOWEST, HIGHEST, 401)
@@ -33,7 +33,7 @@ class PowerLaw:
     def __init__(self, x: Floats, values: Floats) -> None:
         self._x, self._values, self._mean = x, values, values.mean(0)
         self._weights = self._mean**-2 / (self._mean**-2).sum()
-        best = int(self._misfit(_SCAN).argmin())
+        best = int(np.concatenate([self._misfit(piece) for piece in in_pieces(_SCAN, len(x))]).argmin())
         bounds = _SCAN[max(best - 1, 0)], _SCAN[min(best + 1, len(_SCAN) - 1)]
         self.alpha = float(optimize.minimize_scalar(self._misfit, bounds=bounds, options={"xatol": 1e-9}).x)
 
@@ -67,7 +67,8 @@ class PowerLaw:
 
     def interval(self) -> tuple[float, float]:
         """The hull of every a that the score test accepts; a side that reaches the end of the scan is infinite."""
-        edges, found = self._edges(_SCAN), [self.alpha]
+        edges = np.concatenate([self._edges(piece) for piece in in_pieces(_SCAN, len(self._x))], axis=1)
+        found = [self.alpha]
         for side, edge in enumerate(edges):
             for i in np.flatnonzero(np.sign(edge[:-1]) * np.sign(edge[1:]) <= 0):
                 try:

@@ -16,7 +16,9 @@ from hyt_core.tasks.metrics import Metric
 Floats = NDArray[np.float64]
 
 SMALLEST = 1e-30
+MOST_LISTED = 20_000  # points of a table's curves that are given one by one. Every point is fitted
 _LARGEST = 1e30
+_AT_ONCE = 2**20  # numbers in a scan's arrays
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Sample:
     def x(self) -> Floats:
         return np.asarray(np.log(self.tokens / self.tokens[0]))
 
-    def columns(self, chosen: slice) -> "Sample":
+    def columns(self, chosen: slice | NDArray[np.intp]) -> "Sample":
         return Sample(self.tokens[chosen], self.values[:, chosen], self.seeds, [], self.unit)
 
     def slopes(self) -> Floats:
@@ -52,6 +54,7 @@ class Context:
     lowest: float = 0.0  # no model can score below this: the noise of the task's targets
     highest: float = math.inf
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow
+    most_listed: int = MOST_LISTED
     least_half_width: float = 0.0  # of the exponent's interval, where seeds were added until it was this narrow
 
     def as_shown(self, error: float) -> str:
@@ -60,6 +63,18 @@ class Context:
 
 
 NO_CONTEXT = Context()
+
+
+def listed_columns(tokens: Floats, most: int) -> NDArray[np.intp]:
+    """Return every column, or of a longer curve at most `most`, evenly spaced in ln t and with both ends."""
+    if len(tokens) <= most:
+        return np.arange(len(tokens))
+    return np.unique(np.searchsorted(tokens, np.geomspace(tokens[0], tokens[-1], most)))
+
+
+def in_pieces(scan: Floats, points: int) -> list[Floats]:
+    """Split the values of a scan, so that a long curve's [values, points] arrays stay small."""
+    return np.array_split(scan, min(len(scan), 1 + len(scan) * points // _AT_ONCE))
 
 
 def quantile(seeds: int) -> float:

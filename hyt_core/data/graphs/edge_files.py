@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from hyt_core.data.classes import label_text, name_warnings
+from hyt_core.data.graphs.closure import implied_edges
 from hyt_core.data.graphs.graph import Graph
 from hyt_core.data.reading import Reading
 from hyt_core.readers.columns import KnownNames, match_columns, named, plain_name, require_column
@@ -60,7 +61,8 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     """Read the edges as undirected. Repeats and small separate components are left out, with a note."""
     shortest: dict[tuple[str, str], float] = {}
     repeated = []
-    for first, second, length in read_edges(files, data, reading):
+    edges = read_edges(files, data, reading)
+    for first, second, length in _reduced(edges, reading) if data.closure == "reduce" else edges:
         ends = min(first, second), max(first, second)
         if ends in shortest:
             repeated.append(ends)
@@ -74,6 +76,23 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     if len(shortest) < 2:
         raise InputError("a graph needs at least two edges that are not loops")
     return _largest_component(shortest, reading)
+
+
+def _reduced(edges: list[Edge], reading: Reading) -> list[Edge]:
+    """Reduce a transitive closure to the hierarchy's own edges. One whose lengths differ gives distances as it is."""
+    if len({edge.length for edge in edges}) != 1:
+        return edges
+    ends = [edge.first for edge in edges], [edge.second for edge in edges]
+    number = {name: index for index, name in enumerate(sorted({*ends[0], *ends[1]}))}
+    is_implied = implied_edges(*(np.array([number[name] for name in end]) for end in ends))
+    if not is_implied.any():
+        return edges
+    kept = list(dict.fromkeys(itertools.compress(edges, ~is_implied)))
+    reading.notes.append(
+        f"The {len(edges):,} edges are a transitive closure, in which a node is one step from all its ancestors. So "
+        f"they are reduced to the {len(kept):,} that no path implies. To use them all, set data.closure to keep."
+    )
+    return kept
 
 
 def _graph(lengths: dict[tuple[str, str], float]) -> Graph:

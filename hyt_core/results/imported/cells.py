@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from array import array
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from hyt_core.readers.records import MAX_COLUMNS, Record, Records
 from hyt_core.readers.tables import read_table
 from hyt_core.results.imported import names
 from hyt_core.results.imported.options import TableOptions
+from hyt_core.results.imported.packed import ColumnBuilder
 from hyt_core.settings import InputError
 
 MAX_ROWS = 500_000
@@ -32,6 +33,21 @@ Codes = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
+class _Located(Sequence[tuple[str, object]]):
+    """Pairs of a place and its cell, which are made as they are asked for."""
+
+    places: NDArray[Any]
+    codes: NDArray[Any]
+    cells: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.places[index], self.cells[self.codes[index]]
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     codes: NDArray[Any]  # [rows], into `cells`
@@ -41,7 +57,11 @@ class Column:
         return Column(self.name, self.codes[rows], self.cells)
 
     def mapped(self, change: Callable[[Any], object]) -> "Column":
-        return Column(self.name, self.codes, [change(cell) for cell in self.cells])
+        changed = ColumnBuilder()
+        for number, cell in enumerate(self.cells):
+            changed.put(number, change(cell))
+        codes, cells = changed.finish(len(self.cells))
+        return Column(self.name, codes[self.codes], cells)
 
     def where(self, test: Callable[[Any], object]) -> Mask:
         """Mark the rows whose cell passes a test."""
@@ -51,7 +71,7 @@ class Column:
     def numbers(self, places: NDArray[Any], decimal: str | None, *, whole: bool = False) -> Floats:
         """Parse the column, with NaN for an empty cell. `places` locates each row, for errors."""
         used, first, codes = np.unique(self.codes, return_index=True, return_inverse=True)
-        cells = [(places[row], self.cells[code]) for code, row in zip(used, first, strict=True)]
+        cells = _Located(places[first], used, self.cells)
         return np.asarray(np.array(parse_column(cells, self.name, decimal, "decimal", whole=whole), float)[codes])
 
     def sample(self) -> Floats:
@@ -70,7 +90,7 @@ class Column:
 
     def as_labels(self, cells: Sequence[Any]) -> list[Any]:
         """Make 1, 1.0 and " 1" agree, but not the versions 1.1 and 1.10."""
-        texts = [unicodedata.normalize("NFKC", str(cell)).strip() for cell in cells]
+        texts = [unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").strip() for cell in cells]
         decimals = {text for text in texts if re.fullmatch(r"\d+\.\d*[1-9]0*", text)}
         are_versions = "version" in plain_name(self.name) or len(set(map(float, decimals))) < len(decimals)
         if are_versions and not says(self.name, names.CURVATURE, names.HYPERPARAMETER):
@@ -132,17 +152,12 @@ def load_cells(path: Path, options: TableOptions) -> tuple[Cells, list[str]]:
 
 def _by_columns(records: Records) -> Cells:
     places: list[str] = []
-    columns: dict[str, tuple[array[int], dict[object, int]]] = {}
+    columns: dict[str, ColumnBuilder] = defaultdict(ColumnBuilder)
     for place, record in records:
         if not record:
             continue
         for name, cell in _flat(record):
-            if name not in columns:
-                columns[name] = array("i"), {"": 0}
-            codes, known = columns[name]
-            if len(codes) < len(places):
-                codes.frombytes(bytes(codes.itemsize * (len(places) - len(codes))))
-            codes.append(known.setdefault(cell, len(known)))
+            columns[name].put(len(places), cell)
         places.append(place)
         if len(places) > MAX_ROWS or len(columns) > MAX_COLUMNS or len(places) * len(columns) > MAX_CELLS:
             limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
@@ -150,8 +165,8 @@ def _by_columns(records: Records) -> Cells:
     if not places:
         raise InputError("the table has no rows")
     found = {
-        name: Column(name, np.pad(np.array(codes, np.int32), (0, len(places) - len(codes))), list(known))
-        for name, (codes, known) in columns.items()
+        name: Column(name, *builder.finish(len(places)))
+        for name, builder in columns.items()
         if not name.startswith("Unnamed:")
     }
     return Cells(found, np.array(places, object))

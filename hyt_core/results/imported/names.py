@@ -8,6 +8,7 @@ from hyt_core.readers.columns import LONGEST_NAME, Rule, named, plain_name, says
 
 _COUNTED = r"(?:tokens?|samples?|examples?)"
 _TRAIN = r"train(?:ing)?"
+_VALIDATION = r"val|valid|validation|eval|dev"
 _MEAN = r"(?:mean|avg|average)"
 _SD = r"(?:sd|std|st_?dev|std_dev|standard_deviation)"
 _SEM = r"(?:se|sem|st(?:andar)?d_?err(?:or)?)"
@@ -66,6 +67,11 @@ def quantity(name: str) -> str:
     return re.sub(rf"(?:^|_)(?:{_MEAN}|{_SEM}|{_SD})(?=_|$)", "", stem(name)).strip("_")
 
 
+def without_split(name: str) -> str:
+    """Return what is measured, whatever it is measured on: `error` for `val_error`."""
+    return re.sub(rf"(?:^|_)(?:test|{_VALIDATION})(?=_|$)", "", stem(name)).strip("_")
+
+
 def _named(pattern: str) -> Rule:
     return named(pattern, stem)
 
@@ -85,6 +91,9 @@ SIZE = _named(_SIZE)
 COMPUTE = _named(r"(?:(?:total|train|training)_)?(?:flops?|compute)(?:_\w+)?")
 SEED = _named(r"(?:(?:outer|inner|random)_)?seed|random_state|repeat|replicate|fold")
 RUN = _named("run")
+RUN_ID = _named("(?:run|trial|experiment|job)_?(?:id|uuid|name|number)")
+METRIC_NAME = _named("key|tag|metric|metric_name|name|variable")  # of a log with a row for each metric
+CLOCK = _named("wall_?time|timestamp")
 CURVATURE = _named("curvature|c")
 KIND_OF_RUN = _named(
     r"(?:model|method|arch|architecture|learner|algorithm|optimi[sz]er|dataset|task|family|domain)(?:_name|_type)?"
@@ -93,7 +102,7 @@ HYPERPARAMETER = _named(r"lr|learning_rate|batch_size|weight_decay|dropout|width
 RATIO = _named(r"\w+_per_\w+|(?:\w+_)?(?:ratio|multiplier)")
 STATE = _named("state|status")
 INCIDENTAL = _named(  # says nothing of how a run was set up
-    r"(?:\w+_)?(?:time|timestamp|date|datetime|created|duration|runtime|seconds?|id|index|number|notes?|comments?"
+    r"(?:\w+_)?(?:time|timestamp|date|datetime|created|duration|runtime|seconds?|id|uuid|index|number|notes?|comments?"
     r"|host|hostname|ip|pid|path|logdir|url|done|state|status|grad_norm)(?:_\w+)?"
 )
 
@@ -115,7 +124,7 @@ SUMMARY = _named(_SUMMARY)
 SUMMARY_ROW = named(_SUMMARY)  # for a cell, which has no unit or prefix
 
 TEST = _named(r"(?:\w+_)?test(?:_\w+)?")
-VALIDATION = _named(r"(?:\w+_)?(?:val|valid|validation|eval|dev)(?:_\w+)?")
+VALIDATION = _named(rf"(?:\w+_)?(?:{_VALIDATION})(?:_\w+)?")
 TRAINING = _named(rf"(?:\w+_)?{_TRAIN}(?:_\w+)?")
 
 _USUAL = (AMOUNT, SHORT_AMOUNT, AMBIGUOUS_AMOUNT, STEP, SEED, CURVATURE, VAGUE_VALUE, RUN, _named(_ERROR))

@@ -82,4 +82,4 @@ def numbers(cells: Cells, name: str | None) -> Floats:
     """Return a column of ours as numbers, which are NaN if the table lacks it."""
     if name is None or name not in cells.columns:
         return np.full(len(cells), np.nan)
-    return np.asarray(np.array([loosely(cell) for cell in cells[name].cells], float)[cells[name].codes])
+    return np.asarray(np.array(list(map(loosely, cells[name].cells)), float)[cells[name].codes])

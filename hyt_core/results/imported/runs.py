@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.readers.columns import says
 from hyt_core.readers.numbers import MISSING, loosely, split_spread
@@ -15,10 +16,11 @@ from hyt_core.results.imported import names, own_tables
 from hyt_core.results.imported.cells import Cells, Column, Mask
 from hyt_core.results.imported.columns import Parts, is_measurement
 from hyt_core.results.imported.options import TableOptions, flag
-from hyt_core.results.imported.wide import HEADER
+from hyt_core.results.imported.wide import HEADER, UNNAMED
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted
 
+_CLEAR_TREND = 0.5
 _UNFINISHED = {"pruned", "fail", "failed", "error", "crashed", "killed", "running", "waiting", "pending", "paused"}
 
 
@@ -71,6 +73,16 @@ def matching(cells: Cells, conditions: list[str], reading: Reading) -> Cells:
         reading.count(cells, ~kept, f"without {condition}")
         cells = cells.take(kept)
     return cells
+
+
+def check_one_metric(cells: Cells, parts: Parts) -> None:
+    """Refuse a log that has a row for each of several metrics, as MLflow's and TensorBoard's have."""
+    for name in filter(names.METRIC_NAME, parts.unused(cells.columns)):
+        metrics = [str(label) for label in cells[name].labels()[1]]
+        measured = [metric for metric in metrics if says(metric, names.ERROR, names.SCORE)]
+        if len(metrics) > 1 and measured and names.VAGUE_VALUE(parts.value or ""):
+            flags = listed([flag("where", f"{name}={metric}") for metric in measured], 12, "or")
+            raise InputError(f"{parts.value!r} holds several metrics, which {name!r} names. Add {flags}", "where")
 
 
 def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> Runs:
@@ -179,7 +191,7 @@ def _unfinished(cells: Cells, parts: Parts, options: TableOptions, reading: Read
 def _spread(cells: Cells, parts: Parts, options: TableOptions, reading: Reading) -> dict[str, Floats]:
     """Read the standard deviation and the count behind each mean, if the table has both."""
     spread: Column = cells[parts.spread or parts.value or ""]
-    spread = spread if parts.spread else spread.mapped(lambda cell: split_spread(cell)[1])
+    spread = spread if parts.spread else spread.mapped(lambda cell: split_spread(cell)[1] or "")
     name = repr(parts.spread) if parts.spread else "The number after each value"
     if not any(spread.cells):
         return {}
@@ -222,18 +234,44 @@ def _as_errors(runs: Runs, name: str, options: TableOptions, reading: Reading) -
     elif options.complement:
         _check(runs, ~(values > 1), "value", "needs a share of at most 1, or a percentage", "complement")
         values = 1 - values
+    elif finite.min(initial=0) < 0 and _trend(runs) < -_CLEAR_TREND and not names.SCORE(name) and _stays_below_0(runs):
+        raise InputError(
+            f"{name!r} is negative and falls as t grows, so it is a loss with an offset, and has no logarithm. Add a "
+            f"constant of more than {-finite.min():.3g} to the column. That changes the exponent, but not α",
+            "value",
+        )
     elif len(finite) and finite.max() <= 0 > finite.min():
         reading.notes.append(f"{name!r} is negative throughout, so minus it is fitted, as scikit-learn negates errors.")
         values = -values
     elif names.SCORE(name) and not names.ERROR(name) and not own_tables.is_ours(runs.cells):
         advice = f"If higher is better, add `--complement`, which fits 1 − {name}"
         reading.notes.append(f"{name!r} is named like a score, and is fitted as an error. {advice}.")
+    elif _rises_like_a_share(runs, name):
+        advice = "If it is a score such as an accuracy, add `--complement`, which fits 1 minus it"
+        reading.notes.append(f"The values rise with t and stay under {1 if finite.max() <= 1 else 100}. {advice}.")
     as_a_score = f"If it is a score such as R², add {flag('value', name, complement=True)}"
     is_a_score = names.SCORE(name) and finite.max(initial=0) <= 1
     advice = as_a_score if is_a_score else "If that marks a missing run, empty the cell"
     _check(runs, ~(values < 0), "value", f"an error cannot be negative. {advice}")
     numbers = runs.numbers.assign(value=values)
     return Runs(runs.cells, numbers.assign(sd=numbers.sd * scale) if "sd" in numbers else numbers)
+
+
+def _trend(runs: Runs) -> float:
+    """Return the rank correlation of t and the values' median at that t, or NaN if there is none."""
+    medians = runs.numbers.groupby("t").value.median().dropna()
+    return float(np.corrcoef(np.arange(len(medians)), medians.rank())[0, 1]) if medians.nunique() > 1 else math.nan
+
+
+def _stays_below_0(runs: Runs) -> bool:
+    """Tell values that are really negative from a mark for a missing run, such as −1."""
+    return len(np.unique(runs["value"][runs["value"] < 0])) > 1
+
+
+def _rises_like_a_share(runs: Runs, name: str) -> bool:
+    is_an_error = names.ERROR(name) and not (name == UNNAMED and HEADER in runs.cells.columns)
+    is_bounded = not (runs["value"] > 100).any()
+    return not is_an_error and not own_tables.is_ours(runs.cells) and is_bounded and _trend(runs) > _CLEAR_TREND
 
 
 def _check(runs: Runs, is_sound: Mask, column: str, rule: str, option: str | None = None) -> None:

@@ -1,5 +1,6 @@
 """Arrange the runs of one imported curve as a grid of seeds by token counts."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def one_series(
 ) -> Series:
     notes = [*notes, *_logarithm_warning(runs["t"], parts)]
     seeds = runs.cells.keys(parts.seed)
-    merged = _merge_close(runs["t"], seeds)
+    merged = _aligned(runs, seeds)
     tokens, columns = np.unique(merged, return_inverse=True)
     seed_names = _seed_names(runs, parts, seeds)
     if len(seed_names) == len(runs) and len(tokens) > 1:
@@ -68,7 +69,10 @@ def one_series(
     repeats = int(has_value.sum() - np.isfinite(values).sum())
     if repeats:
         notes.append(f"{counted(repeats, 'repeated row was', 'repeated rows were')} merged.")
-    if (merged != runs["t"]).any():
+    shift = np.abs(runs["t"] / merged - 1).max()
+    if shift > 0.01:
+        notes.append(f"The seeds differ in t by up to {shift:.1%}, and each point stands at their mean.")
+    elif shift > 1e-12:
         notes.append("Values of t within 1% of each other in different seeds were merged.")
     is_ours = own_tables.is_ours(runs.cells)
     is_tuned = np.isfinite(own_tables.numbers(runs.cells, "candidate")[0])
@@ -116,12 +120,34 @@ def _logarithm_warning(t: Floats, parts: Parts) -> list[str]:
     return []
 
 
+def _aligned(runs: Runs, seeds: Codes) -> Floats:
+    """Give one t to the runs that different seeds made for one size, whose exact amounts of data may differ."""
+    t = runs["t"]
+    if not seeds.any():
+        return t
+    sizes = own_tables.numbers(runs.cells, "tokens" if own_tables.is_ours(runs.cells) else None)
+    if np.isfinite(sizes).all():
+        return _means_by(np.unique(sizes, return_inverse=True)[1], t)
+    merged = _merge_close(t, seeds)
+    ranks = pd.Series(t).groupby(seeds).rank(method="dense").to_numpy(int) - 1
+    spans = pd.Series(np.log(t)).groupby(ranks).agg(["min", "max"]).to_numpy()
+    has_every_rank = np.ptp(np.bincount(ranks)) == 0 and 1 < len(spans) < len(np.unique(merged))
+    widths = spans[:, 1] - spans[:, 0]
+    are_far_apart = has_every_rank and (spans[1:, 0] - spans[:-1, 1] > np.maximum(widths[1:], widths[:-1])).all()
+    return _means_by(ranks, t) if are_far_apart else merged
+
+
+def _means_by(clusters: Codes, t: Floats) -> Floats:
+    first = t[np.unique(clusters, return_index=True)[1]][clusters]  # so that equal values stay exactly as they are
+    return np.asarray(first + (np.bincount(clusters, t - first) / np.bincount(clusters))[clusters])
+
+
 def _merge_close(t: Floats, seeds: Codes) -> Floats:
     """Replace each t by the mean of its cluster: values within 1%, no two of which belong to one seed."""
     distinct, places = np.unique(t, return_inverse=True)
-    if not seeds.any():
-        return t
-    seeds_at = np.split(seeds[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
+    in_order = seeds[np.argsort(places, kind="stable")]
+    ends = np.cumsum(np.bincount(places))
+    seeds_at = (in_order[start:stop] for start, stop in itertools.pairwise([0, *ends]))
     clusters = np.zeros(len(distinct), int)
     start = -np.inf
     members = set[int]()

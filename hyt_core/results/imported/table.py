@@ -9,11 +9,14 @@ import numpy as np
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import counted, listed
 from hyt_core.analysis.laws.documents import LawRuns
+from hyt_core.analysis.stats.sample import MOST_LISTED
+from hyt_core.data.classes import spelling_warnings
 from hyt_core.results.imported import names, own_tables, pooling
+from hyt_core.results.imported.best import best_runs
 from hyt_core.results.imported.cells import Cells, Codes, load_cells
 from hyt_core.results.imported.columns import Parts, choose_parts, given_parts
 from hyt_core.results.imported.options import TableOptions
-from hyt_core.results.imported.runs import Reading, Runs, matching, read_runs
+from hyt_core.results.imported.runs import Reading, Runs, check_one_metric, matching, read_runs
 from hyt_core.results.imported.series import one_series, unit_of
 from hyt_core.results.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.settings import InputError
@@ -60,8 +63,10 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
     cells, options = made_long(cells, options, notes)
     cells = matching(cells, options.where, reading)
     given = given_parts(cells, options)
-    eligible = cells.only({cells.find(name) for name in [*in_the_file, *options.named_columns]})
+    made = {ROW, HEADER, "run"} - {*in_the_file, *map(cells.find, options.named_columns)}
+    eligible = cells.only(cells.columns.keys() - made)
     parts = choose_parts(eligible, given, notes, is_a_score=options.complement)
+    check_one_metric(cells, parts)
     runs = read_runs(cells, parts, options, reading)
 
     pooled = [cells.named(name, "pool") for name in options.pool]
@@ -72,8 +77,10 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
     elif not parts.group:
         parts = pooling.with_groups(runs, parts, [name for name in settings if name not in pooled], reading)
     if parts.best_over:
-        runs = pooling.best_runs(runs, parts, reading)
-    parts = pooling.told_apart(runs, parts)
+        runs = best_runs(runs, parts, options, reading)
+    runs, parts = pooling.told_apart(runs, parts, reading)
+    for name in parts.group:
+        notes += spelling_warnings([str(label) for label in runs.cells[name].labels()[1]], "group")
 
     metric = _metric(runs.cells, parts, options)
     series, laws = _curves_and_laws(runs, parts, metric, parts.unused(dict.fromkeys([*settings, *pooled])), tuned)
@@ -83,8 +90,10 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
         *_skips(reading),
         *notes,
     ]
+    most_listed = max(MOST_LISTED // len(series), 50)
+    score_name = metric.name.removeprefix("1 − ") if options.complement else None
     return ImportedTable(
-        series=series,
+        series=[replace(one, most_listed=most_listed, score_name=score_name) for one in series],
         laws=laws,
         columns=parts,
         skipped=dict(reading.skipped),

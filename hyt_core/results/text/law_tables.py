@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hyt_core.analysis.formatting import as_amount, with_interval
+from hyt_core.analysis.formatting import as_amount, listed, with_interval
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend
 from hyt_core.analysis.units import Unit
@@ -31,7 +31,17 @@ def law_sentences(law: LawReport) -> list[str]:
             f"Forecast from the smaller runs, the largest are missed by {law.back_test_error:.1%} on average, and the "
             f"bands hold {held} of {len(law.back_test)}."
         )
-    return [*sentences, *filter(None, [law.advice]), *law.notes]
+    return [*sentences, *_carrier(law.forecast_shares), *filter(None, [law.advice]), *law.notes]
+
+
+def _carrier(shares: dict[str, float]) -> list[str]:
+    """Say which form of law carries the forecasts."""
+    if not shares:
+        return []
+    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+    each = listed([f"{form} {shares[form]:.0%}" for form in ranked])
+    lead = f"The {ranked[0]} form carries" if shares[ranked[0]] > 0.5 else "No one form carries"
+    return [f"{lead} the forecasts. The shares are {each}."]
 
 
 def law_tables(law: LawReport) -> dict[str, Rows]:

@@ -24,6 +24,7 @@ _IN_THE_FINGERPRINT = (
     "data.decimal",
     "data.header",
     "data.passages",
+    "data.closure",
 )
 _NOT_TRAINED = (*_IN_THE_FINGERPRINT, "model.maximize", "model.pretrained")  # `model.revision` stands for the last
 

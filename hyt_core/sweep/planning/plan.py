@@ -7,11 +7,12 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from hyt_core.analysis.formatting import listed
 from hyt_core.data.corpus import Corpus
-from hyt_core.data.loading import reading_settings
+from hyt_core.data.loading import reading_settings, task_of_the_format
 from hyt_core.data.sources import SourceAccess
 from hyt_core.models.kind import Derived, training_tokens
 from hyt_core.models.registry import MODELS, model_kind
@@ -56,6 +57,9 @@ class Access:
     confined: bool = False  # paths must lie in the data directory
     factories: Collection[str] | None = None  # the factories and functions allowed; None allows any
 
+    def to_sources(self, store: Store) -> SourceAccess:
+        return SourceAccess(confined=self.confined, uploads=with_uploads(store))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -95,7 +99,8 @@ class _Planner:
     def __init__(self, spec: ParsedSpec, store: Store, access: Access) -> None:
         self._store = store
         self._access = access
-        self._source_access = SourceAccess(confined=access.confined, uploads=with_uploads(store))
+        self._source_access = access.to_sources(store)
+        self._task_of_the_format = cache(partial(task_of_the_format, access=self._source_access))
         self._loaded: dict[object, Corpus | None] = {}
         self._kinds = [kind for method in spec.methods() for kind in method.model_kinds()]
         self._holds_out = any(map(_needs_validation, spec.methods()))
@@ -133,6 +138,8 @@ class _Planner:
 
     def _with_task(self, settings: Settings) -> tuple[Settings, Corpus | None]:
         """Choose the task and read its data. Beside HyT's rivals, the default is to predict the source's targets."""
+        if implied_kind(settings) is None:
+            settings = with_values(settings, {"task.kind": self._task_of_the_format(reading_settings(settings.data))})
         has_a_rival = any(kind.usual_task or kind.is_opaque for kind in self._kinds)
         is_open = implied_kind(settings) is None and has_a_rival
         if is_open and settings.data.source is not None:

@@ -24,7 +24,13 @@ class Distance(GraphKind):
     objective = SquaredError()
     engines = ALL_ENGINES
     has_random_targets = False
-    own_settings = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight", "data.decimal")
+    own_settings = (
+        "data.columns.from_node",
+        "data.columns.to_node",
+        "data.columns.weight",
+        "data.decimal",
+        "data.closure",
+    )
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:
         return load_pairs(data, access)
