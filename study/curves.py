@@ -84,7 +84,8 @@ def contrasts_of(sweeps: Sequence[str], metric: str | None = None) -> list[Contr
     curved = [curve for sweep in sweeps for curve in curves_of(sweep, metric) if curve.curvature]
     contrasts = [Contrast(replace(curve, curvature=0.0), curve) for curve in curved]
     tests = [test for contrast in contrasts for test in contrast.tests if test and test.p_value is not None]
-    for test, adjusted in zip(tests, holm([test.p_value or 0.0 for test in tests]), strict=True):
+    withheld = [1.0 for contrast in contrasts if contrast.comparison.data_multiplier is None]  # which still count
+    for test, adjusted in zip(tests, holm([test.p_value or 0.0 for test in tests] + withheld), strict=False):
         test.p_adjusted = adjusted
     return contrasts
 

@@ -6,14 +6,16 @@
 - With a `reference`, every curve is compared with that one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyt_core.analysis.caveats import on_shared_runs, tuning_doubts, unless_trivial, unlike_data
 from hyt_core.analysis.curves import Series, left_out_runs
+from hyt_core.analysis.diagnostics import is_barely_learned
 from hyt_core.analysis.formatting import axis_label, listed
 from hyt_core.analysis.sentences import Pair, crossing_sentences, difference_sentences, multiplier_sentences
 from hyt_core.analysis.stats.crossings import Crossing, crossings
@@ -33,9 +35,11 @@ from hyt_core.settings.errors import quoted, suggest
 from hyt_core.settings.variant import ARM, SHARED_BY_ARMS, SWEEP_AXIS
 from hyt_core.tasks.metrics import Metric
 
+Saving = Literal["saves_data", "costs_data", "unclear", "no_multiplier", "different_data"]
+
 WHOLE_CURVES = "curve"  # the axis of comparisons with a named reference
 UNTUNED = (
-    "This comparison is untuned: each curve was trained at one setting, so a difference may be that setting's. "
+    "untuned: each curve was trained at one setting, so a difference may be that setting's. "
     "Put the learning rate, the decay and the initial scale under tune."
 )
 
@@ -66,7 +70,8 @@ class Comparison:
     alpha: Difference | None  # only where both curves follow a law, with bounded intervals for α
     points: list[PairedPoint]
     crossings: list[Crossing] = field(default_factory=list)
-    tuned: bool | None  # None if that is not known
+    tuned: bool | None  # whether either curve was; None if that is not known
+    verdict: Saving = "no_multiplier"  # by the data multiplier, once the number of comparisons is allowed for
     short_summary: str = ""  # the multiplier, the difference at the largest t, and where the curves cross
     summary: str = ""  # that, and all the rest
     notes: list[str] = field(default_factory=list)
@@ -96,10 +101,20 @@ def default_axis(series: Sequence[Series]) -> str:
     return ARM if any(ARM in one.vary for one in series) else "curvature"
 
 
-def compare(series: Sequence[Series], axis: str = "curvature", reference: str | None = None) -> list[Comparison]:
-    """Compare curves along an axis, or with the `reference`, which is a curve's label or an arm's name."""
+def compare(
+    series: Sequence[Series],
+    axis: str = "curvature",
+    reference: str | None = None,
+    with_baseline: Sequence[Series] = (),
+) -> list[Comparison]:
+    """Compare curves along an axis, or with the `reference`, which is a curve's label or an arm's name.
+
+    `with_baseline` are the same curves on a metric that has a baseline, if this one has none.
+    """
     pairs = _pairs(series, axis, reference)
-    found = list(filter(None, (_compared(*pair, None if reference else axis) for pair in pairs)))
+    scored = zip(series, with_baseline or series, strict=True) if pairs else ()
+    barely_learned = {one for one, twin in scored if is_barely_learned(twin)}
+    found = list(filter(None, (_compared(*pair, None if reference else axis, barely_learned) for pair in pairs)))
     comparisons = [comparison for comparison, _, _ in found]
     adjust([saved.log_ratio for _, saved, _ in found])
     adjust([comparison.rmse for comparison in comparisons])
@@ -114,10 +129,20 @@ def compare(series: Sequence[Series], axis: str = "curvature", reference: str | 
         multiplier, *by_level = multiplier_sentences(saved, pair)
         at_the_end, *others = difference_sentences(by_tokens, comparison.rmse, comparison.exponent, pair)
         crossed = crossing_sentences(comparison.crossings, pair.ours, pair.theirs, pair.unit)
-        lead = f"{comparison.label}{', untuned' if comparison.tuned is False else ''}:"
+        comparison.verdict = "different_data" if pair.unlike_data else _verdict(saved)
+        lead = ", ".join(filter(None, [comparison.label, "untuned" if comparison.tuned is False else "", pair.shared]))
+        lead += ":"
         comparison.short_summary = " ".join([lead, multiplier, *by_level, at_the_end, *crossed])
         comparison.summary = " ".join([comparison.short_summary, *others])
     return comparisons
+
+
+def _verdict(saved: DataSaved) -> Saving:
+    if saved.overall is None:
+        return "no_multiplier"
+    if saved.log_ratio is None:  # a bound
+        return "saves_data" if saved.overall.low else "costs_data"
+    return "saves_data" if saved.log_ratio.sign > 0 else "costs_data" if saved.log_ratio.sign < 0 else "unclear"
 
 
 def left_out(series: Sequence[Series], axis: str = "curvature", reference: str | None = None) -> list[str]:
@@ -225,7 +250,9 @@ def _paired_samples(one: Series, reference: Series) -> tuple[Sample, Sample] | N
 
 
 @np.errstate(all="ignore")
-def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Comparison, DataSaved, Pair] | None:
+def _compared(
+    one: Series, reference: Series, axis: str | None, barely_learned: Collection[Series]
+) -> tuple[Comparison, DataSaved, Pair] | None:
     samples = _paired_samples(one, reference)
     if samples is None:
         return None
@@ -233,13 +260,22 @@ def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Compari
     metric = one.metric
     gaps = theirs.values - ours.values if metric.rises else ours.values - theirs.values
     fits = (one.curve.fit, reference.curve.fit)
-    saved = data_multiplier(theirs, ours)
+    saved = unless_trivial(data_multiplier(theirs, ours), {one: ours, reference: theirs}, barely_learned)
     saved = replace(saved, by_level=[replace(at, level=metric.flipped(at.level)) for at in saved.by_level])
     laws = all(fit.verdict != "poor_fit" for fit in fits)
     has_alpha = laws and all(fit.alpha_bounded for fit in fits) and len(ours.tokens) > 3 and len(gaps) > 1
     also = _other_differences(one, reference, axis)
     ours_name, their_name = (which.label if also else _name(which, axis) for which in (one, reference))
-    pair = Pair(ours=ours_name, theirs=their_name, metric=metric, samples=samples, both_follow_laws=laws)
+    pair = Pair(
+        ours=ours_name,
+        theirs=their_name,
+        metric=metric,
+        samples=samples,
+        both_follow_laws=laws,
+        shared=on_shared_runs(one, reference, ours),
+        unlike_data=unlike_data(one, reference),
+        doubts=tuning_doubts([one, reference]),
+    )
     tuned = None if one.tuned is None or reference.tuned is None else bool(one.tuned or reference.tuned)
     shown = listed_columns(ours.tokens, one.most_listed)
     by_tokens = zip(ours.tokens[shown], gaps.T[shown], theirs.values.mean(0)[shown], strict=True)
@@ -256,7 +292,7 @@ def _compared(one: Series, reference: Series, axis: str | None) -> tuple[Compari
         n_seeds=len(gaps),
         data_multiplier=saved.overall,
         data_multiplier_by_level=saved.by_level,
-        log_data_multiplier=saved.log_ratio,
+        log_data_multiplier=saved.log_ratio if saved.overall else None,
         rmse=paired(gaps.mean(1), float(theirs.values.mean())),
         exponent=paired(ours.slopes() - theirs.slopes()) if len(ours.tokens) > 1 else None,
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,
@@ -274,7 +310,7 @@ def _doubts(one: Series, reference: Series) -> list[str]:
     diverged = one.n_diverged + reference.n_diverged
     if diverged:
         doubts.append(f"{left_out_runs(diverged)}.")
-    if ARM in one.vary and one.tuned is not None and bool(one.tuned) != bool(reference.tuned):
+    if one.tuned is not None and bool(one.tuned) != bool(reference.tuned):
         doubts.append(f"Only {(one if one.tuned else reference).label} was tuned, which favours it.")
     return doubts
 

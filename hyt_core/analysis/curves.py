@@ -105,6 +105,9 @@ class Series:
     settings: Settings | None = None
     notes: Sequence[str] = ()
     tuned: Sequence[str] | None = None  # the settings that were tuned; None if that is not known
+    pilots: int = 0  # seeds that chose those settings for all the others
+    at_range_ends: Sequence[str] = ()  # the tuned settings whose winners mostly have the lowest or highest value
+    fingerprint: str | None = None  # of its corpus
     token_range: Sequence[float] | None = None  # the smallest and the largest t that the data allow, if known
     noise: float = 0.0  # σ of the task's targets
     unit: Unit = TOKENS

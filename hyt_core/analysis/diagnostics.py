@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyt_core.analysis.costs import unequal_costs
-from hyt_core.analysis.curves import Point, Series
+from hyt_core.analysis.curves import Point, Selection, Series
 from hyt_core.analysis.stats.sample import mean_interval
 from hyt_core.analysis.sweep_metrics import maximized, names_its_scores, score_names
 from hyt_core.analysis.tuning import blind_choices, range_warnings
@@ -19,19 +19,21 @@ CLEAR_GAIN = 0.03  # share of the baseline
 _SWITCHED_OFF = 0.05  # share of a sideways update that survives
 
 
-def curve_warnings(series: Sequence[Series], trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
-    """Return the warnings for a sweep, given the series of its default metric."""
+def curve_warnings(
+    series: Sequence[Series], trials: pd.DataFrame, variants: Sequence[Variant], selection: Selection
+) -> list[str]:
+    """Return the warnings for a sweep, given the series of its default metric in the selected range of t."""
     found: list[str | None] = list(trials.note.dropna().unique())
     radii = trials[trials.selected].groupby(["variant", "curvature"]).radius.mean().to_dict()
     places = ((number, variant) for number, variant in enumerate(variants) for _ in variant.curvatures)
     for one, (number, variant) in zip(series, places, strict=True):
-        found.append(_against_baseline(one, variant.token_counts[-1]))
+        found.append(_against_baseline(one, max(filter(selection.in_range, variant.token_counts), default=0)))
         if names_its_scores(variant):
             found.append(_about_an_own_score(one))
         found.append(_branches_switched_off(one, radii.get((number, one.curvature), 0)))
     found += [_unequal_scales(series), unequal_costs(series)]
     found += [*_never_returned(trials, variants), *blind_choices(trials, variants)]
-    return [warning for warning in found if warning] + range_warnings(trials, variants)
+    return [warning for warning in found if warning] + range_warnings(trials, variants, selection)
 
 
 def gain_over_baseline(metric: Metric, point: Point) -> float | None:
@@ -77,6 +79,12 @@ def clearly_beats_baseline(one: Series) -> bool:
             if gain >= CLEAR_GAIN * baselines[present].mean() and (low is None or low > 0):
                 return True
     return False
+
+
+def is_barely_learned(one: Series) -> bool:
+    """Tell whether a curve has a baseline, and never clearly beats it."""
+    has_a_baseline = one.baselines is not None and np.isfinite(one.baselines + one.values).any()
+    return bool(has_a_baseline) and not clearly_beats_baseline(one)
 
 
 def _about_an_own_score(one: Series) -> str | None:

@@ -21,6 +21,9 @@ class Pair:
     metric: Metric
     samples: tuple[Sample, Sample]  # ours and theirs
     both_follow_laws: bool
+    shared: str  # a phrase, where only some seeds or sizes are in both
+    unlike_data: list[str]  # the settings by which their data or test sets differ
+    doubts: list[str]  # clauses, on their tuning
 
     @property
     def unit(self) -> Unit:
@@ -30,20 +33,28 @@ class Pair:
 def multiplier_sentences(saved: DataSaved, pair: Pair) -> list[str]:
     """Say how much data is saved, and then how that depends on the level, if it does."""
     found, ratio, metric = saved.overall, saved.log_ratio, pair.metric
+    unlike = ""
+    if pair.unlike_data:
+        unlike = (
+            f"these have different data or test sets ({listed(pair.unlike_data, 3)}), so they are two problems, and "
+        )
     if found is None:
-        return [f"there is no data multiplier, since {saved.why_none}."]
-    needs = f"{pair.theirs} needs {as_factor(found.estimate, found.low, found.high)} as much data"
+        return [f"{unlike}there is no data multiplier, since {saved.why_none}."]
+    needs = f"{unlike}{pair.theirs} needs {as_factor(found.estimate, found.low, found.high)} as much data"
+    but = f"; but {listed(pair.doubts)}" if pair.doubts else ""
     if ratio is None:
-        return [f"{needs} for the same {metric.noun}, which is a bound, since the curves share no level."]
+        return [f"{needs} for the same {metric.noun}, which is a bound, since the curves share no level{but}."]
     lowest, highest = sorted(at.level for at in (saved.by_level[0], saved.by_level[-1]))
     levels = f"{lowest:.4g} to {metric.with_unit(f'{highest:.4g}')}"
     if ratio.p_value is None:
         verdict = "with no interval"
+    elif pair.unlike_data:
+        verdict = "which says nothing of the models"
     elif ratio.sign:
         verdict = f"so {pair.ours} {'saves' if ratio.sign > 0 else 'costs'} data"
     else:
         verdict = f"which is not clearly different{_by_holm(ratio)}"
-    return [f"{needs} for the same {metric.noun} (averaged over {levels}), {verdict}.", *_by_level(saved.by_level)]
+    return [f"{needs} for the same {metric.noun} (averaged over {levels}), {verdict}{but}.", *_by_level(saved.by_level)]
 
 
 def difference_sentences(
@@ -82,7 +93,10 @@ def crossing_sentences(found: list[Crossing], ours: str, theirs: str, unit: Unit
 def _finding(name: str, difference: Difference, unit: str) -> str:
     if difference.p_adjusted is None:
         return f"{name} differs by {difference.estimate:+.2g}{unit}, with no interval"
-    size = f"{difference.estimate:+.2g} [{difference.low:+.2g}, {difference.high:+.2g}]{unit}"
+    digits = next(
+        (count for count in range(2, 7) if f"{difference.low:.{count}g}" != f"{difference.high:.{count}g}"), 2
+    )
+    size = f"{difference.estimate:+.{digits}g} [{difference.low:+.{digits}g}, {difference.high:+.{digits}g}]{unit}"
     if difference.sign:
         return f"{name} is {'higher' if difference.sign > 0 else 'lower'}, {size}"
     return f"{name} is not clearly different{_by_holm(difference)}, {size}"

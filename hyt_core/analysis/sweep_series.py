@@ -11,6 +11,7 @@ from hyt_core.analysis.costs import spent_at_the_largest_size
 from hyt_core.analysis.curves import Selection, Series
 from hyt_core.analysis.stats.sample import Floats
 from hyt_core.analysis.sweep_metrics import sweep_metrics
+from hyt_core.analysis.tuning import ends_reached
 from hyt_core.analysis.units import TOKENS, Unit
 from hyt_core.settings import InputError
 from hyt_core.settings.sweep import Precision
@@ -59,6 +60,7 @@ def sweep_series(
         rows = rows[wanted[rows]]
         counts, count_index = np.unique(tokens[rows], return_inverse=True)
         smallest = variant.settings.task.n if variant.settings.task.kind and unit == TOKENS else 1
+        ends = ends_reached(trials.iloc[rows], variant, selection) if variant.candidates else []
 
         def as_grid(numbers: Floats) -> Floats:
             grid = np.full((len(seeds), len(counts)), np.nan)
@@ -76,6 +78,9 @@ def sweep_series(
             baselines=None if baselines is None else as_grid(baselines),
             settings=variant.settings,
             tuned=list(variant.candidates[0]) if variant.candidates else [],
+            pilots=len(variant.pilot_seeds),
+            at_range_ends=list(dict.fromkeys(name for name, _, _ in ends)),
+            fingerprint=variant.fingerprint,
             token_range=variant.token_range if variant.fingerprint else (smallest, math.inf),
             unit=unit,
             has_curvature=variant.has_curvature,

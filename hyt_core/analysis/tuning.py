@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hyt_core.analysis.curves import finite, variant_label
+from hyt_core.analysis.curves import Selection, finite, variant_label
 from hyt_core.analysis.formatting import counted
 from hyt_core.analysis.sweep_metrics import maximized, names_its_scores, score_names
 from hyt_core.settings.trial import declared
@@ -43,6 +43,7 @@ class Choice:
     unit: str  # what that counts
     metric: str  # the validation column that decides
     candidates: list[Candidate]
+    pilot_seeds: int = 0  # if there are any they chose, and else each seed chose for itself
 
 
 def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[np.bool_]:
@@ -132,6 +133,7 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
                 unit=variant.settings.data.unit,
                 metric=metric.name,
                 candidates=candidates,
+                pilot_seeds=len(variant.pilot_seeds),
             )
             found.append(choice)
     return found
@@ -151,23 +153,31 @@ def blind_choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str
     return warnings
 
 
-def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[str]:
-    """Warn where most of a curve's winners, overall or at its largest t, have a range's lowest or highest value."""
+def range_warnings(trials: pd.DataFrame, variants: Sequence[Variant], selection: Selection) -> list[str]:
+    """Warn of the curves whose winners sit at the end of a tuned range."""
     curves_at: dict[tuple[str, str, float], list[str]] = defaultdict(list)
-    winners = trials[trials.candidate.notna() & trials.selected & (trials.status == "ok")]
-    for (number, curvature), rows in winners.groupby(["variant", "curvature"]):
-        variant = variants[number]
-        for name in variant.candidates[0]:
-            tried = [candidate[name] for candidate in variant.candidates]
-            for end, value in _open_ends(name, tried).items():
-                at_end = rows.candidate.isin([place for place, one in enumerate(tried) if one == value])
-                if at_end.mean() > 0.5 or at_end[rows.tokens == variant.token_counts[-1]].mean() > 0.5:
-                    curves_at[name, end, value].append(variant_label(variant, curvature) or "the curve")
+    for (number, curvature), rows in trials[trials.candidate.notna()].groupby(["variant", "curvature"]):
+        for end in ends_reached(rows, variants[number], selection):
+            curves_at[end].append(variant_label(variants[number], curvature) or "the curve")
     return [
         f"The winners of {'; '.join(labels)} sit at the end of a tuned range: overall or at the largest t, most have "
         f"the {end} {name}, {value:g}. A better value may lie beyond it, so widen the range for all curves."
         for (name, end, value), labels in curves_at.items()
     ]
+
+
+def ends_reached(rows: pd.DataFrame, variant: Variant, selection: Selection) -> list[tuple[str, str, float]]:
+    """List (setting, end, value) where most of one curve's winners have that end: overall, or at the largest t."""
+    winners = rows[rows.selected & (rows.status == "ok") & selection.in_range(rows.tokens)]
+    is_largest = winners.tokens == max(filter(selection.in_range, variant.token_counts), default=0)
+    found = []
+    for name in variant.candidates[0]:
+        tried = [candidate[name] for candidate in variant.candidates]
+        for end, value in _open_ends(name, tried).items():
+            at_end = winners.candidate.isin([place for place, one in enumerate(tried) if one == value])
+            if at_end.mean() > 0.5 or at_end[is_largest].mean() > 0.5:
+                found.append((name, end, value))
+    return found
 
 
 def _open_ends(name: str, tried: list[Any]) -> dict[str, float]:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from hyt_core.settings import InputError
 from hyt_core.settings.errors import quoted

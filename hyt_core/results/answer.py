@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from hyt_core.analysis.comparisons import WHOLE_CURVES, Comparison
+from hyt_core.analysis.caveats import tuning_doubts
+from hyt_core.analysis.comparisons import WHOLE_CURVES, Comparison, Saving
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.diagnostics import CLEAR_GAIN, better_by, clearly_beats_baseline, gain_over_baseline
-from hyt_core.analysis.formatting import listed, with_interval
+from hyt_core.analysis.formatting import as_factor, counted, listed, with_interval
+from hyt_core.analysis.stats.multiplier import Multiplier
 from hyt_core.analysis.stats.verdicts import FLAT, local_span
 from hyt_core.tasks.metrics import Metric
 
@@ -18,7 +20,15 @@ _OTHERWISE = {
     "rising": "grows with more data",
     "flat": "barely changes with more data",
     "no_decay_detected": "shows no clear fall",
-    "insufficient_data": "needs more seeds before its rate can be judged",
+    "insufficient_data": "needs more seeds that differ before its rate can be judged",
+}
+_CLEAR = ("saves_data", "costs_data")
+_COUNTED: dict[Saving, tuple[str, str]] = {
+    "saves_data": ("clearly saves data", "clearly save data"),
+    "costs_data": ("clearly costs data", "clearly cost data"),
+    "unclear": ("is unclear", "are unclear"),
+    "no_multiplier": ("has no data multiplier", "have no data multiplier"),
+    "different_data": ("is across different data or test sets", "are across different data or test sets"),
 }
 
 
@@ -35,7 +45,13 @@ def answer(series: Sequence[Series], comparisons: Sequence[Comparison], with_bas
     if not measured:
         return lost or ["No cell has a result yet."]
     rates = _rates(measured, whole=len(measured) == len(series))
-    return [*_higher_may_be_better(measured), learned(with_baseline or series), *lost, *rates, *_changes(comparisons)]
+    return [
+        *_higher_may_be_better(measured),
+        learned(with_baseline or series),
+        *lost,
+        *rates,
+        *_changes(comparisons, series),
+    ]
 
 
 def _higher_may_be_better(series: Sequence[Series]) -> list[str]:
@@ -90,7 +106,8 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
         by_kind["falls" if verdict in _FALLING else verdict].append(one)
     sentences = []
     for kind, curves in by_kind.items():
-        whose = f" of {named([one.label for one in curves])}"
+        are_many = len(series) > MOST_NAMED and len(curves) > 1
+        whose = f" of {len(curves)} curves" if are_many else f" of {named([one.label for one in curves])}"
         if whole and len(curves) == len(series):
             whose = " of every curve" if len(series) > 1 else ""
         subject = f"The {metric_name(curves[0].metric.as_error)}{whose}"
@@ -99,7 +116,7 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
             sentences.append(f"{subject} departs from a power law: its local exponents run from {local_span(fits)}.")
         elif kind != "falls":
             sentences.append(f"{subject} {_OTHERWISE[kind]}.")
-        elif len(curves) > MOST_NAMED:
+        elif are_many:
             exponents = [fit.exponent or 0 for fit in fits]
             sentences.append(f"{subject} falls, with exponents from {min(exponents):.3g} to {max(exponents):.3g}.")
         else:
@@ -109,18 +126,37 @@ def _rates(series: Sequence[Series], *, whole: bool) -> list[str]:
     return sentences
 
 
-def _changes(comparisons: Sequence[Comparison]) -> list[str]:
-    if len(comparisons) <= MOST_NAMED:
+def _changes(comparisons: Sequence[Comparison], series: Sequence[Series]) -> list[str]:
+    """Give a few comparisons one by one, and count more by their verdicts."""
+    if len(comparisons) <= 1 or (len(series) <= MOST_NAMED and len(comparisons) < MOST_NAMED):
         return [comparison.short_summary for comparison in comparisons]
-    found = [c.data_multiplier.estimate for c in comparisons if c.data_multiplier and c.data_multiplier.estimate]
     untuned = "untuned " if all(comparison.tuned is False for comparison in comparisons) else ""
     first = comparisons[0]
     how = f"with {first.reference_label}" if first.axis == WHOLE_CURVES else f"along {first.axis}"
-    counted = f"Of {len(comparisons)} {untuned}comparisons {how}"
-    if not found:
-        return [f"{counted}, none has an estimate of the data multiplier."]
-    span = f"{min(found):.3g}× to {max(found):.3g}×"
-    return [f"{counted}, {len(found)} have a data multiplier: the reference needs from {span} as much data."]
+    counts = []
+    for verdict, (one, several) in _COUNTED.items():
+        alike = [comparison for comparison in comparisons if comparison.verdict == verdict]
+        span = f" (the reference needs {_span(alike)} as much)" if alike and verdict in _CLEAR else ""
+        if alike:
+            counts.append(counted(len(alike), one, several) + span)
+    doubts = tuning_doubts(series) if any(one.data_multiplier for one in comparisons) else []
+    but = f"; but {listed(doubts)}" if doubts else ""
+    sentences = [f"Of {len(comparisons)} {untuned}comparisons {how}, {listed(counts)}{but}."]
+    if len({len(one.sample.seeds) for one in series if one.sample.values.size}) > 1:
+        sentences.append("The curves have different seeds, and each comparison counts only those that both have.")
+    return sentences
+
+
+def _span(comparisons: Sequence[Comparison]) -> str:
+    """Write the smallest and the largest multiplier. A bound lies beyond an estimate of its own size."""
+    found = [comparison.data_multiplier for comparison in comparisons if comparison.data_multiplier]
+
+    def size(one: Multiplier) -> tuple[float, int]:
+        return (one.estimate, 0) if one.estimate else (one.low, 1) if one.low else (one.high or 0, -1)
+
+    ends = (min(found, key=size), max(found, key=size))
+    written = [f"{one.estimate:.3g}×" if one.estimate else as_factor(None, one.low, one.high) for one in ends]
+    return " to ".join(dict.fromkeys(written))
 
 
 def named(labels: list[str]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from hyt_core.analysis.comparisons import UNTUNED, Comparison, compare, left_out
 from hyt_core.analysis.costs import Cost, costs
 from hyt_core.analysis.curves import Curve, CurveFit, Reference, Series, finite, reference_lines, reference_note
+from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.laws.documents import LawReport
 from hyt_core.analysis.laws.widths import WidthTrend, width_trends
 from hyt_core.analysis.stats.forecasting import forecast_sample
@@ -103,11 +104,15 @@ def fits_document(
 ) -> Fits:
     """Fit and compare. `with_baseline` are the same curves on a metric that has a baseline, if this one has none."""
     fits = [one.curve.fit for one in series]
-    comparisons = compare(series, compare_by, reference)
+    comparisons = compare(series, compare_by, reference, with_baseline)
     notes = left_out(series, compare_by, reference)
-    if any(comparison.tuned is False for comparison in comparisons):
+    untuned = [comparison.label for comparison in comparisons if comparison.tuned is False]
+    if untuned:
+        which = "This comparison is"
+        if len(untuned) < len(comparisons):
+            which = f"Of these, {listed(untuned, 3)} {'is' if len(untuned) == 1 else 'are'}"
         has_heads = any(one.settings and model_kind(one.settings).reads("model.regularisation") for one in series)
-        notes.append(f"{UNTUNED} For a linear head, tune model.regularisation." if has_heads else UNTUNED)
+        notes.append(f"{which} {UNTUNED}" + (" For a linear head, tune model.regularisation." if has_heads else ""))
     return Fits(
         answer=answer(series, comparisons, with_baseline),
         fits=fits,

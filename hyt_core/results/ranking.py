@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from hyt_core.analysis.caveats import tuning_doubts
 from hyt_core.analysis.comparisons import Comparison, compare
 from hyt_core.analysis.curves import Series
 from hyt_core.analysis.formatting import as_amount, as_factor, listed, with_range
@@ -18,6 +19,8 @@ def least_data(needed: Mapping[Series, TokensNeeded], target: float) -> list[str
     best, *others = sorted(needed, key=lambda one: needed[one].tokens or math.inf)
     least = needed[best]
     goal = f"{metric_name(best.metric)} {best.metric.with_unit(f'{target:g}')}"
+    if best.score_name:
+        goal = f"{best.score_name} = {100 * (1 - target):.4g}%"
     if not others:
         return [f"To reach {goal}: {_continuing(least.summary)}"]
     if least.tokens is None:
@@ -83,6 +86,9 @@ def _saving(better: Series, worse: Series, found: Comparison) -> list[str]:
     doubt = ", which is no clear difference" if is_unclear else ""
     if better.vary == worse.vary and better.tuned:
         doubt += f", with only {listed(list(better.tuned))} tuned"
+    doubts = tuning_doubts([better, worse])
+    if doubts:
+        doubt += f"; but {listed(doubts)}"
     return [f"{_name(worse)} needs {factor} as much data as {_name(better)} for the same {better.metric.noun}{doubt}."]
 
 

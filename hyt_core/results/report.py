@@ -53,17 +53,19 @@ def html_report(view: View, look: Look, figures: Sequence[FigureKind] | None = N
         figures = [kind for kind in _USUAL_FIGURES if kind != "epochs" or has_a_history]
     sections = {"Fits": section("exponents", view), "Figures": [Block(figures=list(figures))]}
     sections |= {_HEADINGS[name]: section(name, view) for name in optional_sections(view)}
-    specs = {view.name(sweep): sweep.spec for sweep in sweeps} if len(sweeps) > 1 else sweeps[0].spec
+    specs = sweeps[0].spec if len(sweeps) == 1 else {view.name(sweep): sweep.spec for sweep in sweeps}
+    methods = [view.about(sweep, methods_paragraph(sweep, view.metric.name)) for sweep in sweeps]
+    is_unnamed = len(sweeps) == 1 and not sweeps[0].status.name
     return _TEMPLATES.get_template("report.html.jinja").render(
-        title=view.title if len(sweeps) > 1 else sweeps[0].status.name or f"Sweep {sweeps[0].id}",
-        answer=view.document.answer,
+        title=f"Sweep {sweeps[0].id}" if is_unnamed else view.title,
+        answer=view.answer,
         warnings=warnings,
         errors=errors(view),
         sections=sections,
         draw=lambda kind: _embedded(view, kind, look),
-        methods=[view.about(sweep, methods_paragraph(sweep, view.metric.name)) for sweep in sweeps],
+        methods=view.table.reading if view.table else methods,
         latex=latex_table(view.series, view.document.comparisons),
-        spec=json.dumps(specs, indent=2, ensure_ascii=False),
+        spec=json.dumps(specs, indent=2, ensure_ascii=False) if specs else None,
         provenance=_provenance(view),
     )
 
@@ -81,4 +83,4 @@ def _embedded(view: View, kind: Any, look: Look) -> tuple[str, str]:
 def _provenance(view: View) -> list[str]:
     lines = [view.about(one, f"{name}: {value}") for one in view.sweeps for name, value in one.provenance().items()]
     lines += [f"{name}: {value}" for name, value in vars(view.resolved).items() if value]
-    return lines + [f"Hidden: {member.series.label}" for member in view.every if member not in view.shown]
+    return lines + [f"Hidden: {one.label}" for one in view.all_series if one not in view.series]

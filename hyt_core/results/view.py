@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from hyt_core.analysis.comparisons import default_axis, varying_axes
 from hyt_core.analysis.curves import Selection, Series, variant_label
+from hyt_core.analysis.diagnostics import curve_warnings
 from hyt_core.analysis.formatting import listed
 from hyt_core.analysis.laws.documents import LawQuestions, LawRuns, Laws, law_answer, laws_document
 from hyt_core.analysis.laws.of_sweeps import SizeColumn, size_axes, sweep_laws
@@ -61,7 +62,9 @@ class View:
 
     @cached_property
     def metrics(self) -> SweepMetrics:
-        """The metrics that all its sweeps have."""
+        """The metrics that all its sweeps have. A table has one."""
+        if self.table:
+            return SweepMetrics(metrics=[self.metric], default=self.metric.name, headline=self.metric.name)
         first, *others = (sweep.metrics for sweep in self.sweeps)
         scales = [{(metric.name, metric.ceiling) for metric in other.metrics} for other in others]
         shared = [metric for metric in first.metrics if all((metric.name, metric.ceiling) in found for found in scales)]
@@ -80,24 +83,37 @@ class View:
 
     @property
     def every(self) -> list[Member]:
-        return _members(self.sweeps, self.resolved)
+        return [] if self.table else _members(self.sweeps, self.resolved)
 
     @cached_property
     def shown(self) -> list[Member]:
-        hidden = set(self.hidden)
-        return [member for member in self.every if hidden.isdisjoint(_names_of(member.series))]
+        shown = set(self.series)
+        return [member for member in self.every if member.series in shown]
 
-    @property
+    @cached_property
+    def all_series(self) -> list[Series]:
+        """Its curves, with the hidden ones."""
+        return self.table.series if self.table else [member.series for member in self.every]
+
+    @cached_property
     def series(self) -> list[Series]:
-        return self.table.series if self.table else [member.series for member in self.shown]
+        hidden = set(self.hidden)
+        return [one for one in self.all_series if not hidden or hidden.isdisjoint(_names_of(one))]
 
     @property
     def metric(self) -> Metric:
-        return (self.table.series[0] if self.table else self.every[0].series).metric
+        return self.all_series[0].metric
 
     @property
     def unit(self) -> Unit:
-        return (self.table.series[0] if self.table else self.every[0].series).unit
+        return self.all_series[0].unit
+
+    @property
+    def most_sizes(self) -> int:
+        """The number of sizes that the longest shown curve has in the range, or will have."""
+        if self.table:
+            return max((len(one.tokens) for one in self.series), default=0)
+        return max((sum(map(self.selection.in_range, member.token_counts)) for member in self.shown), default=0)
 
     @property
     def varying_axes(self) -> list[str]:
@@ -118,6 +134,11 @@ class View:
         """The answer, the fits and the comparisons."""
         axis = self.compare_by or default_axis(self.series)
         return _document(tuple(self.series), axis, tuple(self.with_baseline), self.reference)
+
+    @property
+    def answer(self) -> list[str]:
+        """The answer. A table that was read for a joint law is answered by that."""
+        return law_answer(self.laws.laws) if self.table and self.has_laws else self.document.answer
 
     @property
     def forecasts(self) -> list[CurveForecast]:
@@ -145,7 +166,8 @@ class View:
     def law_runs(self) -> list[LawRuns]:
         """The runs of each joint law. Raises `InputError` if no sweep varies the model's size."""
         if self.table:
-            return self.table.laws
+            shown = (self.table.law_of_curves(runs, self.series) if self.hidden else runs for runs in self.table.laws)
+            return [runs for runs in shown if len(runs.values)]
         found = []
         for sweep in self.sweeps:
             if self.has_laws and not size_axes(sweep.trials, sweep.variants):
@@ -177,7 +199,7 @@ class View:
                 reason = f"comparisons are paired, and no two of these curves share a seed and a t. {reason}"
             raise InputError(reason, "compare_by")
         return TableFits(
-            **vars(replace(fits, answer=law_answer(self.laws.laws) or fits.answer)),
+            **vars(replace(fits, answer=self.answer)),
             law=self.laws.law,
             laws=self.laws.laws,
             curves=[one.curve for one in self.series],
@@ -194,17 +216,24 @@ class View:
 
     @property
     def title(self) -> str:
-        return " and ".join(map(self.name, self.sweeps))
+        return self.table.name if self.table else " and ".join(map(self.name, self.sweeps))
 
     def about(self, sweep: StoredSweep, text: str) -> str:
         """Say which sweep a text is about, if there are several."""
         return f"{self.name(sweep)}: {text}" if len(self.sweeps) > 1 else text
 
     def warnings(self, sweep: StoredSweep) -> list[str]:
-        """List a sweep's warnings, without those that are about one hidden curve."""
+        """List a sweep's warnings. Those about its curves are for the shown ones, in the chosen range of t."""
+        warnings = sweep.status.warnings
+        in_range = Selection(min_tokens=self.selection.min_tokens, max_tokens=self.selection.max_tokens)
+        if (in_range != Selection() or self.hidden) and len(sweep.trials):
+            of_the_whole = curve_warnings(sweep.series(Selection()), sweep.trials, sweep.variants, Selection())
+            warnings = [warning for warning in warnings if warning not in of_the_whole]
+            if self._of(sweep):
+                warnings += curve_warnings(sweep.series(in_range), self._trials(sweep), sweep.variants, in_range)
         hidden = (member for member in self.every if member.sweep is sweep and member not in self.shown)
         starts = tuple(f"{variant_label(sweep.variants[one.variant], one.series.curvature)}: " for one in hidden)
-        return [warning for warning in sweep.status.warnings if not warning.startswith(starts)]
+        return [warning for warning in warnings if not warning.startswith(starts)]
 
     def choices(self) -> list[Choice]:
         """Return the candidates of `tune`, for each shown curve and t."""

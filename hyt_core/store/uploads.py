@@ -73,8 +73,14 @@ def with_uploads(store: Store) -> Callable[[str], Path]:
     return fetch
 
 
+def upload_name(store: Store, upload_id: str, otherwise: str = "the table") -> str:
+    """Return the name that a file had when it was uploaded, if it had one."""
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(store.files.read(f"uploads/{upload_id}.json") or b"")["name"])
+    return otherwise
+
+
 def _described(store: Store, path: str, uploaded: float, size: int) -> Upload:
-    upload_id, _, name = path.partition("/")
-    with suppress(ValueError, KeyError, TypeError):  # it came without a name
-        name = str(json.loads(store.files.read(f"uploads/{upload_id}.json") or b"")["name"])
+    upload_id, _, stored_as = path.partition("/")
+    name = upload_name(store, upload_id, stored_as)
     return Upload(id=upload_id, source=f"dataset:{upload_id}", name=name, size=size, uploaded=uploaded)

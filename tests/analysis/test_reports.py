@@ -84,7 +84,7 @@ def test_a_table_s_figures_and_latex_name_its_columns_and_use_words_and_true_min
     assert main([*fit, "--latex", str(tmp_path / "a.tex")]) == 0
     texts, latex = re.findall(r"<!-- (.*) -->", (tmp_path / "a.svg").read_text()), (tmp_path / "a.tex").read_text()
     assert {"size_train", "val_loss", "model = a_b &amp; 5%: not a power law"} <= set(texts)
-    assert (r"model = a\_b \& 5\% & 0.50" in latex, "not a power law" in latex, "& $-0.1" in latex) == (
+    assert (r"model = a\_b \& 5\% & \raggedright 0.50" in latex, "not a power law" in latex, " $-0.1" in latex) == (
         True,
         True,
         True,

@@ -24,13 +24,13 @@ def chromium():
 @contextmanager
 def new_page(browser):
     """Fails on a script error, a dialog that nobody asked for, a server error, or a request to any other host."""
-    page, troubles = browser.new_page(viewport=DESKTOP), []
+    page, troubles = browser.new_context(viewport=DESKTOP).new_page(), []
     page.on("pageerror", troubles.append)
     page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else troubles.append(dialog))
     page.on("request", lambda request: "://127.0.0.1:" in request.url or troubles.append(request.url))
     page.on("response", lambda response: response.status != 500 or troubles.append(response.url))
     yield page
-    page.close()
+    page.context.close()
     assert troubles == []
 
 
@@ -49,7 +49,7 @@ def press(page, name):
 
 
 def tab_to(page, target):
-    for _ in range(60):
+    for _ in range(90):
         page.keyboard.press("Tab")
         if target.evaluate("element => element === document.activeElement"):
             return

@@ -32,6 +32,13 @@ def service(tmp_path_factory):
 
 
 @pytest.fixture
+def form(page, service):
+    page.goto(f"{service.url}/#/new")
+    expect(page.locator("#estimate")).to_contain_text("trials")
+    return page
+
+
+@pytest.fixture
 def visit(page, service):
     def visit(*names, view=""):
         ids = "/".join(service.ids[name] for name in names)

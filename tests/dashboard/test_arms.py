@@ -2,13 +2,15 @@
 
 import re
 
+import pandas as pd
+import pytest
 import yaml
 from playwright.sync_api import expect
 
 from hyt_core.store import Store
 from hyt_core.store.records import Heartbeat, Progress, RunningTrial
 from hyt_core.sweep.scheduling import lifecycle
-from tests.dashboard.browser import look, press
+from tests.dashboard.browser import downloaded, look, press
 from tests.filling import SPEC, plan_of, run_here
 from tests.functions.specs import model, spec
 from tests.models.labelled import write_labelled
@@ -29,6 +31,7 @@ def test_arms_are_an_axis_and_any_curve_can_be_the_reference(page, service):
     expect(page.locator("#answer")).to_contain_text("<b>slow</b> against fast, model.options.speed = 2")
     page.get_by_label("arm = fast").uncheck()
     expect(page.locator(".point > *")).to_have_count(5)
+    assert set(pd.read_parquet(downloaded(page, "Trials Parquet")).arm) == {"<b>slow</b>"}
 
 
 def test_an_upload_starts_a_comparison_that_shows_its_answer_and_a_trial_s_worst_classes(page, service, tmp_path):
@@ -57,6 +60,9 @@ def test_an_upload_starts_a_comparison_that_shows_its_answer_and_a_trial_s_worst
     expect(page.locator("#answer")).to_contain_text("To reach test accuracy 0.6: about")
     expect(page.get_by_label("Worst classes").get_by_role("cell").first).to_have_text(sweep.worst_classes().label[0])
     look(page, "worst-classes")
+    press(page, "Close")
+    points = pd.read_csv(downloaded(page, "Points CSV"))
+    assert list(points["Test accuracy"]) == pytest.approx(list(sweep.trials.groupby("tokens").test_accuracy.mean()))
 
 
 def test_a_failed_trial_shows_its_traceback(page, service):

@@ -14,13 +14,6 @@ from tests.programs import Service
 REVIEWS = "note,grade\n" + "".join(f"<i>the {i}th kettle</i> works well,{i % 5}\n" for i in range(200))
 
 
-@pytest.fixture
-def form(page, service):
-    page.goto(f"{service.url}/#/new")
-    expect(page.locator("#estimate")).to_contain_text("trials")
-    return page
-
-
 def started(page, service):
     press(page, "Start the sweep")
     page.wait_for_url(re.compile("sweeps/"))
@@ -176,7 +169,7 @@ def test_the_list_is_searched_and_filtered_and_sweeps_are_managed(page, service)
     page.get_by_text("More", exact=True).click()
     press(page, "Add seeds")
     expect(page.get_by_text(re.compile("10 of 50 trials.*waiting for the cluster"))).to_be_visible()
-    larger = page.url.rpartition("/")[2]
+    larger = re.search(r"sweeps/(\w+)", page.url)[1]
     page.get_by_text("More", exact=True).click()
     press(page, "Delete")
     expect(page.get_by_label("Search")).to_be_visible()

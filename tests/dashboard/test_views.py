@@ -1,15 +1,17 @@
 """A sweep's page and an overlay, in a real browser against a real service."""
 
 import re
+from contextlib import suppress
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from hyt_core import load_sweep
 from hyt_core.models.registry import run_trial
 from hyt_core.store import Store
 from tests.dashboard.browser import DESKTOP, PHONE, downloaded, look, press, tab_to
+from tests.dashboard.sweeps import DIVERGED, tuned
 from tests.filling import SPEC, fill
 from tests.service.test_routes import HOSTILE
 
@@ -151,7 +153,9 @@ def test_a_slow_or_failed_change_of_metric_never_mislabels_the_numbers(page, vis
             expect(page.locator("#chart [role=alert]")).to_contain_text("still shows the view before")
     expect(page.get_by_label("Metric")).to_have_value("excess_rmse")
     page.unroute_all()
-    press(page, "Try again")
+    for route in held[1:]:  # it tries again by itself, once the service answers
+        with suppress(Error):
+            route.continue_()
     expect(page.locator("figcaption")).to_have_text("Test RMSE")
 
 
@@ -173,6 +177,45 @@ def test_divergence_rejected_fits_and_cut_bands_are_shown_for_what_they_are(page
     expect(page.locator("tr.doubted").first).to_contain_text(re.compile("c = 0locally .*not a power law"))
     expect(page.locator(".notes")).to_contain_text("▼ marks a band that reaches below the plot")
     expect(page.locator(".plot text").get_by_text("▼")).to_have_count(5)
+
+
+def test_marks_of_dead_curves_lie_apart_and_losing_candidates_show_in_the_grid(page, visit, service):
+    def train(cell, _):
+        is_lost = cell.settings.train.lr == 10 or (cell.curvature > 0 and cell.tokens == 1000)
+        return DIVERGED if is_lost else tuned(cell, None)
+
+    spec = SPEC | {"curvatures": [0, 1, 2], "tune": {"train.lr": [0.01, 10]}, "model": {"dim": 13}}
+    service.ids["risky"] = fill(Store(service.store), spec, train).id
+    visit("risky", view="tab=trials")
+    expect(page.locator(".state")).to_have_text("finished, 51 candidates diverged")
+    expect(page.get_by_role("button", name="c = 0, t = 2,000: 3 ok, 3 losing candidates diverged")).to_be_visible()
+    upper, lower = sorted((mark.bounding_box() for mark in page.locator(".lost > *").all()), key=lambda box: box["y"])
+    assert upper["y"] + upper["height"] <= lower["y"]
+    look(page, "risky")
+
+
+def test_hiding_a_row_keeps_the_scroll_and_the_focus_and_the_legend_names_what_it_shows(page, visit):
+    visit("wide", view="metric=test_rmse")
+    settled(page)
+    hiders = page.get_by_role("button", name=re.compile("^Hide"))
+    label = rows(page)[12][0]
+    hiders.nth(12).scroll_into_view_if_needed()
+    before = hiders.nth(12).bounding_box()["y"]
+    hiders.nth(12).click()
+    expect(hiders).to_have_count(17)
+    settled(page)
+    expect(hiders.nth(12)).to_be_focused()
+    assert hiders.nth(12).bounding_box()["y"] == pytest.approx(before, abs=40)
+    expect(page.get_by_role("group", name="Guides")).to_contain_text("The HyT paper's")
+    swatches = page.locator(".legend line").evaluate_all("all => all.map(one => one.outerHTML)")
+    assert swatches.count(swatches[-1]) == 1
+    look(page, "hidden-row")
+    page.get_by_label(f"Show {label}").click()
+    expect(hiders).to_have_count(18)
+    page.get_by_role("combobox", name="Chart").select_option("differences")
+    expect(page.locator(".notes")).to_contain_text("Each curve minus its like at c = 0")
+    page.set_viewport_size(PHONE)
+    expect(page.locator("#details .more").first).to_contain_text("to the right")
 
 
 def test_every_point_has_a_tooltip_even_under_another(page, visit):

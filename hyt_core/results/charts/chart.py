@@ -1,6 +1,8 @@
 """What a chart holds, and how it is asked to look."""
 
-from collections.abc import Collection
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -37,6 +39,7 @@ class Mark:
     high: float | None = None
     text: str = ""  # its value in words
     is_hollow: bool = False  # it is in doubt, and a note says why
+    stacked: int = 0  # without a y: how many such marks stand above it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +98,17 @@ class Chart:
         y_range = _padded(ys + ends, self.log_y)
         if any(mark.low is not None and mark.low < y_range[0] for mark in marks):
             notes.append("▼ marks a band that reaches below the plot, perhaps to 0.")
-        return replace(self, x_range=x_range, y_range=y_range, notes=notes)
+        return replace(self, x_range=x_range, y_range=y_range, notes=notes, panels=list(map(_stacked, self.panels)))
+
+
+def _stacked(panel: Panel) -> Panel:
+    """Give the marks of diverged points at one x a place each."""
+    taken: dict[float, Iterator[int]] = defaultdict(itertools.count)
+
+    def placed(mark: Mark) -> Mark:
+        return mark if mark.y is not None else replace(mark, stacked=next(taken[mark.x]))
+
+    return Panel(panel.title, [replace(trace, marks=list(map(placed, trace.marks))) for trace in panel.traces])
 
 
 def _padded(values: list[float], is_log: bool) -> tuple[float, float]:

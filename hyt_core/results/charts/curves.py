@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Point, Series, curve_label, reference_lines
-from hyt_core.analysis.formatting import as_count, counted, with_interval
+from hyt_core.analysis.formatting import as_count, axis_label, counted, listed, with_interval
 from hyt_core.analysis.stats.sample import quantile
 from hyt_core.analysis.units import TOKENS
 from hyt_core.models.registry import model_kind
 from hyt_core.results.charts.chart import Chart, Look, Mark, Panel, Style, Trace
-from hyt_core.results.charts.encoding import GREY, Encoding, OnePanel
+from hyt_core.results.charts.encoding import GREY, PAPER, Encoding, OnePanel
 from hyt_core.results.view import View
 
 Placed = tuple[Series, Trace]  # a trace, and the curve in whose panel it goes
@@ -25,7 +26,7 @@ class CurveCharts:
         self._series = view.series
         self._encoding: Encoding | OnePanel = OnePanel(view.series)
         if look.has_panels:
-            self._encoding = Encoding([member.series for member in view.every], look.colour, look.line)
+            self._encoding = Encoding(view.all_series, look.colour, look.line)
 
     @property
     def _has_a_log_y(self) -> bool:
@@ -117,9 +118,13 @@ class CurveCharts:
             number = places[curve_label(found.curvature, found.vary)]
             marks = [self._mark(p.tokens, p.rmse.estimate, p.rmse.low, p.rmse.high) for p in found.points]
             traces.append((self._series[number], replace(self._joined(number, marks), label=found.label)))
-        notes = [f"Paired by seed; {'above' if metric.rises else 'below'} 0 is better than the reference."]
-        if any(found.tuned is False for found in document.comparisons):
-            notes.append("Untuned.")
+        side = "above" if metric.rises else "below"
+        notes = [f"Each curve minus {_reference(document.comparisons)}, paired by seed; {side} 0 is better."]
+        untuned = [found.tuned is False for found in document.comparisons]
+        if any(untuned):
+            notes.append("Untuned." if all(untuned) else "Some are untuned.")
+        if any(found.verdict == "different_data" for found in document.comparisons):
+            notes.append("The data or the test sets differ.")
         label = f"Difference in {metric.noun} ({metric.unit})" if metric.unit else f"Difference in {metric.noun}"
         bands = "Bands: 95% intervals of each difference by itself."
         chart = self._chart(traces + self._level_lines(0.0), label, bands, notes)
@@ -173,7 +178,7 @@ class CurveCharts:
                 label = "The HyT paper's t^(−1/(2d+1))"
                 for found in reference_lines([one.curve for one in curves]):
                     points = list(zip(found.tokens, found.values, strict=True))
-                    yield curves[0], Trace(label=label, style=Style(GREY, (8, 4)), role="guide", line=points)
+                    yield curves[0], Trace(label=label, style=PAPER, role="guide", line=points)
 
     def _target_lines(self) -> list[Placed]:
         target = self._view.target
@@ -207,6 +212,15 @@ class CurveCharts:
             key=self._encoding.key(self._series),
             notes=notes,
         )
+
+
+def _reference(comparisons: Sequence[Comparison]) -> str:
+    """Name what the curves are compared with."""
+    labels = list(dict.fromkeys(found.reference_label for found in comparisons))
+    if len(labels) == 1:
+        return labels[0]
+    values = list(dict.fromkeys(axis_label(found.axis, found.reference) for found in comparisons))
+    return f"its like at {listed(values, joiner='or')}" if values else "its reference"
 
 
 def _with_finding(one: Series) -> str:

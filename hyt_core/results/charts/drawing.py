@@ -12,9 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import offset_copy
 
 from hyt_core.results.charts.chart import Chart, Style, Trace, Width
 from hyt_core.results.charts.encoding import COLOURS, FILLS, GREY, MARKERS
+from hyt_core.results.charts.fonts import without_glyph_warnings
 
 Format = Literal["png", "svg", "pdf"]
 
@@ -37,7 +39,7 @@ def render(figure: Figure, kind: Format) -> bytes:
     """Encode a figure with fonts that publishers accept, and no date, so the same results give the same bytes."""
     metadata: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
     file = io.BytesIO()
-    with drawing, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "hyt"}):
+    with drawing, without_glyph_warnings(), matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "hyt"}):
         figure.savefig(file, format=kind, dpi=160, metadata=metadata[kind])
     return file.getvalue()
 
@@ -117,8 +119,11 @@ def _draw_trace(axes: Axes, trace: Trace, bottom: float, top: float, marker_size
     is_long = trace.role == "curve" and len(x) > _MOST_MARKED
     axes.plot(x, y, markevery=len(x) // 10 if is_long else None, **shape, **dots)
     axes.plot(x[is_hollow], y[is_hollow], markerfacecolor="white", **shape, **dots)
-    for places, level, marker in ((x[np.isnan(y)], top, "x"), (x[low < bottom], bottom, "v")):
-        axes.plot(places, np.full(len(places), level), marker=marker, clip_on=False, in_layout=False, **dots)
+    dots |= {"clip_on": False, "in_layout": False}
+    axes.plot(x[low < bottom], np.full((low < bottom).sum(), bottom), marker="v", **dots)
+    for mark in (mark for mark in trace.marks if mark.y is None):
+        lowered = offset_copy(axes.transData, axes.figure.figure, y=-1.4 * marker_size * mark.stacked, units="points")
+        axes.plot(mark.x, top, marker="x", transform=lowered, **dots)
 
 
 def _add_legend(figure: Figure, chart: Chart, width: Width) -> None:

@@ -14,6 +14,7 @@ from hyt_core.settings.variant import ARM
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 GREY = "#666666"
+PAPER = Style("#A6761D", (1, 4))  # the line of the HyT paper's rate, which is like no curve's
 NO_AXIS = "none"
 MARKERS = {  # with matplotlib's names. 13 and 7 are coprime, so 91 curves differ in colour or marker
     **{"circle": "o", "square": "s", "triangle": "^", "diamond": "d", "star": "*", "cross": "P", "hexagon": "h"},
@@ -21,6 +22,7 @@ MARKERS = {  # with matplotlib's names. 13 and 7 are coprime, so 91 curves diffe
 }
 FILLS = ("full", "left", "top")
 
+_INK = "#1c2330"  # of a line in the legend, where its colour says nothing
 _RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (230, 190, 20)])  # viridis, less pale
 _DASHES = ((), (7, 3), (10, 3, 2, 3), (4, 4), (14, 4), (10, 3, 2, 3, 2, 3))
 _MARKERS_OF_THE_PAGE = list(MARKERS)[:7]
@@ -77,7 +79,8 @@ class Encoding:
     def __init__(self, series: Sequence[Series], colour: str | None, line: str | None) -> None:
         places = [one.place for one in series]
         values = {name: list(dict.fromkeys(place[name] for place in places)) for name in places[0]}
-        values["curvature"].sort(key=float)
+        if all(one.curvature is not None for one in series):
+            values["curvature"].sort(key=float)
         self._values = {name: found for name, found in values.items() if len(found) > 1}
         for option, name in (("colour", colour), ("line", line)):
             if name not in (None, NO_AXIS, *self._values):
@@ -93,7 +96,7 @@ class Encoding:
                 name=name,
                 values=values,
                 role="colour" if name == self.colour else "line" if name == self.line else "panel",
-                styles=[self._style({name: value}, GREY) for value in values],
+                styles=[self._style({name: value}, _INK) for value in values],
             )
             for name, values in self._values.items()
         ]

@@ -12,6 +12,7 @@ from hyt_core.results.charts.chart import Band, Chart, Look, Width
 from hyt_core.results.charts.curves import CurveCharts
 from hyt_core.results.charts.drawing import draw_chart, drawing
 from hyt_core.results.charts.embeddings import embeddings_figure
+from hyt_core.results.charts.fonts import with_fonts, without_glyph_warnings
 from hyt_core.results.charts.laws import LawKind, law_chart
 from hyt_core.results.view import View
 from hyt_core.settings import InputError
@@ -49,13 +50,13 @@ def figure(view: View, kind: FigureKind | None, look: Look, trial_id: str | None
     title = view.title if len(view.sweeps) > 1 or any(sweep.status.name for sweep in view.sweeps) else None
     if kind == "embeddings":
         embeddings = view.sweeps[0].models.embeddings(trial_id)
-        with drawing:
-            return embeddings_figure(*embeddings, title, look.width)
+        with drawing, without_glyph_warnings():
+            return with_fonts(embeddings_figure(*embeddings, title, look.width))
     if trial_id is not None:
         raise InputError("is used only by the figure of embeddings", "trial_id")
     framed = chart(view, kind, look)
-    with drawing:
-        return draw_chart(framed, title, look.width)
+    with drawing, without_glyph_warnings():
+        return with_fonts(draw_chart(framed, title, look.width))
 
 
 def default_kind(view: View, trial_id: str | None = None) -> FigureKind:

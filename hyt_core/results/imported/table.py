@@ -1,5 +1,6 @@
 """Read a user's table of results as curves and as the runs of joint laws, with an account of how."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,14 @@ class ImportedTable:
     skipped: dict[str, int]  # rows, by reason
     reading: list[str]  # sentences on how the file was read
     is_complement: bool = False
+    name: str = ""  # of its file
+
+    def law_of_curves(self, runs: LawRuns, curves: Sequence[Series]) -> LawRuns:
+        """Keep those of a law's runs that belong to some curves. Each of its sizes is a curve."""
+        own = (one for one in curves if one.curvature == runs.curvature and runs.vary.items() <= one.vary.items())
+        kept = np.isin(runs.sizes, [one.vary[self.columns.size or ""] for one in own])
+        seeds = None if runs.seeds is None else runs.seeds[kept]
+        return replace(runs, sizes=runs.sizes[kept], tokens=runs.tokens[kept], values=runs.values[kept], seeds=seeds)
 
     def as_fitted(self, value: float) -> float:
         """Convert a value of the file's column, which with `complement` is a share or a percentage."""
@@ -99,6 +108,7 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
         skipped=dict(reading.skipped),
         reading=sentences,
         is_complement=options.complement,
+        name=path.name,
     )
 
 

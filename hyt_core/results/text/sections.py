@@ -38,7 +38,7 @@ class Block:
 
 
 def _answer(view: View) -> list[Block]:
-    return [Block(sentences=[*view.target_answer, *view.document.answer])]
+    return [Block(sentences=[*view.target_answer, *view.answer])]
 
 
 def errors(view: View) -> list[Block]:
@@ -78,7 +78,7 @@ def widths(view: View) -> Block:
 
 def _comparisons(view: View) -> list[Block]:
     found = view.document.comparisons
-    header = ["Comparison", "The reference needs this much data [95%]", "Difference at the largest t [95%]"]
+    header = ["Comparison", "The reference needs this much data [95%]", "Verdict", "Difference at the largest t [95%]"]
     has_bends = any(one.curve.fit.verdict == "poor_fit" for one in view.series)
     slope = "average slope" if has_bends else "exponent"
     rows = [[*header, f"Difference in {slope} [95%]", "Paired seeds"], *map(_compared, found)]
@@ -109,7 +109,8 @@ def _compared(one: Comparison) -> list[str]:
 
     saved = one.data_multiplier
     multiplier = as_factor(saved.estimate, saved.low, saved.high) if saved else "–"
-    return [one.label, multiplier, interval(one.points[-1].rmse), interval(one.exponent), str(one.n_seeds)]
+    gaps = [interval(one.points[-1].rmse), interval(one.exponent)]
+    return [one.label, multiplier, one.verdict.replace("_", " "), *gaps, str(one.n_seeds)]
 
 
 def forecast(view: View) -> list[Block]:
@@ -187,7 +188,7 @@ def optional_sections(view: View) -> list[str]:
     """List the sections that apply to some views, and do to this one."""
     applies = {
         "comparisons": bool(view.varying_axes),
-        "forecast": any(sum(map(view.selection.in_range, member.token_counts)) > 2 for member in view.shown),
+        "forecast": view.most_sizes > 2 and not (view.table and view.has_laws),
         "tuning": any(one.tuned for one in view.series),
         "law": view.has_laws,
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hyt_core.analysis.comparisons import Comparison
 from hyt_core.analysis.curves import Curve, CurveFit, Point
-from hyt_core.analysis.formatting import as_count, as_factor, with_interval
+from hyt_core.analysis.formatting import as_count, as_factor, counted, with_interval
 from hyt_core.analysis.stats.verdicts import IN_WORDS, local_span
 from hyt_core.analysis.tuning import Choice
 from hyt_core.analysis.units import Unit
@@ -42,8 +42,9 @@ def fit_rows(fits: Sequence[CurveFit], metric: Metric, *, in_words: bool = False
     for fit in fits:
         alpha = with_interval(fit.alpha if fit.verdict == "identified" else None, fit.alpha_low, fit.alpha_high)
         floor = with_interval(fit.floor, fit.floor_low, fit.floor_high)
-        words = "diverged" if fit.n_diverged and not fit.n_points else IN_WORDS[fit.verdict]
-        verdict = words if in_words else fit.verdict
+        verdict = IN_WORDS[fit.verdict] if in_words else fit.verdict
+        if fit.n_diverged and not fit.n_seeds:
+            verdict = "diverged"
         more = [str(fit.n_seeds), str(fit.n_diverged or "–"), with_interval(fit.minimax_exponent, None, None)]
         rows.append([fit.label, exponent_text(fit), alpha, floor, verdict, *more])
     return without_empty_columns(rows, keep=2)
@@ -85,15 +86,22 @@ def multiplier_rows(comparisons: Sequence[Comparison]) -> Rows:
 def winner_rows(choices: Sequence[Choice]) -> Rows:
     """Return a row for each candidate that won in some seed. Its score is on validation, never on the test set."""
     amount = Unit(choices[0].unit).heading if choices else ""
-    rows = [["Curve", amount, "Winner", "Seeds won", f"Mean {' or '.join(dict.fromkeys(c.metric for c in choices))}"]]
+    scores = f"Mean {' or '.join(dict.fromkeys(choice.metric for choice in choices))}"
+    rows = [["Curve", amount, "Winner", "Chosen by", scores, "Candidates' runs that diverged"]]
     for choice in choices:
+        seeds = sum(candidate.wins for candidate in choice.candidates)
+        diverged = str(sum(candidate.diverged for candidate in choice.candidates) or "–")
         for winner in (candidate for candidate in choice.candidates if candidate.wins):
             settings = ", ".join(
                 f"{name} = {f'{v:g}' if isinstance(v, float) else v}" for name, v in winner.settings.items()
             )
             score = with_interval(winner.validation, None, None)
-            rows.append([choice.label, as_count(choice.tokens), settings, str(winner.wins), score])
-    return rows
+            chosen_by = f"{winner.wins} of {counted(seeds, 'seed')}"
+            if choice.pilot_seeds:
+                chosen_by = counted(choice.pilot_seeds, "pilot seed")
+            rows.append([choice.label, as_count(choice.tokens), settings, chosen_by, score, diverged])
+            diverged = "–"  # it is given once for each size
+    return without_empty_columns(rows, keep=5)
 
 
 def findings(document: Fits) -> list[str]:

@@ -190,7 +190,8 @@ class Ledger:
         definition = self.definition
         trials = self._frame(self._stored_trials)
         series = sweep_series(trials, definition.variants, definition.seeds, Selection(), None, definition.precision)
-        self.warnings = curve_warnings(series, trials, definition.variants) + precision_warnings(definition, trials)
+        of_curves = curve_warnings(series, trials, definition.variants, Selection())
+        self.warnings = of_curves + precision_warnings(definition, trials)
         fits = fits_table([one.curve.fit for one in series])
         self._store.write_table(definition.id, "fits", fits)
 

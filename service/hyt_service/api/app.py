@@ -24,6 +24,7 @@ from hyt_service.api import problems
 from hyt_service.api.context import Context, json_response
 from hyt_service.api.guard import Guard
 from hyt_service.api.page import downloads, drafts, trials, views
+from hyt_service.api.page import tables as own_tables
 from hyt_service.api.routes import datasets, operations, results, sweeps, tables, tools
 from hyt_service.api.upkeep import Upkeep
 from hyt_service.presets import PRESETS
@@ -52,7 +53,7 @@ def create_app(store: Store, upkeep: Upkeep, *, token: str | None = None, factor
     app.state.metrics = operations.Metrics(app.state.context)
     for module in (sweeps, results, tables, datasets, tools):
         app.include_router(module.router, responses=problems.RESPONSES, dependencies=[Depends(_known_parameters)])
-    for module in (views, downloads, trials, drafts):
+    for module in (views, downloads, trials, drafts, own_tables):
         app.include_router(module.router, prefix="/page", include_in_schema=False)
     app.include_router(operations.router, responses=problems.RESPONSES)
     app.get("/", include_in_schema=False)(_dashboard)

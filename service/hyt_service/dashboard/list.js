@@ -8,11 +8,32 @@ import { html, useState } from "./vendor/htm-preact.js";
 
 const MOST_OVERLAID = 8;
 const A_PAGE = 100;
+const MOST_DIFFERENCES = 3;
 
 const tasksOf = ({ spec }) => (spec.vary?.["task.kind"] ?? [spec.task?.kind]).filter(Boolean);
-const about = (sweep) =>
-  [sweep.spec.data?.source, tasksOf(sweep), sweep.spec.model?.function].flat().filter(Boolean).join(", ");
+const about = (sweep) => [sweep.source, tasksOf(sweep), sweep.spec.model?.function].flat().filter(Boolean).join(", ");
 const axesOf = ({ spec }) => Object.keys({ ...spec.vary, ...spec.tune, ...spec.arms });
+
+/** A spec's values as text, by their dotted keys. Seeds are counted. */
+function flat(value, key = "") {
+  if (value && typeof value === "object" && !Array.isArray(value)) {
+    return Object.assign(
+      {},
+      ...Object.entries(value).map(([name, inner]) => flat(inner, key ? `${key}.${name}` : name)),
+    );
+  }
+  return { [key]: key === "seeds" ? String(value?.length) : String(value) };
+}
+
+/** What tells a sweep from the others of its name: the start of its id, and the first settings that differ. */
+function apart(sweep, namesakes) {
+  if (namesakes.length < 2) return "";
+  const [own, ...others] = [sweep, ...namesakes.slice(0, A_PAGE)].map(({ spec }) => flat(spec));
+  const keys = Object.keys(own).filter((key) => key !== "data.source" && others.some((one) => one[key] !== own[key]));
+  const shown = keys.slice(0, MOST_DIFFERENCES).map((key) => `${key} ${own[key]}`);
+  const more = keys.length > MOST_DIFFERENCES && `and ${keys.length - MOST_DIFFERENCES} more`;
+  return [sweep.id.slice(0, 6), ...shown, more].filter(Boolean).join("; ");
+}
 
 function matches(sweep, view) {
   const words = (view.get("search") ?? "").toLowerCase().split(/\s+/);
@@ -27,14 +48,20 @@ export function ListPage({ view }) {
   const { data, error } = useLoaded("sweeps", useTicks(2500));
   const [ticked, setTicked] = useState([]);
   const [most, setMost] = useState(A_PAGE);
-  const every = data?.sweeps ?? [];
+  const uploads = useLoaded("datasets", data?.sweeps.length).data?.datasets ?? [];
+  const named = (source) => uploads.find((upload) => upload.source === source)?.name ?? source;
+  const every = (data?.sweeps ?? []).map((sweep) => ({
+    ...sweep,
+    source: [sweep.spec.data?.source].flat().map(named),
+  }));
+  const byName = globalThis.d3.group(every, titleOf);
   const found = every.filter((sweep) => matches(sweep, view));
   const chosen = ticked.filter((id) => every.some((sweep) => sweep.id === id));
 
   const line = (sweep) => [
     html`<input type="checkbox" aria-label="Choose ${titleOf(sweep)}" checked=${chosen.includes(sweep.id)}
       onChange=${() => setTicked(toggled(chosen, sweep.id))} />`,
-    html`<a href="#/sweeps/${sweep.id}">${titleOf(sweep)}</a>`,
+    html`<a href="#/sweeps/${sweep.id}">${titleOf(sweep)}</a> <small>${apart(sweep, byName.get(titleOf(sweep)))}</small>`,
     html`<${State} sweep=${sweep} />`,
     about(sweep),
     html`<${Progress} sweep=${sweep} />`,
@@ -80,5 +107,5 @@ const NoSweeps = () => html`
   <section class="empty">
     <h2>No sweeps yet</h2>
     <p>A sweep trains a model on more and more data, and fits how fast its test error falls.</p>
-    <p><a href="#/new">Start with the demo</a>, which needs no data set.</p>
+    <p><a href="#/new">Start with the demo</a>, which needs no data set, or <a href="#/table">fit a table</a> of results that you have.</p>
   </section>`;

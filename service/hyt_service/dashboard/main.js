@@ -5,6 +5,7 @@ import { ListPage } from "./list.js";
 import { useAddress } from "./shared/address.js";
 import { hasToken, signIn, signOut } from "./shared/api.js";
 import { useLoaded, useTicks } from "./shared/hooks.js";
+import { TablePage } from "./table.js";
 import { html, render, useLayoutEffect, useRef, useState } from "./vendor/htm-preact.js";
 import { ViewPage } from "./view/page.js";
 
@@ -12,6 +13,7 @@ const PAGES = new Map([
   ["new", FormPage],
   ["sweeps", ViewPage],
   ["overlay", ViewPage],
+  ["table", TablePage],
 ]);
 
 function App() {
@@ -22,11 +24,11 @@ function App() {
     signOut();
     setRefused(true);
   }
-  const Page = (page === "new" || ids.length > 0) && PAGES.has(page) ? PAGES.get(page) : ListPage;
+  const Page = (["new", "table"].includes(page) || ids.length > 0) && PAGES.has(page) ? PAGES.get(page) : ListPage;
   return html`
     <header>
       <a class="brand" href="#/">HyT Sweeps</a>
-      <nav><a href="#/">Sweeps</a><a href="#/new">New sweep</a><a href="docs">API</a></nav>
+      <nav><a href="#/">Sweeps</a><a href="#/new">New sweep</a><a href="#/table">Fit a table</a><a href="docs">API</a></nav>
       <${Health} />
       ${hasToken() && !isRefused && html`<button class="plain" onClick=${leave}>Sign out</button>`}
     </header>

@@ -11,6 +11,7 @@ from hyt_core.results.charts.drawing import Format, render
 from hyt_core.results.charts.figures import chart, figure
 from hyt_core.results.report import html_report
 from hyt_core.results.text.latex import latex_table
+from hyt_core.settings import InputError
 from hyt_service.api import lanes
 from hyt_service.api.page.query import Viewed
 from hyt_service.api.routes.results import IMAGES
@@ -47,6 +48,8 @@ def get_points(asked: Viewed) -> Response:
 @router.get("/rows/{name}.{extension}")
 @lanes.analyses
 def get_rows(name: Literal["trials", "history"], extension: Literal["csv", "parquet"], asked: Viewed) -> Response:
+    if asked.table:
+        raise InputError("has no trials", "table")
     chunks = (csv_chunks if extension == "csv" else parquet_chunks)(asked.view.rows(name), asked.view.schema(name))
     return StreamingResponse(lanes.tables.stream(chunks), media_type=FILES[extension])
 

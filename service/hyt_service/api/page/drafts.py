@@ -1,27 +1,28 @@
 """Routes for the form: a draft of a spec as data and as YAML, and a look into its data."""
 
+import copy
 import dataclasses
 import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 
 from hyt_core.analysis.formatting import as_count, as_setting, counted, listed
 from hyt_core.data.columns import example_names
 from hyt_core.data.graphs.edge_files import edge_names
+from hyt_core.data.loading import task_of_the_format
 from hyt_core.data.reading import Reading
-from hyt_core.data.sources import SourceAccess, find_files
+from hyt_core.data.sources import find_files
 from hyt_core.models.kind import Derived
 from hyt_core.models.registry import model_kind
-from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings
+from hyt_core.settings import DataSettings, InputError, Settings, TaskSettings, TrainSettings
 from hyt_core.settings.fields import is_section
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.trial import OPTION, declared, with_values
 from hyt_core.store.records import definition_of
-from hyt_core.store.uploads import with_uploads
 from hyt_core.sweep.planning.spec import parse_spec
-from hyt_core.sweep.planning.spec.files import spec_as_yaml
+from hyt_core.sweep.planning.spec.files import parse_spec_text, spec_as_yaml
 from hyt_core.sweep.planning.spec.values import known_keys, parse_section
 from hyt_core.sweep.planning.unused import is_unread
 from hyt_core.tasks.prepare import inspect_source
@@ -29,13 +30,16 @@ from hyt_core.tasks.registry import task_kind
 from hyt_service import rivals
 from hyt_service.api import lanes
 from hyt_service.api.context import Service, json_response
+from hyt_service.api.page.comments import with_comments
+from hyt_service.api.page.previews import ROWS, preview
 from hyt_service.api.routes.sweeps import Existing, spec_in_body
 
 router = APIRouter()
 
 Draft = Annotated[Any, Depends(spec_in_body)]
 
-_ROWS, _COLUMNS, _LETTERS = 5, 30, 120  # of a preview
+_MOST_FAULTS = 40
+_SOME_SIZES = [1000, 2000]
 
 
 @router.post("/draft")
@@ -45,9 +49,17 @@ def read_draft(draft: Draft) -> Response:
         raise InputError("a spec is a mapping of keys to values")
     text = spec_as_yaml(draft)
     try:
-        return json_response({"spec": draft, "yaml": text, "lists": _lists(draft)} | _of_its_models(draft))
+        remarks = {"lists": _lists(draft), "faults": _faults(draft)} | _of_its_models(draft)
+        return json_response({"spec": draft, "yaml": text} | remarks)
     except (AttributeError, ValueError) as error:  # such as a set, or binary data
         raise InputError("a spec holds only numbers, text, lists and mappings") from error
+
+
+@router.post("/yaml")
+def write_yaml(spec: Annotated[dict[str, Any], Body()], earlier: Annotated[str, Body()]) -> Response:
+    """A spec as YAML, with the comments of an earlier text of it."""
+    parse_spec_text(earlier, "earlier")  # within the limits of a spec
+    return json_response({"yaml": with_comments(spec_as_yaml(spec), earlier)})
 
 
 @router.get("/sweeps/{sweep_id}/draft")
@@ -60,6 +72,9 @@ def get_draft(record: Existing) -> Response:
         spec["seeds"] = len(spec["seeds"])
     if "train_sizes" in spec:
         del spec["token_counts"]
+    task = spec.get("task", {})
+    if "noise" in task and task["noise"] == task_kind(task.get("kind")).default_noise:  # so that it follows the task
+        del task["noise"]
     return json_response(spec)
 
 
@@ -72,21 +87,23 @@ def preview_data(service: Service, draft: Draft) -> Response:
         parse_section(DataSettings, given.get("data"), "data"),
         parse_section(TaskSettings, given.get("task"), "task"),
     )
-    access = SourceAccess(confined=True, uploads=with_uploads(service.store))
+    access = service.access.to_sources(service.store)
     path = find_files(data.source or "", "data.source", access)[0]
-    names = edge_names(data.columns) if task_kind(task.kind).reads_edges else example_names(data.columns)
-    table = Reading().open(path, data, names)
-    records = [record for _, record in itertools.islice(table.records, _ROWS) if record]
-    columns = list(dict.fromkeys(name for record in records for name in record))[:_COLUMNS]
-    rows = [[_shortened(record.get(name, "")) for name in columns] for record in records]
+    reads_edges = task_kind(task.kind or task_of_the_format(data, access)).reads_edges
+    table = Reading().open(path, data, edge_names(data.columns) if reads_edges else example_names(data.columns))
+    shown = preview([record for _, record in itertools.islice(table.records, ROWS) if record])
     try:
-        found = inspect_source(Settings(data=data, task=task), access)
+        train = parse_section(TrainSettings, given.get("train"), "train")
+        found = inspect_source(Settings(data=data, task=task, train=train), access)
     except InputError as error:
-        return json_response({"columns": columns, "rows": rows, "parts": {}, "problem": str(error)})
+        return json_response(shown | {"parts": {}, "problem": str(error)})
     summary = f"{counted(found.rows, 'row')}, and {found.skipped:,} skipped. The task is {found.task}. "
     summary += f"Token counts may go from {as_count(found.min_tokens)} to {as_count(found.max_tokens)}, "
-    summary += f"and examples up to {found.train_rows:,}."
-    return json_response({"columns": columns, "rows": rows, "parts": found.columns, "summary": summary})
+    summary += f"and examples up to {found.train_rows:,}"
+    summary += ", once the validation set is held out." if train.has_validation else "."
+    has_unused_classes = task.kind is None and found.task == "denoise" and len(found.classes) > 1
+    offered = "classify" if has_unused_classes else None
+    return json_response(shown | {"parts": found.columns, "summary": summary, "offered_task": offered})
 
 
 @router.post("/rivals")
@@ -119,6 +136,37 @@ def _lists(draft: Mapping[str, Any]) -> dict[str, str]:
     return said
 
 
+def _faults(draft: Mapping[str, Any]) -> dict[str, str]:
+    """Find every value that is wrong by itself: take out the first that is refused, and try again."""
+    faults: dict[str, str] = {}
+    rest = copy.deepcopy(dict(draft))
+    for _ in range(_MOST_FAULTS):
+        try:
+            parse_spec(rest)
+            break
+        except InputError as error:
+            field = error.field or ""
+            follows_another = field == "tune_seeds" and any("tune." in earlier for earlier in faults)
+            if field in faults:
+                break
+            if not follows_another:
+                faults[field] = error.reason
+            if field in ("token_counts", "train_sizes"):
+                rest[field] = _SOME_SIZES
+            else:
+                _take_out(rest, field)
+    return faults
+
+
+def _take_out(values: object, field: str) -> None:
+    """Delete a dotted key. Keys may have dots of their own, as `model.dim` has under `vary`."""
+    if isinstance(values, dict) and field in values:
+        del values[field]
+    elif isinstance(values, dict):
+        for key in (key for key in values if field.startswith(f"{key}.")):
+            _take_out(values[key], field.removeprefix(f"{key}."))
+
+
 def _of_its_models(draft: Mapping[str, Any]) -> dict[str, Any]:
     """Return the defaults of a draft's models, and the settings that none of them reads."""
     try:
@@ -148,8 +196,3 @@ def _without_defaults(values: dict[str, Any], section: type, always: set[str], p
         if item.name in values and (name in always or value not in (item.default, {}, [])):
             kept[item.name] = value
     return kept
-
-
-def _shortened(cell: object) -> str:
-    text = str(cell).encode(errors="replace").decode()
-    return text if len(text) <= _LETTERS else f"{text[:_LETTERS]}…"

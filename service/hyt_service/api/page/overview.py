@@ -30,7 +30,7 @@ _KINDS_OF_WARNING = {
 class Overview:
     metric: Metric
     metrics: list[Metric]
-    token_counts: list[int]  # of all the sweeps
+    token_counts: list[float]  # of all the curves
     axes: list[Axis]
     unit: str  # what they count, in words
     compare_by: str | None
@@ -44,34 +44,44 @@ class Overview:
     answer: list[str]  # without the comparisons, which take longer
     warnings: dict[str, list[str]]
     sections: list[str]
+    score: str | None  # the column of a table, if 1 minus it is fitted. A target is then a value of the column
     has_values: bool
     has_diverged: bool
 
 
 def overview(asked: Asked) -> Overview:
     view = asked.view
+    first_tab = "law" if view.table else None
+    of_sweeps = ["trials", "about"] if view.sweeps else []
     return Overview(
         metric=view.metric,
         metrics=view.metrics.metrics,
-        token_counts=sorted({tokens for member in view.every for tokens in member.token_counts}),
-        axes=Encoding([member.series for member in view.every], asked.colour, asked.line).axes(),
+        token_counts=asked.sizes,
+        axes=Encoding(view.all_series, asked.colour, asked.line).axes(),
         unit=view.unit.plural,
         compare_by=view.compare_by,
         reference=view.reference,
         comparable=view.varying_axes,
         kind=asked.kind,
         kinds=asked.kinds,
-        chart=chart(view, asked.kind, asked.look) if view.shown else None,
+        chart=chart(view, asked.kind, asked.look) if view.series else None,
         curves=[
             {"sweep": one.sweep.id, "variant": one.variant, "curvature": one.series.curvature} for one in view.shown
         ],
         labels=[one.label for one in view.series],
-        answer=answer(view.series, [], view.with_baseline) if view.shown else [],
+        answer=_first_answer(view),
         warnings=_grouped_warnings(view),
-        sections=["exponents", *optional_sections(view), "trials", "about"],
+        sections=[*sorted(["exponents", *optional_sections(view)], key=lambda name: name != first_tab), *of_sweeps],
+        score=view.all_series[0].score_name,
         has_values=any(point.n for one in view.series for point in one.curve.points),
         has_diverged=any(one.n_diverged for one in view.series),
     )
+
+
+def _first_answer(view: View) -> list[str]:
+    if not view.series:
+        return []
+    return view.answer if view.table and view.has_laws else answer(view.series, [], view.with_baseline)
 
 
 def _grouped_warnings(view: View) -> dict[str, list[str]]:

@@ -4,28 +4,34 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import Depends, Query
 
 from hyt_core.analysis.curves import Selection
+from hyt_core.analysis.stats.sample import listed_columns
 from hyt_core.results.charts.chart import Layer, Look
 from hyt_core.results.charts.figures import has_epochs
 from hyt_core.results.view import View
 from hyt_core.settings import InputError
-from hyt_service.api.context import Positive, Service
-from hyt_service.api.routes.results import At, Target
+from hyt_service.api.context import Service
+from hyt_service.api.page.tables import uploaded_table
+from hyt_service.api.routes.results import At, AtSize, Flops, Target
+from hyt_service.api.routes.tools import HowToRead
 
 ChartKind = Literal["tokens", "epochs", "residuals", "local", "differences"]
 
 MAX_SWEEPS = 8
 
+_MOST_SIZES_OFFERED = 60
+
 
 @dataclass
 class Asked:
     service: Service
-    sweep: Annotated[list[str], Query(min_length=1, max_length=MAX_SWEEPS)]
+    options: HowToRead  # the range of t, and how to read a table
+    sweep: Annotated[list[str] | None, Query(max_length=MAX_SWEEPS)] = None
+    table: str | None = None  # an upload, in place of sweeps
     metric: str | None = None
-    min_tokens: Positive | None = None
-    max_tokens: Positive | None = None
     hide: Annotated[list[str] | None, Query(max_length=2000)] = None
     off: Annotated[list[Layer] | None, Query()] = None
     chart: ChartKind | None = None
@@ -35,17 +41,25 @@ class Asked:
     reference: str | None = None
     at: At = None
     target: Target = None
+    at_size: AtSize = None
+    flops: Flops = None
 
     @cached_property
     def view(self) -> View:
         """It compares along the axis asked for while the shown curves differ in it, and else the first that they do."""
+        if bool(self.sweep) == bool(self.table):
+            raise InputError("name either sweeps or a table", "sweep")
+        table = uploaded_table(self.service.store, self.table, self.options) if self.table else None
         view = View(
-            tuple(map(self.service.sweep, dict.fromkeys(self.sweep))),
-            Selection(metric=self.metric, min_tokens=self.min_tokens, max_tokens=self.max_tokens),
+            tuple(map(self.service.sweep, dict.fromkeys(self.sweep or ()))),
+            Selection(metric=self.metric, min_tokens=self.options.min_tokens, max_tokens=self.options.max_tokens),
+            table=table,
             is_for_reading=True,
             hidden=self.hide or (),
             at=self.at or (),
-            target=self.target,
+            target=table.as_fitted(self.target) if table and self.target else self.target,
+            at_size=self.at_size or (),
+            flops=self.flops or (),
         )
         axes = view.varying_axes
         compare_by = self.compare_by if self.compare_by in axes else next(iter(axes), "curvature")
@@ -55,9 +69,18 @@ class Asked:
     @property
     def visible(self) -> View:
         """The view, for what needs at least one curve."""
-        if not self.view.shown:
+        if not self.view.series:
             raise InputError("Every curve is hidden.")
         return self.view
+
+    @property
+    def sizes(self) -> list[float]:
+        """The values of t from which a range can be chosen."""
+        if not self.table:
+            return sorted({tokens for member in self.view.every for tokens in member.token_counts})
+        whole = uploaded_table(self.service.store, self.table, replace(self.options, min_tokens=None, max_tokens=None))
+        every = np.unique(np.concatenate([one.tokens for one in whole.series]))
+        return list(every[listed_columns(every, _MOST_SIZES_OFFERED)].tolist())
 
     @property
     def look(self) -> Look:
@@ -67,7 +90,7 @@ class Asked:
     def kinds(self) -> list[ChartKind]:
         """The charts that can be drawn, with the default first."""
         view = self.view
-        counts = max((sum(map(view.selection.in_range, member.token_counts)) for member in view.shown), default=0)
+        counts = view.most_sizes
         can_draw: dict[ChartKind, bool] = {
             "tokens": True,
             "epochs": has_epochs(view),

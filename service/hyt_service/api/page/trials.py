@@ -49,6 +49,7 @@ def get_grid(asked: Viewed) -> Response:
                 status: tallies[member.sweep][member.variant, one.curvature, tokens, status] for status in _WORST_FIRST
             }
             found["pending"] = max(len(one.seeds) - sum(found.values()), 0)
+            found["lost_candidates"] = tallies[member.sweep][member.variant, one.curvature, tokens, "lost candidates"]
             cells.append(found if tokens in member.token_counts else None)
         place = {"sweep": member.sweep.id, "variant": member.variant, "curvature": one.curvature}
         rows.append({"label": one.label, "place": place, "cells": cells})
@@ -110,8 +111,12 @@ def get_trial(sweep: Results, trial_id: str) -> Response:
 
 
 def _tallies(sweep: StoredSweep) -> Counter[tuple[Any, ...]]:
-    trials = sweep.trials[sweep.trials.selected | (sweep.trials.status == "failed")]
-    return Counter(trials.groupby(["variant", "curvature", "tokens", "status"]).seed.nunique().to_dict())
+    """Count each cell's seeds by status, and the candidates of `tune` that diverged and lost."""
+    every = sweep.trials
+    counted = every[every.selected | (every.status == "failed")]
+    lost = every[~every.selected & (every.status == "diverged")].assign(status="lost candidates")
+    key = ["variant", "curvature", "tokens", "status"]
+    return Counter(counted.groupby(key).seed.nunique().to_dict() | lost.groupby(key).size().to_dict())
 
 
 def _as_text(values: dict[str, Any], digits: int) -> dict[str, str]:

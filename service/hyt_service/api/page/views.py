@@ -11,7 +11,7 @@ from hyt_service.api import lanes
 from hyt_service.api.context import json_response
 from hyt_service.api.page.overview import overview
 from hyt_service.api.page.query import Viewed
-from hyt_service.api.routes.results import At, Target
+from hyt_service.api.routes.results import At, AtSize, Flops, Target
 
 router = APIRouter()
 
@@ -31,7 +31,9 @@ def get_section(name: Section, asked: Viewed) -> Response:
 
 
 @router.get("/question")
-async def check_question(at: At = None, target: Target = None, metric: str | None = None) -> Response:
+async def check_question(
+    at: At = None, target: Target = None, at_size: AtSize = None, flops: Flops = None, metric: str | None = None
+) -> Response:
     """Checks a forecast's numbers before they go into the address, so that a fault is shown beside its field."""
     if metric in all_metrics():
         check_target(all_metrics()[metric], target)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from hyt_core import theory
 from hyt_core.results.documents import TableFits
@@ -24,10 +24,7 @@ _TABLE_EXAMPLE = "tokens,seed,rmse\n1000,0,0.51\n1000,1,0.49\n4000,0,0.36\n4000,
 Names = Annotated[list[str] | None, Query(max_length=20)]
 
 
-@router.post("/fits", response_model=TableFits, openapi_extra=file_body(_TABLE_EXAMPLE))
-@lanes.files
-def fit_table(
-    file: File,
+def _table_options(
     tokens: Annotated[str | None, Query(description="The column with the amount of data.")] = None,
     value: Annotated[str | None, Query(description="The column with the error.")] = None,
     size: Annotated[str | None, Query(description="The column with the model's size, for a joint law.")] = None,
@@ -45,16 +42,8 @@ def fit_table(
     encoding: str | None = None,
     min_tokens: Positive | None = None,
     max_tokens: Positive | None = None,
-    compare_by: CompareBy = None,
-    reference: Against = None,
-    at: At = None,
-    target: Target = None,
-    rmse: Rmse = None,
-    at_size: AtSize = None,
-    flops: Flops = None,
-) -> Response:
-    """Fits a long or wide table, and says how it was read. Lists name columns; `where` is COLUMN=VALUE."""
-    options = TableOptions(
+) -> TableOptions:
+    return TableOptions(
         tokens=tokens,
         value=value,
         size=size,
@@ -73,6 +62,25 @@ def fit_table(
         min_tokens=min_tokens,
         max_tokens=max_tokens,
     )
+
+
+HowToRead = Annotated[TableOptions, Depends(_table_options)]
+
+
+@router.post("/fits", response_model=TableFits, openapi_extra=file_body(_TABLE_EXAMPLE))
+@lanes.files
+def fit_table(
+    file: File,
+    options: HowToRead,
+    compare_by: CompareBy = None,
+    reference: Against = None,
+    at: At = None,
+    target: Target = None,
+    rmse: Rmse = None,
+    at_size: AtSize = None,
+    flops: Flops = None,
+) -> Response:
+    """Fits a long or wide table, and says how it was read. Lists name columns; `where` is COLUMN=VALUE."""
     table = read_curves(file.path, options)
     view = View(
         table=table,

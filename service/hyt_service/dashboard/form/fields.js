@@ -1,6 +1,7 @@
 // The form's fields. Each shows one key of the spec. The settings come from the API's own schema, so none is missing.
 
-import { html } from "../vendor/htm-preact.js";
+import { worded } from "../shared/wording.js";
+import { html, useRef } from "../vendor/htm-preact.js";
 import { valueAt } from "./draft.js";
 import {
   readCounts,
@@ -77,6 +78,20 @@ function described(property) {
 
 const asText = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
 
+/** Why the value of a key would change nothing, if something else takes its place. */
+function overruledBy(spec, name) {
+  const sets = (part, key) => [key, `vary.${key}`, `tune.${key}`].some((one) => valueAt(part, one) != null);
+  const arms = Object.values(spec.arms ?? {});
+  const allArmsSet = (key) => arms.length > 0 && arms.every((arm) => sets(arm, key));
+  const axis = ["vary", "tune"].find((section) => valueAt(spec, `${section}.${name}`) !== undefined);
+  if (axis) return `${axis} sets this`;
+  if (allArmsSet(name)) return "every arm sets this";
+  const hasSteps = sets(spec, "train.steps") || allArmsSet("train.steps");
+  return ["train.epochs", "train.min_steps"].includes(name) && hasSteps
+    ? "train.steps is set, under More: train"
+    : null;
+}
+
 /** `checks` is the service's word on each key: `faults`, how `lists` were read, and the model's `defaults` and `unread`. */
 export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, ifEmpty, children }) {
   const { help, options, read = String, write = asText } = about;
@@ -84,11 +99,22 @@ export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, 
   const value = valueAt(draft.spec, name);
   const text = draft.typed[name] ?? (value == null ? "" : write(value));
   const fault = draft.faults[name] ?? checks.faults[name];
-  const axis = ["vary", "tune"].find((section) => valueAt(draft.spec, `${section}.${name}`) !== undefined);
+  const cause = overruledBy(draft.spec, name);
   const remark = checks.unread.includes(name) ? "Not used by this model." : checks.lists[name];
-  const said = fault ?? (axis ? `Not used: ${axis} sets this.` : remark);
-  const onInput = (event) => draft.type(name, event.target.value, (typed) => (typed ? read(typed) : ifEmpty));
-  const common = { id: name, onInput, "aria-invalid": String(Boolean(fault)), "aria-describedby": `${name}-said` };
+  const said = fault ?? (cause ? `Not used: ${cause}.` : remark);
+  const onEntry = useRef(value); // its value when typing began
+  const onFocus = () => {
+    onEntry.current = value;
+  };
+  const onInput = (event) =>
+    draft.type(name, event.target.value, (typed) => (typed ? read(typed) : ifEmpty), onEntry.current);
+  const common = {
+    id: name,
+    onInput,
+    onFocus,
+    "aria-invalid": String(Boolean(fault)),
+    "aria-describedby": `${name}-said`,
+  };
   const choices = options && [...new Set(["", ...options, text])];
   const option = (one) =>
     html`<option value=${one} selected=${one === text}>${one || `default${hint && ` (${hint})`}`}</option>`;
@@ -100,7 +126,7 @@ export function Field({ name, about, draft, checks, label = MAIN[name] ?? name, 
           ? html`<select ...${common}>${choices.map(option)}</select>`
           : html`<input ...${common} value=${text} placeholder=${hint} list="${name}-list" spellcheck=${false} autocomplete="off" />`
       }
-      <small id="${name}-said" class=${fault ? "error" : "read"} role=${fault ? "alert" : null}>${said}</small>
+      <small id="${name}-said" class=${fault ? "error" : "read"} role=${fault ? "alert" : null}>${said && worded(said)}</small>
       <small>${help}</small>
     </div>`;
 }

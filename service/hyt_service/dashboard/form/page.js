@@ -3,12 +3,13 @@
 import { changeView } from "../shared/address.js";
 import { json } from "../shared/api.js";
 import { useAction, useLoaded, useSettled, useTitle } from "../shared/hooks.js";
-import { Trouble } from "../shared/parts.js";
+import { isTuned, Trouble } from "../shared/parts.js";
+import { worded } from "../shared/wording.js";
 import { compact, counted, duration, titleOf, whole } from "../shared/words.js";
 import { html, useEffect, useMemo } from "../vendor/htm-preact.js";
 import { Arms, armKeys } from "./arms.js";
 import { Axes } from "./axes.js";
-import { draftOf, forgetDraft, useDraft, valueAt } from "./draft.js";
+import { useDraft, valueAt } from "./draft.js";
 import { describeFields, Field, MAIN } from "./fields.js";
 import { howToRead, isUpload, Upload } from "./upload.js";
 import { Yaml } from "./yaml.js";
@@ -39,12 +40,18 @@ function Form({ presets, schemas, sweeps, from }) {
     name,
   ]);
   const keys = [...axes, ...armKeys(draft.spec, fields), "arms", ...fields.keys()];
-  const culprit = keys.find((key) => `${problem?.field}.`.startsWith(`${key}.`));
+  const keyOf = (field) => keys.find((key) => `${field}.`.startsWith(`${key}.`));
+  const culprit = keyOf(problem?.field);
+  const wrong = Object.entries(read.current?.faults ?? {}).filter(([field]) => keyOf(field));
+  const faults = Object.fromEntries(
+    wrong.map(([field, reason]) => [keyOf(field), keyOf(field) === field ? reason : `${field}: ${reason}`]),
+  );
+  if (culprit) faults[culprit] = problem.message.replace(`${culprit}: `, "");
   const checks = {
     lists: read.current?.lists ?? {},
     defaults: read.data?.defaults ?? {},
     unread: read.data?.unread ?? [],
-    faults: culprit ? { [culprit]: problem.message.replace(`${culprit}: `, "") } : {},
+    faults,
   };
   const unread = Object.entries(draft.faults);
 
@@ -54,7 +61,7 @@ function Form({ presets, schemas, sweeps, from }) {
     if (faulty || unread.length) return faulty?.focus();
     starting.run(async () => {
       const { id } = await json("sweeps", { body: draft.spec });
-      forgetDraft();
+      draft.forget();
       location.hash = `#/sweeps/${id}`;
     });
   }
@@ -64,14 +71,15 @@ function Form({ presets, schemas, sweeps, from }) {
   const more = ([name, keys]) => {
     const set = keys.filter((key) => valueAt(draft.spec, key) !== undefined).length;
     const reveal = (element) =>
-      keys.some((key) => key === culprit || draft.faults[key]) && element?.setAttribute("open", "");
+      keys.some((key) => faults[key] || draft.faults[key]) && element?.setAttribute("open", "");
     return html`
       <details key=${name} ref=${reveal}>
         <summary>More: ${name}${set > 0 && html` <small>${set} set</small>`}</summary>
         <div class="fields">${keys.map(field)}</div>
       </details>`;
   };
-  const isTuned = [draft.spec, ...Object.values(draft.spec.arms ?? {})].some((part) => part?.tune);
+  const others = Object.keys({ ...faults, ...draft.faults }).length - 1;
+  const warnings = (settled === text && plan.current?.warnings) || [];
   const fault = unread.find(([, message]) => message);
   return html`
     <div class="row"><h1>New sweep</h1><${StartFrom} presets=${presets} sweeps=${sweeps} from=${from} draft=${draft} /></div>
@@ -81,17 +89,17 @@ function Form({ presets, schemas, sweeps, from }) {
         <${Upload} draft=${draft} />
         <${Arms} ...${given} />
         <${Axes} section="vary" ...${given} />
-        <${Axes} section="tune" ...${given}>${(isTuned || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
+        <${Axes} section="tune" ...${given}>${(isTuned(draft.spec) || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
         ${[...globalThis.d3.group(rest, (key) => key.split(".")[0])].map(more)}
       </section>
-      <section><${Yaml} draft=${draft} written=${read.data?.yaml} /></section>
+      <section><${Yaml} draft=${draft} read=${read} /></section>
       <section class="start">
         <div class="row">
           <button class="primary">Start the sweep</button>
           <span id="estimate" role="status">
             ${
               fault || problem
-                ? html`<span class="error">${fault ? fault.join(": ") : problem.message}</span>`
+                ? html`<span class="error">${worded(fault ? fault.join(": ") : problem.message)}${others > 0 && ` (and ${others} more, each at its field)`}</span>`
                 : settled === text && plan.current && !unread.length
                   ? estimate(plan.current)
                   : "Checking…"
@@ -99,8 +107,15 @@ function Form({ presets, schemas, sweeps, from }) {
           </span>
         </div>
         ${starting.error?.message !== problem?.message && html`<${Trouble} error=${starting.error} />`}
+        ${
+          warnings.length > 0 &&
+          html`
+          <details class="notice" open>
+            <summary>${counted(warnings.length, "warning")}</summary>
+            <ul tabindex="0">${warnings.map((warning) => html`<li>${worded(warning)}</li>`)}</ul>
+          </details>`
+        }
       </section>
-      ${settled === text && plan.current?.warnings.map((warning) => html`<p class="notice">${warning}</p>`)}
     </form>`;
 }
 
@@ -111,7 +126,8 @@ function estimate(plan) {
       ? "The time is unknown until the function has run."
       : `About ${duration(plan.estimated_seconds)} on ${counted(plan.workers, "worker")}.`;
   const steps = plan.steps ? `${compact(plan.steps)} steps. ` : "";
-  return `${counted(plan.cells, "trial")}${reused}. ${plan.to_run ? steps + time : "Nothing to train."}`;
+  const task = plan.spec.task.kind ? ` of the ${plan.spec.task.kind} task` : "";
+  return `${counted(plan.cells, "trial")}${task}${reused}. ${plan.to_run ? steps + time : "Nothing to train."}`;
 }
 
 /** A preset keeps an uploaded file as its data. An earlier sweep brings its own. */
@@ -120,7 +136,7 @@ function StartFrom({ presets, sweeps, from, draft }) {
   const copy = (id) =>
     run(async () => {
       const spec = await json(`page/sweeps/${encodeURIComponent(id)}/draft`);
-      draft.change(() => draftOf(spec, id));
+      draft.replace(spec, id);
     });
   useEffect(() => {
     if (!from) return;
@@ -133,7 +149,7 @@ function StartFrom({ presets, sweeps, from, draft }) {
     const { source, test_source, columns, ...others } = presets[value].data ?? {};
     const keepsTheUpload = source && isUpload(valueAt(draft.spec, "data.source"));
     const spec = keepsTheUpload ? { ...presets[value], data: { ...others, ...howToRead(draft.spec) } } : presets[value];
-    draft.change(() => draftOf(spec, value));
+    draft.replace(spec, value);
   }
   const option = (value, label) =>
     html`<option key=${value} value=${value} selected=${value === draft.origin}>${label}</option>`;
@@ -146,6 +162,7 @@ function StartFrom({ presets, sweeps, from, draft }) {
         <optgroup label="Earlier sweeps">${earlier.map((sweep) => option(sweep.id, `${titleOf(sweep)} (${sweep.id.slice(0, 6)})`))}</optgroup>
       </select>
     </label>
-    <button onClick=${() => draft.change(() => draftOf(Object.values(presets)[0], Object.keys(presets)[0]))}>Start again</button>
+    <button onClick=${() => draft.replace(Object.values(presets)[0], Object.keys(presets)[0])}>Start again</button>
+    ${draft.earlier.length > 0 && html`<button onClick=${draft.undo}>Back to my earlier draft</button>`}
     <${Trouble} error=${error} />`;
 }

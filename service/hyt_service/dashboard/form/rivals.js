@@ -4,6 +4,7 @@ import { toggled } from "../shared/address.js";
 import { json } from "../shared/api.js";
 import { useAction, useLoaded, useSettled } from "../shared/hooks.js";
 import { Trouble } from "../shared/parts.js";
+import { worded } from "../shared/wording.js";
 import { whole } from "../shared/words.js";
 import { html, useState } from "../vendor/htm-preact.js";
 
@@ -17,7 +18,8 @@ export function Rivals({ data, task, name }) {
   const about = "Which method needs the least data?";
   if (!offer.data || offer.error) {
     return (
-      offer.error && html`<p class="quiet">The built-in methods cannot be compared yet: ${offer.error.message}</p>`
+      offer.error &&
+      html`<p class="quiet">The built-in methods cannot be compared yet: ${worded(offer.error.message)}</p>`
     );
   }
 

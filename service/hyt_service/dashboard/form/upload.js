@@ -2,8 +2,9 @@
 
 import { json } from "../shared/api.js";
 import { useAction, useLoaded, useSettled } from "../shared/hooks.js";
-import { Table, Trouble } from "../shared/parts.js";
-import { html } from "../vendor/htm-preact.js";
+import { FirstRows, isTuned, partsOf, Trouble } from "../shared/parts.js";
+import { setFileName } from "../shared/wording.js";
+import { html, useState } from "../vendor/htm-preact.js";
 import { valueAt } from "./draft.js";
 import { Rivals } from "./rivals.js";
 
@@ -17,10 +18,18 @@ export const isUpload = (source) => typeof source === "string" && source.startsW
 export const howToRead = ({ data }) =>
   Object.fromEntries(Object.entries(data).filter(([key]) => ["source", "tokenizer", ...OF_A_FILE].includes(key)));
 
+/** Whether the task is the one that came with the draft's graph, and not one that the user chose. */
+const isInherited = (draft) => valueAt(draft.spec, "task.kind") === "distance" && !("task.kind" in draft.typed);
+
 export function Upload({ draft }) {
   const { run, error, isBusy } = useAction();
   const uploads = useLoaded("datasets");
   const source = valueAt(draft.spec, "data.source");
+  const [cleared, setCleared] = useState([]);
+  function restore() {
+    for (const [key, value] of cleared) draft.set(key, value);
+    setCleared([]);
+  }
 
   function onChange({ target }) {
     const [file] = target.files;
@@ -31,9 +40,12 @@ export function Upload({ draft }) {
     if (file) {
       run(async () => {
         const stored = await json(`datasets?${query}`, { body: file });
-        for (const key of OF_A_FILE) draft.set(`data.${key}`, undefined);
-        // Almost any table can be read as edges, so a built-in graph must not pass its task on to a file.
-        if (BUILT_IN_GRAPHS.includes(source)) draft.set("task", undefined);
+        const stale = OF_A_FILE.map((key) => `data.${key}`);
+        // Almost any table can be read as edges, so a built-in graph must not pass its task on to a file, unasked.
+        if (BUILT_IN_GRAPHS.includes(source) && isInherited(draft)) stale.push("task.kind");
+        const set = stale.filter((key) => valueAt(draft.spec, key) != null);
+        setCleared(set.map((key) => [key, valueAt(draft.spec, key)]));
+        for (const key of stale) draft.set(key, undefined);
         draft.set("data.source", stored.source);
         uploads.reload();
       });
@@ -41,6 +53,8 @@ export function Upload({ draft }) {
     target.value = "";
   }
   const known = uploads.data?.datasets ?? [];
+  const name = known.find((one) => one.source === source)?.name;
+  setFileName(name);
   return html`
     <div class="field">
       <label for="upload">Upload your data</label>
@@ -49,11 +63,26 @@ export function Upload({ draft }) {
       <datalist id="data.source-list">${known.map((one) => html`<option value=${one.source}>${one.name}</option>`)}</datalist>
     </div>
     <${Trouble} error=${error} />
-    ${isUpload(source) && html`<${Preview} key=${source} draft=${draft} name=${known.find((one) => one.source === source)?.name ?? source} />`}`;
+    ${
+      cleared.length > 0 &&
+      html`
+      <p class="notice" role="status">
+        These were for the earlier data, and are now unset: ${cleared.map(([key, value]) => `${key} ${JSON.stringify(value)}`).join(", ")}.${" "}
+        <button type="button" class="plain" onClick=${restore}>Put them back</button>
+      </p>`
+    }
+    ${isUpload(source) && html`<${Preview} key=${source} draft=${draft} name=${name ?? source} />`}`;
+}
+
+/** The settings that take a validation set out of the training pool. */
+function heldOut(spec) {
+  const stops = (part) => part.train?.validate || part.train?.patience || part.vary?.["train.patience"];
+  const shares = partsOf(spec).map((part) => part.train?.validation_fraction);
+  return { validate: isTuned(spec) || partsOf(spec).some(stops), validation_fraction: shares.findLast(Boolean) };
 }
 
 function Preview({ draft, name }) {
-  const asked = JSON.stringify({ data: draft.spec.data, task: draft.spec.task });
+  const asked = JSON.stringify({ data: draft.spec.data, task: draft.spec.task, train: heldOut(draft.spec) });
   const settled = useSettled(asked, 250);
   const { data, current, error } = useLoaded(settled, null, (body, options) =>
     json("page/preview", { ...options, body }),
@@ -77,9 +106,17 @@ function Preview({ draft, name }) {
   return html`
     <div id="preview">
       <h3>${name}</h3>
-      ${data && html`<${Table} label="First rows" header=${data.columns.map(picker)} rows=${data.rows} />`}
+      ${data && html`<${FirstRows} preview=${data} picker=${picker} />`}
       <${Trouble} error=${error ?? read?.problem} />
       <p class="quiet" role="status">${error ? "" : read ? read.summary : "Reading…"}</p>
+      ${
+        read?.offered_task &&
+        html`
+        <p class="notice">
+          The file has labels, which that task does not use.${" "}
+          <button type="button" onClick=${() => draft.set("task.kind", read.offered_task)}>Set the task to ${read.offered_task}</button>
+        </p>`
+      }
       <${Rivals} data=${howToRead(draft.spec)} task=${draft.spec.task} name=${name} />
     </div>`;
 }

@@ -2,10 +2,10 @@
 
 import { useEffect, useState } from "../vendor/htm-preact.js";
 
-function current() {
+export function current() {
   const [path, ...query] = location.hash.slice(1).split("?");
   const [page = "", ...ids] = path.split("/").filter(Boolean).map(encodeURIComponent);
-  return { path, page, ids, view: new URLSearchParams(query.join("?")) };
+  return { path: path || "/", page, ids, view: new URLSearchParams(query.join("?")) };
 }
 
 export function useAddress() {
@@ -26,7 +26,7 @@ export function changeView(changes, { replace = false } = {}) {
     view.delete(name);
     for (const value of [given].flat()) if (value !== "" && value != null) view.append(name, value);
   }
-  const hash = `#${path || "/"}${view.size ? `?${view}` : ""}`;
+  const hash = `#${path}${view.size ? `?${view}` : ""}`;
   history[replace ? "replaceState" : "pushState"](null, "", hash);
   dispatchEvent(new Event("hashchange"));
 }

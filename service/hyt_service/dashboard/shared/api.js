@@ -17,6 +17,18 @@ function authorization() {
   return `Bearer ${String.fromCharCode(...bytes)}`;
 }
 
+let probe = null;
+
+/** Raises the event `reconnected` once the service answers again. */
+function awaitReconnection() {
+  async function attempt() {
+    const answer = await fetch("healthz").catch(() => null);
+    probe = answer ? null : setTimeout(attempt, 2000);
+    if (answer) dispatchEvent(new Event("reconnected"));
+  }
+  if (probe === null) probe = setTimeout(attempt, 2000);
+}
+
 /** `body` is a file, the text of a spec, or data to send as JSON. A refused token also raises the event `refused`. */
 export async function request(path, { method, body, signal } = {}) {
   const headers = hasToken() ? { Authorization: authorization() } : {};
@@ -24,7 +36,9 @@ export async function request(path, { method, body, signal } = {}) {
   if (isData) headers["Content-Type"] = "application/json";
   const options = { method: method ?? (body === undefined ? "GET" : "POST"), headers, signal };
   const answer = await fetch(path, { ...options, body: isData ? JSON.stringify(body) : body }).catch((error) => {
-    throw signal?.aborted ? error : new Problem(0, "The service cannot be reached.");
+    if (signal?.aborted) throw error;
+    awaitReconnection();
+    throw new Problem(0, "The service cannot be reached.");
   });
   if (answer.ok) return answer;
   if (answer.status === 401) dispatchEvent(new Event("refused"));

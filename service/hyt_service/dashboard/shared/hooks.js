@@ -6,6 +6,7 @@ import { json } from "./api.js";
  *
  * `data` is the last answer that came, and `dataKey` the key that it answers: while another key is loading, or has
  * failed, the two still belong together. A new key abandons the request in hand, and a new version waits for it.
+ * What failed while the service was out of reach is loaded again when it is back.
  */
 export function useLoaded(key, version = null, load = json) {
   const [state, setState] = useState({});
@@ -32,6 +33,12 @@ export function useLoaded(key, version = null, load = json) {
   useEffect(() => void (key !== null && reload.current()), [key, version]);
 
   const error = state.errorKey === key ? state.error : null;
+  useEffect(() => {
+    if (error?.status !== 0) return;
+    const retry = () => reload.current();
+    addEventListener("reconnected", retry);
+    return () => removeEventListener("reconnected", retry);
+  }, [error]);
   const isCurrent = key !== null && state.dataKey === key;
   const current = isCurrent ? state.data : undefined;
   return {
@@ -87,6 +94,32 @@ export function useWidth(ref) {
     return () => observer.disconnect();
   }, []);
   return width;
+}
+
+/** The sides of a scrolling frame beyond which there is more. */
+export function useOverflow(ref) {
+  const [sides, setSides] = useState("");
+  useEffect(() => {
+    const frame = ref.current;
+    function measure() {
+      const more = {
+        "to the left": frame.scrollLeft,
+        "to the right": frame.scrollWidth - frame.clientWidth - frame.scrollLeft,
+        above: frame.scrollTop,
+        below: frame.scrollHeight - frame.clientHeight - frame.scrollTop,
+      };
+      setSides(
+        Object.keys(more)
+          .filter((side) => more[side] > 2)
+          .join(" and "),
+      );
+    }
+    const observer = new ResizeObserver(measure);
+    for (const element of [frame, frame.firstElementChild]) observer.observe(element);
+    frame.addEventListener("scroll", measure);
+    return () => observer.disconnect();
+  }, []);
+  return sides;
 }
 
 export function useTitle(title) {

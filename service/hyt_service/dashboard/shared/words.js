@@ -2,6 +2,7 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignific
 
 export const compact = (count) => short.format(count).replace("K", "k");
 export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
+export const amount = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 }).format;
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const titleOf = (sweep) => sweep.name ?? sweep.id;
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,9 +1,9 @@
 // A chart's panels. The pointer or the arrow keys pick a point, and a tooltip gives every curve at its t.
 
 import { useWidth } from "../shared/hooks.js";
-import { whole } from "../shared/words.js";
+import { compact, whole } from "../shared/words.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../vendor/htm-preact.js";
-import { drawPanel, Swatch } from "./marks.js";
+import { drawPanel, STACKING, Swatch } from "./marks.js";
 
 const NARROWEST_PANEL = 270;
 const MOST_IN_A_TOOLTIP = 10;
@@ -76,7 +76,12 @@ function columnsOf(chart, panel, plot) {
   const [x, y] = [plot.scale("x"), plot.scale("y")];
   const [bottom, top] = chart.y_range;
   const points = panel.traces.flatMap((trace) =>
-    trace.marks.map((mark) => ({ trace, mark, left: x.apply(mark.x), top: y.apply(Math.max(mark.y ?? top, bottom)) })),
+    trace.marks.map((mark) => ({
+      trace,
+      mark,
+      left: x.apply(mark.x),
+      top: y.apply(Math.max(mark.y ?? top, bottom)) + STACKING * mark.stacked,
+    })),
   );
   points.sort((a, b) => a.left - b.left || a.top - b.top);
   return [...globalThis.d3.group(points, (point) => point.mark.x).values()];
@@ -101,7 +106,7 @@ function Tooltip({ chart, column, point, holder, canOpen }) {
   return html`
     <span class="ring" style=${{ left: `${point.left}px`, top: `${point.top}px` }} />
     <div ref=${tip} class="tooltip" role="tooltip">
-      ${chart.x_name && html`<strong>${chart.x_name} = ${`${whole(point.mark.x)} ${chart.x_unit}`.trim()}</strong>`}
+      ${chart.x_name && html`<strong>${chart.x_name} = ${`${(point.mark.x < 10 ? compact : whole)(point.mark.x)} ${chart.x_unit}`.trim()}</strong>`}
       ${column.slice(first, first + MOST_IN_A_TOOLTIP).map(line)}
       ${last > 0 && html`<small>${last} more above or below. </small>`}
       ${canOpen && point.trace.curve !== null && html`<small>Click, or press Enter, for its trials.</small>`}

@@ -2,7 +2,7 @@
 
 import { changeView, toggled } from "../shared/address.js";
 import { Choice } from "../shared/parts.js";
-import { axisName, whole } from "../shared/words.js";
+import { amount, axisName } from "../shared/words.js";
 import { html } from "../vendor/htm-preact.js";
 import { Swatch } from "./marks.js";
 
@@ -21,12 +21,15 @@ export function ChartChoices({ overview, view, isLoading }) {
   const [low, high] = [view.get("min_tokens"), view.get("max_tokens")];
   const ends = (chosen, isAllowed, open) => {
     const values = [...new Set([...counts.filter(isAllowed), ...(chosen ? [Number(chosen)] : [])])];
-    return [["", open], ...values.sort((a, b) => a - b).map((t) => [t, Number.isNaN(t) ? chosen : whole(t)])];
+    return [["", open], ...values.sort((a, b) => a - b).map((t) => [t, Number.isNaN(t) ? chosen : amount(t)])];
   };
   return html`
     <div class="row">
-      <${Choice} label="Metric" value=${isLoading ? (view.get("metric") ?? overview.metric.name) : overview.metric.name}
-        options=${metrics.map(({ name, label }) => [name, label])} onChoose=${(metric) => changeView({ metric, target: "" })} />
+      ${
+        metrics.length > 1 &&
+        html`<${Choice} label="Metric" value=${isLoading ? (view.get("metric") ?? overview.metric.name) : overview.metric.name}
+        options=${metrics.map(({ name, label }) => [name, label])} onChoose=${(metric) => changeView({ metric, target: "" })} />`
+      }
       <${Choice} label="Chart" value=${isLoading ? (view.get("chart") ?? overview.kind) : overview.kind}
         options=${kinds.map((kind) => [kind, KINDS[kind] ?? `Against ${unit}`])} onChoose=${choose("chart")} />
       ${
@@ -67,22 +70,31 @@ export function Legend({ overview: { axes, chart }, view }) {
         ${axis.role !== "panel" && html`<${Swatch} style=${axis.styles[i]} />`} ${text}
       </label>`;
   };
+  const guide = ([label, style]) => html`<span class="chip"><${Swatch} style=${style} isBare /> ${label}</span>`;
+  const byLabel = hidden.filter(
+    (key) => !axes.some((axis) => axis.values.some((text) => key === `${axis.name}=${text}`)),
+  );
+  const hiddenCurve = (label) => html`
+    <label class="chip" key=${label}>
+      <input type="checkbox" aria-label="Show ${label}" onChange=${() => changeView({ hide: toggled(hidden, label) })} /> ${label}
+    </label>`;
   return html`
     <div class="legend">
       ${axes.map((axis) => html`<fieldset key=${axis.name}><legend>${axisName(axis.name)}</legend>${axis.values.map(value(axis))}</fieldset>`)}
-      ${[...guides].map(([label, style]) => html`<span class="chip"><${Swatch} style=${style} isBare /> ${label}</span>`)}
+      ${guides.size > 0 && html`<fieldset><legend>Guides</legend>${[...guides].map(guide)}</fieldset>`}
+      ${byLabel.length > 0 && html`<fieldset><legend>Hidden</legend>${byLabel.map(hiddenCurve)}</fieldset>`}
       ${hidden.length > 0 && html`<button onClick=${() => changeView({ hide: [] })}>Show every curve</button>`}
     </div>`;
 }
 
-export function ChartOptions({ overview: { kind, axes, metric }, view }) {
+export function ChartOptions({ overview: { kind, axes, metric, sections }, view }) {
   const off = view.getAll("off");
   const isOfErrors = (kind === "tokens" || kind === "epochs") && metric.ceiling === null;
   const layers = [
     ["band", "95% bands"],
     kind === "tokens" && ["fit", "Fits"],
     kind === "tokens" && metric.baseline && ["baseline", "Baseline"],
-    kind === "tokens" && metric.noun === "RMSE" && ["reference", "Paper's rate"],
+    kind === "tokens" && metric.noun === "RMSE" && sections.includes("trials") && ["reference", "Paper's rate"],
     kind !== "epochs" && ["log_x", "Log t"],
     isOfErrors && ["log_y", "Log error"],
   ];

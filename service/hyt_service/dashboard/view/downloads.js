@@ -11,14 +11,16 @@ export const figureFiles = (figure) =>
 const TABLES = [
   ["LaTeX", "fits.tex"],
   ["Report", "report.html"],
+];
+const OF_TRIALS = [
   ["Trials CSV", "rows/trials.csv"],
   ["Trials Parquet", "rows/trials.parquet"],
   ["History Parquet", "rows/history.parquet"],
 ];
 
-export function Downloads({ overview, shown, name }) {
+export function Downloads({ overview, shown, name, hasTrials }) {
   const ofTheChart = overview.chart.y_range ? [...figureFiles("chart"), ["Points CSV", "points.csv"]] : [];
-  return html`<${Files} files=${[...ofTheChart, ...TABLES]} query=${shown} name="${name}-${overview.metric.name}" />`;
+  return html`<${Files} files=${[...ofTheChart, ...TABLES, ...(hasTrials ? OF_TRIALS : [])]} query=${shown} name="${name}-${overview.metric.name}" />`;
 }
 
 /** `files` are [label, route] pairs. */

@@ -2,7 +2,7 @@
 
 import { useLoaded } from "../shared/hooks.js";
 import { Table, Trouble } from "../shared/parts.js";
-import { compact, whole } from "../shared/words.js";
+import { compact, counted, whole } from "../shared/words.js";
 import { html } from "../vendor/htm-preact.js";
 import { openCell } from "./trial.js";
 
@@ -18,11 +18,14 @@ export function Grid({ query, version }) {
   function cell(row, tokens, seeds) {
     const present = STATUSES.filter((status) => seeds[status]);
     const isFew = present.reduce((sum, status) => sum + seeds[status], 0) <= MOST_MARKS;
-    const said = `${row.label}, t = ${whole(tokens)}: ${present.map((status) => `${seeds[status]} ${status}`).join(", ")}`;
+    const lost = seeds.lost_candidates > 0 && `${counted(seeds.lost_candidates, "losing candidate")} diverged`;
+    const counts = [...present.map((status) => `${seeds[status]} ${status}`), lost].filter(Boolean);
+    const said = `${row.label}, t = ${whole(tokens)}: ${counts.join(", ")}`;
     return html`
       <button class="cell" aria-label=${said} title=${said} tabindex=${row === grid.rows[0] && seeds === row.cells.find(Boolean) ? 0 : -1}
         onClick=${() => openCell({ ...row.place, tokens })}>
         ${present.map((status) => (isFew ? Array.from({ length: seeds[status] }, () => mark(status)) : [mark(status), seeds[status]]))}
+        ${lost && html`<small>(${mark("diverged")} ${seeds.lost_candidates})</small>`}
       </button>`;
   }
   const rows = grid.rows.map((row) => [
@@ -32,6 +35,7 @@ export function Grid({ query, version }) {
   return html`
     <p class="row quiet">
       ${STATUSES.map((status) => html`<span>${mark(status)} ${status}</span>`)}
+      ${grid.rows.some((row) => row.cells.some((seeds) => seeds?.lost_candidates)) && html`<span>In brackets: candidates of tuning that diverged and lost.</span>`}
       <span>The columns are ${grid.unit}. Choose a cell to see its trials. The arrow keys move between cells.</span>
     </p>
     <div class="grid" onKeyDown=${moveFocus}>

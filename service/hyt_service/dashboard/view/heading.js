@@ -1,5 +1,6 @@
 // A sweep's name and state, and what can be done to it.
 
+import { changeView, current } from "../shared/address.js";
 import { json, request } from "../shared/api.js";
 import { useAction } from "../shared/hooks.js";
 import { Progress, State, Table, Trouble } from "../shared/parts.js";
@@ -21,17 +22,29 @@ function Running({ trials }) {
   return html`<${Table} label="Running trials" header=${header} rows=${trials.map(row)} />`;
 }
 
+export const Grown = ({ from }) => html`
+  <p class="notice" role="status">
+    With more seeds this is a new sweep. It reuses the trials of <a href="#/sweeps/${encodeURIComponent(from)}">the earlier one</a>, which stays in the list and trains no more.${" "}
+    <button class="plain" onClick=${() => changeView({ grown_from: "" }, { replace: true })}>Dismiss</button>
+  </p>`;
+
 export function Heading({ sweep, isAlone, onChange }) {
   const { run, error } = useAction();
   const extra = useRef(null);
   const path = `sweeps/${sweep.id}`;
+  const isActive = ["queued", "running", "interrupted"].includes(sweep.state);
   const change = (verb) => () => run(() => request(`${path}/${verb}`, { method: "POST" }).then(onChange));
 
   async function addSeeds() {
     const { seeds } = sweep.spec;
     const added = Array.from({ length: extra.current.value }, (_, i) => seeds.at(-1) + 1 + i);
+    const takesOver = `This starts a new sweep with ${seeds.length + added.length} seeds, and cancels this one, whose finished trials it reuses.`;
+    if (isActive && !confirm(takesOver)) return;
     const larger = await json("sweeps", { body: { ...sweep.spec, seeds: [...seeds, ...added] } });
-    location.hash = location.hash.replace(sweep.id, larger.id);
+    if (isActive) await request(`${path}/cancel`, { method: "POST" });
+    const { path: page, view } = current();
+    view.set("grown_from", sweep.id);
+    location.hash = `#${page.replace(sweep.id, larger.id)}?${view}`;
   }
   function submit(event) {
     event.preventDefault();
@@ -50,7 +63,7 @@ export function Heading({ sweep, isAlone, onChange }) {
       <${State} sweep=${sweep} />
       <${Progress} sweep=${sweep} />
       <span class="push row">
-        ${["queued", "running", "interrupted"].includes(sweep.state) && html`<button onClick=${change("cancel")}>Cancel</button>`}
+        ${isActive && html`<button onClick=${change("cancel")}>Cancel</button>`}
         ${["failed", "cancelled", "interrupted"].includes(sweep.state) && html`<button onClick=${change("resume")}>Resume</button>`}
         <details class="menu">
           <summary>More</summary>

@@ -4,6 +4,7 @@ import { compact } from "../shared/words.js";
 import { html } from "../vendor/htm-preact.js";
 
 const { Plot, d3 } = globalThis;
+export const STACKING = 17; // pixels between the marks of diverged points at one t
 const MOST_MARKED = 40; // points of a trace
 
 const symbolPath = (marker) => d3.symbol(Plot.scale({ symbol: { domain: [0], range: [marker] } }).apply(0), 36)();
@@ -96,16 +97,14 @@ function lines({ line, role, style, is_faint }, chart) {
 function dots({ marks, role, style }, chart) {
   const placed = marks.filter((mark) => isPlaced(mark.y, chart) && (marks.length <= MOST_MARKED || mark.is_hollow));
   const dot = { x: "x", y: "y", r: 3.2, stroke: style.colour, symbol: style.marker };
+  const lost = { ...dot, y: () => chart.y_range[1], symbol: "times", r: 5, className: "lost" };
   const layers = [
     [
       placed.filter((mark) => !mark.is_hollow),
       { ...dot, fill: style.colour, fillOpacity: role === "forecast" ? 0.3 : 1, className: "point" },
     ],
     [placed.filter((mark) => mark.is_hollow), { ...dot, fill: "white", r: 4, className: "thinned" }],
-    [
-      marks.filter((mark) => mark.y === null),
-      { ...dot, y: () => chart.y_range[1], symbol: "times", r: 5, className: "lost" },
-    ],
+    ...marks.filter((mark) => mark.y === null).map((mark) => [[mark], { ...lost, dy: STACKING * mark.stacked }]),
   ];
   return layers.filter(([data]) => data.length).map(([data, options]) => Plot.dot(data, options));
 }

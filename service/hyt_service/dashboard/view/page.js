@@ -1,14 +1,16 @@
 // One sweep, or an overlay of several: the answer and the chart, and under them the details.
 
+import { isUpload } from "../form/upload.js";
 import { json } from "../shared/api.js";
 import { useLoaded, useTicks, useTitle } from "../shared/hooks.js";
 import { Folded, Trouble } from "../shared/parts.js";
+import { setFileName, Worded, worded } from "../shared/wording.js";
 import { counted, titleOf } from "../shared/words.js";
 import { html, useState } from "../vendor/htm-preact.js";
 import { Chart } from "./chart.js";
 import { ChartChoices, ChartOptions, Legend } from "./controls.js";
 import { Downloads } from "./downloads.js";
-import { Heading } from "./heading.js";
+import { Grown, Heading } from "./heading.js";
 import { narrowed, OF_THE_ANSWER, OF_THE_CHART, queryOf } from "./query.js";
 import { Sections } from "./sections.js";
 import { openCell, TrialDialog } from "./trial.js";
@@ -21,19 +23,22 @@ export function ViewPage({ ids, view }) {
   const ticks = useTicks(1500);
   const { data: sweeps, error, reload } = useLoaded(ids.join("/"), ticks, loadSweeps);
   useTitle(sweeps?.map(titleOf).join(" and ") ?? "Sweep");
+  const sources = new Set(sweeps?.map((sweep) => sweep.spec.data?.source));
+  const uploads = useLoaded([...sources].some(isUpload) ? "datasets" : null).data?.datasets;
+  setFileName(sources.size === 1 ? uploads?.find((upload) => sources.has(upload.source))?.name : null);
   if (!sweeps) return html`<${Trouble} error=${error}><a href="#/">All sweeps</a><//>`;
   const version = JSON.stringify(sweeps.map(({ state, trials, warnings }) => [state, trials, warnings]));
   const canBeOpened = sweeps.every((sweep) => sweep.spec.seeds);
   return html`
     ${sweeps.map((sweep) => html`<${Heading} key=${sweep.id} sweep=${sweep} isAlone=${sweeps.length === 1} onChange=${reload} />`)}
     <${Trouble} error=${error} />
-    ${canBeOpened && html`<${Study} sweeps=${sweeps} view=${view} version=${version} />`}`;
+    ${view.has("grown_from") && html`<${Grown} from=${view.get("grown_from")} />`}
+    ${canBeOpened && html`<${Study} sources=${ids.map((id) => ["sweep", id])} name=${ids.join("-")} sweeps=${sweeps} view=${view} version=${version} />`}`;
 }
 
 /** All that is drawn or downloaded comes from `shown`, the query of the numbers in hand, and never from the address. */
-function Study({ sweeps, view, version }) {
-  const ids = sweeps.map((sweep) => sweep.id);
-  const loaded = useLoaded(`page/overview?${queryOf(ids, view, OF_THE_CHART)}`, version);
+export function Study({ sources, name, sweeps = [], view, version }) {
+  const loaded = useLoaded(`page/overview?${queryOf(sources, view, OF_THE_CHART)}`, version);
   const overview = loaded.data;
   const trouble = html`
     <${Trouble} error=${loaded.error}>
@@ -53,12 +58,12 @@ function Study({ sweeps, view, version }) {
         <${Legend} overview=${overview} view=${view} />
         ${
           overview.chart?.y_range
-            ? html`<${Chart} chart=${overview.chart} onOpen=${open} />`
+            ? html`<${Chart} chart=${overview.chart} onOpen=${sweeps.length > 0 && open} />`
             : html`<p class="empty quiet">${whyEmpty(overview, sweeps)}</p>`
         }
         <p class="quiet notes">${overview.chart?.notes.join(" ")}</p>
         <${ChartOptions} overview=${overview} view=${view} />
-        ${overview.chart && html`<${Downloads} overview=${overview} shown=${shown} name=${ids.join("-")} />`}
+        ${overview.chart && html`<${Downloads} overview=${overview} shown=${shown} name=${name} hasTrials=${sweeps.length > 0} />`}
       </section>
     </div>
     ${overview.chart && html`<${Sections} overview=${overview} sweeps=${sweeps} shown=${shown} view=${view} version=${version} />`}
@@ -85,7 +90,7 @@ function Answer({ overview, shown, version }) {
   return html`
     <section id="answer" aria-label="The answer">
       <div class="sentences ${isUnfolded ? "" : "folded"}">
-        ${sentences.map((sentence) => html`<p>${sentence}</p>`)}
+        ${sentences.map((sentence) => html`<p><${Worded} text=${sentence} /></p>`)}
         ${whole.isLoading && html`<p class="quiet">Comparing the curves…</p>`}
         <${Trouble} error=${whole.error} />
       </div>
@@ -97,7 +102,7 @@ function Answer({ overview, shown, version }) {
           ${groups.map(
             ([kind, warnings]) => html`
             <${Folded} key=${kind} summary="${kind}: ${counted(warnings.length, "warning")}">
-              <ul>${warnings.map((warning) => html`<li>${warning}</li>`)}</ul>
+              <ul>${warnings.map((warning) => html`<li>${worded(warning)}</li>`)}</ul>
             <//>`,
           )}
         </div>`
