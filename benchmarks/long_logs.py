@@ -4,6 +4,7 @@ python -m benchmarks.long_logs
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,17 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-SHAPES = ((1, 1, 40_000), (1, 1, 500_000), (2, 3, 83_000))  # curves, seeds and steps
+from hyt_core.sweep.cluster.node import free_port
+from tests.programs import Service
 
-_POST = """
-import sys
-from pathlib import Path
-from hyt_core.store import Store
-from tests.support import client_without_ray
-log = Path(sys.argv[1])
-client = client_without_ray(Store(log.parent / "store"))
-client.post("/fits?target=0.1&filename=log.csv" + sys.argv[2], content=log.read_bytes()).raise_for_status()
-"""
+SHAPES = ((1, 1, 40_000), (1, 1, 500_000), (2, 3, 83_000))  # curves, seeds and steps
 
 
 def write_log(path: Path, curves: int, seeds: int, steps: int) -> None:
@@ -41,6 +35,15 @@ def measure(*arguments: str) -> str:
     return f"{usage.ru_maxrss / 1024:.0f} MB, {time.perf_counter() - started:.0f} s"
 
 
+def measure_the_service(log: Path, compared: dict[str, str]) -> str:
+    with Service(log.parent / "store", "--ray-address", f"http://127.0.0.1:{free_port()}") as service:
+        started = time.perf_counter()
+        answer = service.http.post("/fits", params={"target": 0.1} | compared, content=log.read_bytes(), timeout=600)
+        answer.raise_for_status()
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]
+        return f"{int(peak) / 1024:.0f} MB, {time.perf_counter() - started:.0f} s"
+
+
 def main() -> None:
     print("| Curves × seeds × steps | hyt fit | POST /fits |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +52,7 @@ def main() -> None:
             write_log(log, curves, seeds, steps)
             compared = ["--compare-by", "model"] if curves > 1 else []
             by_command = measure("-m", "hyt_service.cli", "fit", str(log), "--target", "0.1", *compared)
-            by_route = measure("-c", _POST, str(log), "&compare_by=model" if compared else "")
+            by_route = measure_the_service(log, {"compare_by": "model"} if compared else {})
             print(f"| {curves} × {seeds} × {steps:,} | {by_command} | {by_route} |", flush=True)
 
 

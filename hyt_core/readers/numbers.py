@@ -61,7 +61,8 @@ def loosely(cell: object) -> float | None:
 
 def split_spread(cell: object) -> tuple[object, object]:
     """Split `0.42 ± 0.01` or `0.42 (0.01)` into its two numbers, as text. Any other cell has no spread."""
-    match = _WITH_SPREAD.fullmatch(cell.strip()) if isinstance(cell, str) and len(cell) <= 100 else None
+    may_have_one = isinstance(cell, str) and len(cell) <= 100 and not _PLAIN.fullmatch(cell)
+    match = _WITH_SPREAD.fullmatch(str(cell).strip()) if may_have_one else None
     if not match:
         return cell, None
     percent = "%" if "%" in match[0] else ""

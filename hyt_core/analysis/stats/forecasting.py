@@ -48,7 +48,7 @@ def forecast(tokens: ArrayLike, rmse: ArrayLike, at: ArrayLike) -> Forecast:
 @np.errstate(all="ignore")
 def forecast_sample(sample: Sample, at: ArrayLike, context: Context = NO_CONTEXT) -> Forecast:
     ahead, (sample, warnings) = _checked(at), without_blow_ups(sample)
-    sample = _in_blocks(sample)
+    sample = sample.in_blocks(_MOST_POINTS)
     seeds, points = sample.values.shape
     if points < 3 or not seeds:
         raise InputError(f"a forecast needs results at 3 {sample.unit.sizes}, and there are {points if seeds else 0}")
@@ -110,17 +110,6 @@ def _downward_bend(x: Floats, log_y: Floats) -> float:
     parabola = np.linalg.lstsq(design, log_y)[0]
     variance = np.square(design @ parabola - log_y).sum() / (len(x) - 3) + 1e-18
     return float(-parabola[0] / np.sqrt(variance * np.linalg.pinv(design.T @ design)[0, 0]))
-
-
-def _in_blocks(sample: Sample) -> Sample:
-    """Shorten a log of every step, by geometric means over blocks of neighbours."""
-    points = len(sample.tokens)
-    if points <= _MOST_POINTS:
-        return sample
-    edges = np.linspace(0, points, _MOST_POINTS + 1).round().astype(int)
-    sums = (np.add.reduceat(np.log(numbers), edges[:-1], axis=-1) for numbers in (sample.tokens, sample.values))
-    tokens, values = (np.exp(total / np.diff(edges)) for total in sums)
-    return replace(sample, tokens=tokens, values=values)
 
 
 def without_blow_ups(sample: Sample) -> tuple[Sample, list[str]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,15 @@ class Sample:
 
     def columns(self, chosen: slice | NDArray[np.intp]) -> "Sample":
         return Sample(self.tokens[chosen], self.values[:, chosen], self.seeds, [], self.unit)
+
+    def in_blocks(self, most: int) -> "Sample":
+        """Shorten a log of every step to `most` points, by geometric means over blocks of neighbours."""
+        if len(self.tokens) <= most or not self.values.all():
+            return self
+        edges = np.linspace(0, len(self.tokens), most + 1).round().astype(int)
+        sums = (np.add.reduceat(np.log(numbers), edges[:-1], axis=-1) for numbers in (self.tokens, self.values))
+        tokens, values = (np.exp(total / np.diff(edges)) for total in sums)
+        return replace(self, tokens=tokens, values=values)
 
     def slopes(self) -> Floats:
         """Return each seed's exponent: minus the least-squares slope of ln y on ln t."""

@@ -14,6 +14,7 @@ from hyt_core.analysis.stats.crossings import Band, error_band, is_at_most, size
 from hyt_core.analysis.stats.fit import fit_sample
 from hyt_core.analysis.stats.forecasting import Forecast, forecast_sample, without_blow_ups
 from hyt_core.analysis.stats.sample import (
+    MOST_LISTED,
     NO_CONTEXT,
     Context,
     Sample,
@@ -80,7 +81,7 @@ def tokens_needed(
         raise InputError("must be positive and finite", "rmse")
     if not sample.values.size:
         raise InputError("no seed has a result at every size yet")
-    sample = without_blow_ups(sample)[0]
+    sample = without_blow_ups(sample)[0].in_blocks(MOST_LISTED)
     mean = sample.values.mean(0)
     zero = min([target, *mean[mean > 0]]) / 2
     measured = error_band(sample, zero)

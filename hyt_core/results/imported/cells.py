@@ -57,6 +57,8 @@ class Column:
         return Column(self.name, self.codes[rows], self.cells)
 
     def mapped(self, change: Callable[[Any], object]) -> "Column":
+        if all(change(cell) == cell for cell in self.cells):
+            return self
         changed = ColumnBuilder()
         for number, cell in enumerate(self.cells):
             changed.put(number, change(cell))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _CHUNK = 4096  # cells
-_POOL = pa.system_memory_pool()  # the default one keeps what is freed
+_POOL = pa.system_memory_pool()  # the default one is slow to give back what is freed
 _TEXT, _INTEGER, _FLOAT = b"t", b"i", b"f"  # the first byte of a packed cell
 
 
@@ -37,6 +37,8 @@ class ColumnBuilder:
         whole = pa.concat_arrays([*self._chunks, last], _POOL)
         self._chunks = []
         encoded = pc.dictionary_encode(whole, memory_pool=_POOL)
+        del whole
+        _POOL.release_unused()
         cells = _PackedCells(encoded.dictionary)
         return encoded.indices.to_numpy()[1:], cells if len(cells) > _CHUNK else list(cells)
 

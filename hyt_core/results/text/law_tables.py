@@ -40,7 +40,7 @@ def _carrier(shares: dict[str, float]) -> list[str]:
         return []
     ranked = sorted(shares, key=shares.__getitem__, reverse=True)
     each = listed([f"{form} {shares[form]:.0%}" for form in ranked])
-    lead = f"The {ranked[0]} form carries" if shares[ranked[0]] > 0.5 else "No one form carries"
+    lead = f"The {ranked[0]} form carries" if shares[ranked[0]] > 0.6 else "No one form carries"
     return [f"{lead} the forecasts. The shares are {each}."]
 
 
