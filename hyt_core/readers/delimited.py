@@ -81,7 +81,11 @@ class DelimitedText(Grid):
         return f"{for_a_table}. If it is plain text and no table, give its name the ending .txt"
 
     def _lines(self) -> Iterator[str]:
-        return self._file.lines()
+        """Yield the lines. A table that was pasted from Markdown loses its fence."""
+        lines = self._file.lines()
+        if self._may_be_prose or not self._file.start.startswith("```"):
+            return lines
+        return ("\n" if re.fullmatch(r"```\w*\s*", line) else line for line in lines)
 
     def _layout(self, is_known: Rule, header: bool) -> Layout:
         """Choose the separator and the first line, preferring those that give column names which the caller knows."""

@@ -34,6 +34,7 @@ def test_numbers_in_the_header_are_amounts_of_data_although_a_column_is_called_s
     rows = [[name, 9, *(1 + 50 * size**-0.3 + 4 * T**-0.3), size] for name, size in sizes.items()]
     text = wide(["config name", 0, *T, "size"], rows)
     assert [one["vary"] for one in fit(text)["fits"]] == [{"config name": name} for name in sizes]
+    assert exponents(fit(f"```csv\n{text}\nTotal,27,1,2,3,4,5,6,\n```\n")) == exponents(fit(text))
     law = fit(text, "--size", "size")["law"]
     assert (law["size_exponent"], law["data_exponent"]) == pytest.approx((0.3, 0.3), abs=1e-3)
     assert len(fit(text, "--seed", "row", "--pool", "size", "config name")["fits"]) == 1

@@ -170,7 +170,8 @@ def _assign(rows: Rows, path: Path, chosen: Columns, reading: Reading) -> dict[s
         if len(ends) != len(missing):
             raise InputError(
                 f"cannot tell which columns of {path.name} are the two nodes of an edge. Set data.columns.from_node "
-                f"and data.columns.to_node (among {', '.join(map(repr, list(free.values())[:12]))})",
+                f"and data.columns.to_node (among {', '.join(map(repr, list(free.values())[:12]))}), or if its "
+                "first line is a title, delete that",
                 f"data.columns.{missing[0]}",
             )
         found |= {part: free.pop(name) for part, name in zip(missing, ends, strict=True)}

@@ -121,13 +121,18 @@ NUMBERED_RUN = named(
     rf"((test_|val_)?({_ERROR}|y)_)?(seed|run|rep|repeat|trial|fold|s|r)?_?\d+(_(test_|val_)?({_ERROR}|y))?"
 )
 SUMMARY = _named(_SUMMARY)
-SUMMARY_ROW = named(_SUMMARY)  # for a cell, which has no unit or prefix
+_SUMMARY_ROW = named(_SUMMARY)  # for a cell, which has no unit or prefix
 
 TEST = _named(r"(?:\w+_)?test(?:_\w+)?")
 VALIDATION = _named(rf"(?:\w+_)?(?:{_VALIDATION})(?:_\w+)?")
 TRAINING = _named(rf"(?:\w+_)?{_TRAIN}(?:_\w+)?")
 
 _USUAL = (AMOUNT, SHORT_AMOUNT, AMBIGUOUS_AMOUNT, STEP, SEED, CURVATURE, VAGUE_VALUE, RUN, _named(_ERROR))
+
+
+def is_a_summary(cell: object) -> bool:
+    """Tell whether a cell marks its row as a total or a mean."""
+    return isinstance(cell, str) and not cell[:1].isdigit() and _SUMMARY_ROW(cell[:20])
 
 
 def is_usual(cell: str) -> bool:

@@ -75,7 +75,7 @@ def matching(cells: Cells, conditions: list[str], reading: Reading) -> Cells:
     return cells
 
 
-def check_one_metric(cells: Cells, parts: Parts) -> None:
+def _check_one_metric(cells: Cells, parts: Parts) -> None:
     """Refuse a log that has a row for each of several metrics, as MLflow's and TensorBoard's have."""
     for name in filter(names.METRIC_NAME, parts.unused(cells.columns)):
         metrics = [str(label) for label in cells[name].labels()[1]]
@@ -93,6 +93,7 @@ def read_runs(cells: Cells, parts: Parts, options: TableOptions, reading: Readin
     cells = _without_other_rows(cells, parts, reading)
     if not len(cells):
         raise InputError(f"no row has a number in both {amount!r} and {value!r}")
+    _check_one_metric(cells, parts)
     numbers: dict[str, Any] = {
         "t": _amounts(cells, amount, units[amount], options, reading),
         "is_unfinished": _unfinished(cells, parts, options, reading),
@@ -125,11 +126,15 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
     """Leave out rows of units, of totals and of remarks, and the rows of a log that hold other metrics."""
     amount = cells[parts.tokens or parts.compute or ""]
     value = cells[parts.value or ""]
-    labels = [amount.name, *parts.seed, *(parts.unused(cells.columns) if amount.name == HEADER else ())]
-    is_summary = np.any([cells[name].where(_names_a_summary) for name in labels], axis=0)
+    labels = [
+        amount.name,
+        *parts.seed,
+        *([*parts.group, *parts.unused(cells.columns)] if amount.name == HEADER else ()),
+    ]
+    is_summary = np.any([cells[name].where(names.is_a_summary) for name in labels], axis=0)
     for column in cells.columns.values():  # under any other name, only a last row that is alone in its word
         last = column.codes[-1]
-        is_summary[-1] |= _names_a_summary(column.cells[last]) and (column.codes == last).sum() == 1
+        is_summary[-1] |= names.is_a_summary(column.cells[last]) and (column.codes == last).sum() == 1
     has_no_amount = amount.where(lambda cell: loosely(cell) is None)
     has_no_number = has_no_amount.copy()
     has_no_number[has_no_amount] = value.take(has_no_amount).where(lambda cell: loosely(split_spread(cell)[0]) is None)
@@ -148,10 +153,6 @@ def _without_other_rows(cells: Cells, parts: Parts, reading: Reading) -> Cells:
         reading.count(cells, rows & kept, reason)
         kept &= ~rows
     return cells.take(kept)
-
-
-def _names_a_summary(cell: object) -> bool:
-    return isinstance(cell, str) and not cell[:1].isdigit() and names.SUMMARY_ROW(cell[:20])
 
 
 def _is_empty(cell: object) -> bool:

@@ -17,7 +17,7 @@ from hyt_core.results.imported.best import best_runs
 from hyt_core.results.imported.cells import Cells, Codes, load_cells
 from hyt_core.results.imported.columns import Parts, choose_parts, given_parts
 from hyt_core.results.imported.options import TableOptions
-from hyt_core.results.imported.runs import Reading, Runs, check_one_metric, matching, read_runs
+from hyt_core.results.imported.runs import Reading, Runs, matching, read_runs
 from hyt_core.results.imported.series import one_series, unit_of
 from hyt_core.results.imported.wide import HEADER, ROW, filled_down, made_long
 from hyt_core.settings import InputError
@@ -75,7 +75,6 @@ def read_curves(path: Path, options: TableOptions) -> ImportedTable:
     made = {ROW, HEADER, "run"} - {*in_the_file, *map(cells.find, options.named_columns)}
     eligible = cells.only(cells.columns.keys() - made)
     parts = choose_parts(eligible, given, notes, is_a_score=options.complement)
-    check_one_metric(cells, parts)
     runs = read_runs(cells, parts, options, reading)
 
     pooled = [cells.named(name, "pool") for name in options.pool]

@@ -99,6 +99,7 @@ def _follows_the_header(cells: Cells, family: Family) -> bool:
     numbers = np.array([loosely(amount) for amount in amounts], float)
     means = cells.with_columns(*(cells[name].mapped(lambda cell: split_spread(cell)[0]) for name in family.values()))
     steps = np.diff([own_tables.numbers(means, family[amount]) for amount in amounts], axis=0)
+    steps = steps[:, ~cells[next(iter(cells.columns))].where(names.is_a_summary)]
     are_round = all(number % 5 == 0 or np.log2(number) % 1 == 0 for number in numbers)
     are_spread_out = np.diff(numbers).max() > 1 and len(numbers) > (2 if are_round else 4)
     return bool(are_spread_out and max((steps < 0).sum(), (steps > 0).sum()) >= 0.8 * np.isfinite(steps).sum())
