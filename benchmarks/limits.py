@@ -13,12 +13,10 @@ import torch
 
 from benchmarks.step import REGRESSION, Case
 from hyt_core.data.loading import load_corpus
-from hyt_core.models.hyt.compiled.warm_up import compile_kernels
 from hyt_core.settings import DataSettings, Settings
 from hyt_core.tasks.prepare import build_task, resolve_task
 from hyt_core.tasks.splits import lengths_of, tokens_of
 from hyt_core.training.isolation import isolated
-from tests.building import HYT
 
 ADAM_OPERATIONS = 13  # for each weight
 
@@ -31,7 +29,6 @@ def main() -> None:
     lengths, basis = lengths_of(task.train, task.offsets), 4 * model.heads * model.head_dim + 2 * model.hidden + 2
     network = batch * (6 * model.dim * basis * lengths.mean() + 15 * model.heads * (lengths**2).mean())
 
-    compile_kernels(type(HYT))
     with isolated(0, "cpu", 1):
         square, state = np.ones((1024, 1024), np.float32), torch.ones(3 * weights)
         flops = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=20))

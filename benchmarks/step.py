@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.baseline import baseline_engine, hardware
-from hyt_core.models.hyt.compiled.warm_up import compile_kernels
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan
@@ -24,7 +23,7 @@ from hyt_core.training.engine import Engine
 from hyt_core.training.isolation import isolated
 from hyt_core.training.loop import TrainingLoop
 from hyt_service.presets import PRESETS
-from tests.building import HYT, build_engine, build_model
+from tests.building import build_engine, build_model
 
 PAPER = {"data": {"source": "tweetqa"}, "task": {"kind": "denoise"}, "token_counts": ["200k"]}
 WIDE = {"heads": 4, "head_dim": 8, "hidden": 64}
@@ -79,7 +78,6 @@ class Case:
 
 
 def main() -> None:
-    compile_kernels(type(HYT))
     print(hardware())
     with isolated(0, "cpu", 1):
         print("| Task | Plain torch at c = 0, ms | At c = 1 | Compiled at c = 1 | Ratios |\n|---|---|---|---|---|")

@@ -5,7 +5,10 @@ from hyt_core.models.kind import Runtime
 from hyt_core.models.registry import MODELS, model_kind
 
 HYT = MODELS.named("hyt")
-build_engine = HYT.build_engine
+
+
+def build_engine(name, model, task, settings, device="cpu"):
+    return model_kind(settings).build_engine(name, model, task, settings, device)
 
 
 def build_model(cell, task):

@@ -144,6 +144,10 @@ class ModelKind(ABC):
         """Name what will train these settings, for the `engine` column. Raises if `train.engine` cannot."""
         return self.name
 
+    def compiles(self, settings: Settings, device: str) -> bool:
+        """Tell whether its trials need kernels, which a machine compiles once."""
+        return False
+
     def can_use_a_gpu(self, settings: Settings) -> bool:
         return False
 

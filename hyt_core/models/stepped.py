@@ -2,11 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import ModelKind, Runtime, logits_per_token, row_length, training_rows, training_tokens
+from hyt_core.models.kind import (
+    ModelKind,
+    Preparation,
+    Runtime,
+    logits_per_token,
+    row_length,
+    training_rows,
+    training_tokens,
+)
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings, TrainSettings
 from hyt_core.settings.trial import declared
 from hyt_core.tasks.registry import task_kind
@@ -21,7 +30,8 @@ if TYPE_CHECKING:
     from hyt_core.training.predictor import Predictor
     from hyt_core.training.trained import TrainedModel
 
-LOOP_SETTINGS = tuple(declared(TrainSettings, "train."))
+MIXED_PRECISION = "train.dtype"  # for the kinds whose time goes to matrix products
+LOOP_SETTINGS = tuple(name for name in declared(TrainSettings, "train.") if name != MIXED_PRECISION)
 SIZE_PHRASES = {  # of every built-in transformer
     "model.dim": "width {}",
     "model.depth": "depth {}",
@@ -84,12 +94,31 @@ class SteppedKind(ModelKind):
         from hyt_core.training.loop import train_in_steps
 
         name = self.engine(cell.settings, runtime.device)
+        if name == "compiled":
+            self._compile(cell.settings, runtime)
+            runtime = replace(runtime, threads=self.compiled_threads(runtime.threads))
         build_model = partial(self.build_model, cell, source=runtime.factory_source)
         build_engine = partial(self.build_engine, name, settings=cell.settings, device=runtime.device)
         with isolated(cell.seed, runtime.device, runtime.threads):
             result = train_in_steps(cell, corpus, build_model, build_engine, runtime.monitor)
         result.device, result.engine = runtime.device, name
         return result
+
+    def compiled_threads(self, allowed: int) -> int:
+        return allowed
+
+    def compiles(self, settings: Settings, device: str) -> bool:
+        return self.engine(settings, device) == "compiled"
+
+    def _compile(self, settings: Settings, runtime: Runtime) -> None:
+        """Compile or load the kernels before the trial's clock starts, unless this process has them."""
+        from hyt_core.models.compiling import compile_kernels, has_kernels
+
+        if not has_kernels(settings):
+            runtime.show(Preparation("compiling kernels"))
+            compile_kernels(self, settings)
+            runtime.show(None)
+            runtime.monitor.turn_to([], members=1)
 
     def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> "TrainedModel":
         from hyt_core.training.trained import TrainedModel

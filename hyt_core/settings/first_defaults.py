@@ -99,6 +99,7 @@ ADDED: dict[str, Any] = {
     "model.regularisation": None,
     "model.order": None,
     "train.min_steps": 0,
+    "train.dtype": "float32",
     "resources.checkpoint_seconds": 300.0,
     "train_sizes": None,
     "arms": {},

@@ -145,6 +145,9 @@ class TrainSettings(Checked):
     warmup: float = setting(0.0, "Share of the steps over which the learning rate rises to lr.", ge=0, le=1)
     clip: float | None = setting(None, "Clip the norm of the whole gradient to this.", gt=0)
     min_steps: int = setting(0, "A small training set gets further epochs, up to this many steps.", ge=0, le=10**7)
+    dtype: Literal["float32", "bfloat16"] = setting(
+        "float32", "Of matrix products. bfloat16 is faster on a GPU, and on a processor that has it."
+    )
 
     @property
     def has_validation(self) -> bool:

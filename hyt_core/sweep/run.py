@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from hyt_core.sweep.cluster.child_process import ChildProcess
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs, SchedulerJob, given_address, scheduler_arguments
 from hyt_core.sweep.cluster.offline import client_variables, offline_environment
 from hyt_core.sweep.dry_run import DryRun, check_capacity, estimate
+from hyt_core.sweep.head_start import compiling_ahead
 from hyt_core.sweep.planning.placement import Capacity, usable_cpus, usable_memory
 from hyt_core.sweep.planning.plan import Access, Plan, make_plan
 from hyt_core.sweep.planning.spec import parse_spec
@@ -55,8 +56,13 @@ def follow_sweep(opened: Store, plan: Plan, *, progress: bool = True, watch: Wat
         if capacity:
             check_capacity(plan, capacity)
 
-    sweep_id = lifecycle.submit(opened, plan, Heartbeat.now(), admit).id
-    with _Bar(plan, watch, disable=not progress) as bar:
+    record = lifecycle.submit(opened, plan, Heartbeat.now(), admit)
+    sweep_id = record.id
+    trains_here = address is None and record.state not in lifecycle.ENDED and not opened.read_presence("scheduler")
+    with (
+        compiling_ahead(opened, plan.definition) if trains_here else nullcontext(),
+        _Bar(plan, watch, disable=not progress) as bar,
+    ):
         _follow(opened, sweep_id, address, bar)
     sweep = Sweep(opened, sweep_id)
     if progress and sweep.status.trials.failed:

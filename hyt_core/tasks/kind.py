@@ -22,7 +22,7 @@ from hyt_core.tasks.vocabulary import most_frequent_ids, renumbered
 
 ALL_ENGINES = ("reference", "compiled", "cohort")
 
-_OF_GRAPHS = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight")
+_OF_GRAPHS = ("data.columns.from_node", "data.columns.to_node", "data.columns.weight", "data.closure")
 _OF_LINKS = ("task.negatives", "task.reconstruct")
 _COLUMNS = [name for name in declared() if name.startswith("data.columns.")]
 _OF_FILES = (

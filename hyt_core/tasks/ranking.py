@@ -30,18 +30,18 @@ class Relatives:
     def __init__(self, pairs: Nodes, nodes: int) -> None:
         self._nodes = nodes
         codes = np.union1d(pairs[:, 0] * nodes + pairs[:, 1], np.arange(nodes) * (nodes + 1))
-        owners, self._members = np.divmod(codes, nodes)
-        self._starts = np.searchsorted(owners, np.arange(nodes + 1))
-        relatives_below = np.arange(len(codes)) - self._starts[owners]
+        owners, self.members = np.divmod(codes, nodes)
+        self.starts = np.searchsorted(owners, np.arange(nodes + 1))
+        relatives_below = np.arange(len(codes)) - self.starts[owners]
         self._negatives_below = codes - relatives_below  # for each member, plus owner × nodes, which keeps it sorted
 
     def of(self, node: int) -> Nodes:
-        return self._members[self._starts[node] : self._starts[node + 1]]
+        return self.members[self.starts[node] : self.starts[node + 1]]
 
     def negatives(self, children: Nodes, draws: NDArray[np.float64]) -> Nodes:
         """Turn draws [children, K] in [0, 1) into negatives: each picks a place among them, and skips relatives."""
-        first = self._starts[children, None]
-        places = (draws * (self._nodes - (self._starts[children + 1, None] - first))).astype(np.int64)
+        first = self.starts[children, None]
+        places = (draws * (self._nodes - (self.starts[children + 1, None] - first))).astype(np.int64)
         skipped = np.searchsorted(self._negatives_below, children[:, None] * self._nodes + places, side="right") - first
         return np.asarray(places + skipped)
 
@@ -60,11 +60,15 @@ class RankingTask(Task):
     known: Relatives
 
     def batch(self, rows: Rows, step: int = 0, *, clean: bool = False) -> Batch:
-        salts = (self.targets.seed, self.seed, step) if step else (self.targets.seed,)
+        relatives, salts = self.to_draw(step)
         draws = hashed_uniform(rows[:, None] * self.negatives + np.arange(self.negatives), *salts)
         pairs = self.pairs[rows]
-        nodes = np.concatenate([pairs, (self.trained if step else self.known).negatives(pairs[:, 0], draws)], axis=1)
+        nodes = np.concatenate([pairs, relatives.negatives(pairs[:, 0], draws)], axis=1)
         return Batch(nodes, np.ones(nodes.shape, bool), None, np.zeros((len(rows), 1), np.int64))
+
+    def to_draw(self, step: int) -> tuple[Relatives, tuple[int, ...]]:
+        """Return what a step's negatives must avoid, and the salts of their draws."""
+        return (self.trained, (self.targets.seed, self.seed, step)) if step else (self.known, (self.targets.seed,))
 
     def children(self, rows: Rows) -> Nodes:
         return np.unique(self.pairs[rows, 0])

@@ -1,6 +1,7 @@
 """The reference engine: the torch model, autograd and torch's optimiser, on any device."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +32,7 @@ class ReferenceEngine:
         self._device = device
         self._train = settings.train
         self._objective = task_kind(settings.task.kind).objective
+        self._dtype = torch.bfloat16 if settings.train.dtype == "bfloat16" else torch.float32  # of matrix products
         self._steps_taken = 0
         self._steps = total_steps(settings.train, len(task.train))
         self._chunk_rows = max(_OUTPUTS_AT_ONCE[device] // task.outputs, 1) if task.outputs else 2**62
@@ -50,9 +52,7 @@ class ReferenceEngine:
         by_length = rows[np.argsort(lengths_of(rows, self._task.offsets), kind="stable")]
         totals = Sums()
         for chunk in self._task.in_chunks(by_length, 2048 if self._device == "cpu" else 32768):
-            for outputs, targets in self._read_out(*self._features(chunk, step=0, clean=clean)):
-                totals.add(self._objective.sums(outputs, targets))
-                totals.add_classes(self._task, outputs, targets)
+            self._add_scores(totals, *self._features(chunk, step=0, clean=clean))
         totals.means = self._objective.means_of_the_whole(self._task, rows, self._model)
         return totals
 
@@ -103,16 +103,28 @@ class ReferenceEngine:
             features.backward(detached.grad)
         return total
 
+    def _add_scores(self, totals: Sums, features: Tensor, targets: Tensor) -> None:
+        for outputs, some_targets in self._read_out(features, targets):
+            totals.add(self._objective.sums(outputs, some_targets))
+            totals.add_classes(self._task, outputs, some_targets)
+
+    def _precision(self) -> AbstractContextManager[object]:
+        """With bfloat16, the weights, the residual stream, the loss and the optimiser stay in float32."""
+        return torch.autocast(self._device, self._dtype) if self._dtype == torch.bfloat16 else nullcontext()
+
     def _features(self, rows: Rows, *, step: int, clean: bool) -> tuple[Tensor, Tensor]:
         """Return the read-out's input for each target of `rows`, and the targets."""
         batch = self._task.batch(rows, step, clean=clean)
-        features = self._model.features(self._tensor(batch.inputs), self._tensor(batch.mask))
+        with self._precision():
+            features = self._model.features(self._tensor(batch.inputs), self._tensor(batch.mask))
         return features if batch.scored is None else features[self._tensor(batch.scored)], self._tensor(batch.targets)
 
     def _read_out(self, features: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         for start in range(0, len(targets), self._chunk_rows):
             chunk = slice(start, start + self._chunk_rows)
-            yield self._model.readout(features[chunk]), targets[chunk]
+            with self._precision() if self._task.prior is not None else nullcontext():  # a regression needs its digits
+                outputs = self._model.readout(_at_least_single(features[chunk]))
+            yield _at_least_single(outputs), targets[chunk]
 
     def _check_causal(self) -> None:
         """Probe the model at each evaluation too, since weights that start at zero can hide a leak."""
@@ -125,9 +137,13 @@ class ReferenceEngine:
         return torch.from_numpy(array).to(self._device)
 
 
+def _at_least_single(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+
+
 def _as_array(tensor: Tensor) -> NDArray[Any]:
     """numpy has no bfloat16, but float32 holds it exactly, and loading turns it back."""
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    return _at_least_single(tensor).numpy(force=True)
 
 
 def _parameter_groups(model: Predictor) -> list[dict[str, Any]]:

@@ -73,6 +73,7 @@ OF_THE_MODEL = {
     "train.schedule": "linear",
     "train.warmup": 1,
     "train.clip": 1e-9,
+    "train.dtype": "bfloat16",
 }
 CHOOSE_THE_CASE = ("data.source", "task.kind", "model.kind", "train.engine")
 UP_TO_THE_FACTORY = {"model.heads", "model.head_dim", "model.hidden", "model.positions", "model.truncate", "model.norm"}

@@ -14,6 +14,7 @@ from hyt_core.data.sources import LOCAL
 from hyt_core.geometry import tangent_add
 from hyt_core.models.hyt.compiled import lanes
 from hyt_core.models.hyt.compiled.losses import pair_distances
+from hyt_core.models.hyt.compiled.packing import Packer
 from hyt_core.models.registry import run_trial
 from hyt_core.settings import Cell, DataSettings, ModelSettings, Settings, TaskSettings, TrainSettings
 from hyt_core.tasks.prepare import build_task, resolve_task
@@ -37,12 +38,22 @@ SHAPES = {
     "table": {"kind": "embedding", "dim": 6},
     "table with terms": {"kind": "embedding", "dim": 6, "node_bias": True, "learn_curvature": True},
     "line with terms": {"kind": "embedding", "dim": 2, "node_bias": True},
+    "transformer": {"kind": "transformer", "dim": 20, "depth": 2, "heads": 3, "head_dim": 6, "hidden": 37},
+    "lorentz": {"kind": "lorentz", "dim": 20, "depth": 2, "heads": 3, "head_dim": 6, "hidden": 37, "init_scale": 3},
+    "narrow lorentz": {"kind": "lorentz", "dim": 3, "heads": 1, "head_dim": 2, "hidden": 5},
 }
 KINDS = ["denoise", "answer", "regress", "teacher", "holder", "next_token", "masked", "classify", "distance"]
+WITHOUT_COHORTS = [
+    *((kind, "transformer", 0) for kind in ("next_token", "masked", "classify", "regress")),
+    *((kind, "lorentz", 1) for kind in ("next_token", "masked", "classify", "regress")),
+    *(("next_token", "lorentz", c) for c in (0, 1e-4, 30)),
+    ("masked", "narrow lorentz", 1),
+    *(("links", shape, c) for shape in ("table", "table with terms", "with terms", "wide") for c in (0, 3)),
+]
 
 
-def labelled_corpus():
-    corpus, random = zipf_corpus(rows=120, vocab_size=300, shortest=1), np.random.RandomState(0)
+def labelled_corpus(**lengths):
+    corpus, random = zipf_corpus(rows=120, vocab_size=300, shortest=1, **lengths), np.random.RandomState(0)
     classes = {"classes": dict.fromkeys("abc", 40), "columns": {"label": "label"}}
     return dataclasses.replace(
         corpus,
@@ -55,11 +66,12 @@ def labelled_corpus():
 
 
 def cell_and_corpus(kind, c=1.0, shape="paper", tokens=1500, seed=3, **train):
-    corpus = None if kind in ("teacher", "holder") else labelled_corpus()
+    lengths = {"longest": 110} if SHAPES[shape].get("kind") in ("transformer", "lorentz") else {}  # several blocks
+    corpus = None if kind in ("teacher", "holder") else labelled_corpus(**lengths)
     corpus = load_pairs(DataSettings(source="synthetic:tree"), LOCAL) if kind == "distance" else corpus
-    task = TaskSettings(
-        kind=kind, noise=0.1 * (kind not in ("next_token", "masked", "classify")), n=5 if corpus is None else 2, d=2
-    )
+    corpus = task_kind(kind).load(DataSettings(source="synthetic:tree"), LOCAL) if kind == "links" else corpus
+    noise = 0.1 * (kind not in ("next_token", "masked", "classify", "links"))
+    task = TaskSettings(kind=kind, noise=noise, n=5 if corpus is None else 2, d=2)
     settings = Settings(task=task, model=ModelSettings(**SHAPES[shape]), train=TrainSettings(**train))
     return Cell(settings=resolve_task(settings, corpus), curvature=c, tokens=tokens, seed=seed), corpus
 
@@ -82,8 +94,19 @@ def weights(engine):
     + [("distance", shape, c) for shape in SHAPES if "table" in shape or "terms" in shape for c in (0, 3)],
 )
 def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, monkeypatch):
+    assert_gradients_match(name, device, kind, shape, c, monkeypatch)
+
+
+@pytest.mark.parametrize(("name", "device"), [("compiled", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)])
+@pytest.mark.parametrize(("kind", "shape", "c"), WITHOUT_COHORTS)
+def test_so_do_those_of_the_transformers_and_of_links(name, device, kind, shape, c, monkeypatch):
+    assert_gradients_match(name, device, kind, shape, c, monkeypatch)
+
+
+def assert_gradients_match(name, device, kind, shape, c, monkeypatch):
     # With a huge ε, Adam's first step is −lr·g/ε: the change in a weight reveals its gradient.
     monkeypatch.setattr("hyt_core.training.schedule.EPSILON", 1e9)
+    monkeypatch.setattr("hyt_core.training.reference.EPSILON", 1e9)
     cell, corpus = cell_and_corpus(kind, c, shape, lr=1e13, weight_decay=0)
     task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
     engine, model = (
@@ -150,6 +173,47 @@ def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
     assert (ours.engine, ours.device, reference.engine) == (name, device, "reference")
     assert (ours.steps, ours.radius or 0) == pytest.approx((reference.steps, reference.radius or 0), rel=5e-4)
     assert_same_scores(ours, reference, rel=5e-4)
+
+
+@pytest.mark.parametrize(("name", "device"), [("compiled", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)])
+@pytest.mark.parametrize(
+    ("kind", "shape", "c"),
+    [
+        ("next_token", "transformer", 0),
+        ("masked", "lorentz", 1),
+        ("classify", "lorentz", 1),
+        ("links", "table with terms", 1),
+    ],
+)
+def test_so_does_a_run_of_a_transformer_or_of_links(name, device, kind, shape, c):
+    ours, reference = (
+        run_trial(*cell_and_corpus(kind, c, shape, epochs=3, engine=engine), device=where)
+        for engine, where in ((name, device), ("reference", "cpu"))
+    )
+    assert (ours.engine, ours.device, ours.steps) == (name, device, reference.steps)
+    assert_same_scores(ours, reference, rel=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "device"), [("compiled", "cpu"), ("reference", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)]
+)
+@pytest.mark.parametrize(("kind", "shape"), [("next_token", "transformer"), ("classify", "lorentz")])
+def test_bfloat16_learns_what_float32_does_to_its_own_precision(name, device, kind, shape):
+    single, mixed = (
+        run_trial(*cell_and_corpus(kind, 0, shape, epochs=3, lr=0.01, engine=name, dtype=dtype), device=device)
+        for dtype in ("float32", "bfloat16")
+    )
+    losses = [[scores["test_loss"] for _, _, scores in result.history] for result in (single, mixed)]
+    assert losses[1] != losses[0]
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+@pytest.mark.parametrize("step", [0, 1, 77])
+def test_the_compiled_engine_draws_the_negatives_that_the_task_defines(step):
+    cell, corpus = cell_and_corpus("links", shape="table")
+    task = build_task(cell.settings, corpus, cell.tokens, cell.seed)
+    packed = Packer(task).pack(task.train, step)
+    np.testing.assert_array_equal(packed.ids[packed.columns], task.batch(task.train, step).inputs)
 
 
 @pytest.mark.parametrize(("name", "device"), [*ENGINES, ("reference", "cpu")])

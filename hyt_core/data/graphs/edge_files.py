@@ -20,6 +20,7 @@ from hyt_core.readers.records import TITLE_ROWS, Record
 from hyt_core.settings import Columns, DataSettings, InputError
 from hyt_core.settings.errors import quoted
 
+CLOSURE_KEPT = "The edges are a transitive closure, and are all used: a node is one step from each of its ancestors."
 MAX_EDGES = 2_000_000
 
 _ENDS = (
@@ -62,7 +63,7 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     shortest: dict[tuple[str, str], float] = {}
     repeated = []
     edges = read_edges(files, data, reading)
-    for first, second, length in _reduced(edges, reading) if data.closure == "reduce" else edges:
+    for first, second, length in _of_a_closure(edges, data, reading):
         ends = min(first, second), max(first, second)
         if ends in shortest:
             repeated.append(ends)
@@ -78,14 +79,17 @@ def read_graph(files: Sequence[Path], data: DataSettings, reading: Reading) -> G
     return _largest_component(shortest, reading)
 
 
-def _reduced(edges: list[Edge], reading: Reading) -> list[Edge]:
-    """Reduce a transitive closure to the hierarchy's own edges. One whose lengths differ gives distances as it is."""
+def _of_a_closure(edges: list[Edge], data: DataSettings, reading: Reading) -> list[Edge]:
+    """Reduce a transitive closure to the hierarchy's own edges, if asked. One whose lengths differ is left as it is."""
     if len({edge.length for edge in edges}) != 1:
         return edges
     ends = [edge.first for edge in edges], [edge.second for edge in edges]
     number = {name: index for index, name in enumerate(sorted({*ends[0], *ends[1]}))}
     is_implied = implied_edges(*(np.array([number[name] for name in end]) for end in ends))
     if not is_implied.any():
+        return edges
+    if data.closure == "keep":
+        reading.notes.append(CLOSURE_KEPT)
         return edges
     kept = list(dict.fromkeys(itertools.compress(edges, ~is_implied)))
     reading.notes.append(

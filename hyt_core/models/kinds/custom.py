@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.code.signatures import check_option, imported_signature, takes_any_keyword, written_signature
 from hyt_core.models.code.sources import check_allowed, load, read_source
-from hyt_core.models.stepped import LOOP_SETTINGS, SteppedKind
+from hyt_core.models.stepped import LOOP_SETTINGS, MIXED_PRECISION, SteppedKind
 from hyt_core.settings import InputError, ModelSettings, Settings
 from hyt_core.settings.trial import Cell, declared
 from hyt_core.tasks.prepare import build_task
@@ -36,7 +36,7 @@ _GIVEN_TO_THE_FACTORY = [name for name in declared(ModelSettings, "model.") if n
 class Custom(SteppedKind):
     name = "custom"
     description = "a custom model"
-    settings = (*_GIVEN_TO_THE_FACTORY, *LOOP_SETTINGS)
+    settings = (*_GIVEN_TO_THE_FACTORY, *LOOP_SETTINGS, MIXED_PRECISION)
     phrases = types.MappingProxyType({_FIELD: "factory {}", "model.options": "options {}", "model.dim": "width {}"})
     has_curvature = True
 

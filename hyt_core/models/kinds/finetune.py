@@ -7,7 +7,7 @@ from types import MappingProxyType
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Runtime, training_rows
 from hyt_core.models.pretrained import kind
-from hyt_core.models.stepped import LOOP_SETTINGS, training_bytes
+from hyt_core.models.stepped import LOOP_SETTINGS, MIXED_PRECISION, training_bytes
 from hyt_core.models.text.kept import TextModel
 from hyt_core.settings import Cell, Settings
 from hyt_core.tasks.registry import task_kind
@@ -20,7 +20,7 @@ _EVALUATIONS = 3  # of a trial without early stopping. Each can cost as much as 
 class Finetune(kind.PretrainedKind):
     name = "finetune"
     description = "a pretrained encoder, by fine-tuning all of it"
-    settings = (*kind.SETTINGS, *(name for name in LOOP_SETTINGS if name != "train.engine"))
+    settings = (*kind.SETTINGS, *(name for name in LOOP_SETTINGS if name != "train.engine"), MIXED_PRECISION)
     defaults = MappingProxyType(
         {
             "model.pretrained": kind.USUAL_ENCODER,

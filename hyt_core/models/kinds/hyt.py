@@ -1,11 +1,10 @@
 """`hyt`: the hyperbolic transformer. `hyt_core.models.hyt` has its definition and its engines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
-from hyt_core.models.kind import Preparation, Runtime, logits_per_token, row_length, training_tokens
+from hyt_core.models.kind import Runtime, logits_per_token, row_length, training_tokens
 from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, activations, check_batch, training_bytes
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.settings.trial import with_values
@@ -38,7 +37,6 @@ class Hyperbolic(SteppedKind):
     engines = ALL_ENGINES
     has_curvature = True
     has_embeddings = True
-    _has_kernels = False  # in this process
 
     def predictor(self, settings: ModelSettings, curvature: float, shape: Shape, source: str | None) -> "Predictor":
         from hyt_core.models.hyt.definition import hyt_predictor
@@ -49,27 +47,17 @@ class Hyperbolic(SteppedKind):
         self, name: str, model: "Predictor", task: Task, settings: Settings, device: str = "cpu"
     ) -> Engine:
         if name == "compiled":
-            from hyt_core.models.hyt.compiled.engine import CompiledEngine
+            from hyt_core.models.hyt.compiled.engine import CompiledEngine, TableEngine
 
-            return CompiledEngine(model, task, settings)
+            return (CompiledEngine if self.blocks(settings.model) else TableEngine)(model, task, settings)
         if name == "cohort":
             from hyt_core.models.hyt.cohorts import cohort_of_one
 
             return cohort_of_one(model, task, settings, device)
         return super().build_engine(name, model, task, settings, device)
 
-    def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
-        if self.engine(cell.settings, runtime.device) == "compiled":
-            if not Hyperbolic._has_kernels:
-                runtime.show(Preparation("compiling kernels"))
-                from hyt_core.models.hyt.compiled.warm_up import compile_kernels
-
-                compile_kernels(Hyperbolic)
-                Hyperbolic._has_kernels = True
-                runtime.show(None)
-                runtime.monitor.turn_to([], members=1)
-            runtime = replace(runtime, threads=1)
-        return super().train(cell, corpus, runtime)
+    def compiled_threads(self, allowed: int) -> int:
+        return 1
 
     def trains_in_cohorts(self, settings: Settings, device: str) -> bool:
         return self.engine(settings, device) == "cohort"

@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING
 
 from hyt_core.data.corpus import Corpus
 from hyt_core.models.kind import Derived, logits_per_token, row_length
-from hyt_core.models.stepped import LOOP_SETTINGS, SIZE_PHRASES, SteppedKind, activations, check_batch, training_bytes
+from hyt_core.models.stepped import (
+    LOOP_SETTINGS,
+    MIXED_PRECISION,
+    SIZE_PHRASES,
+    SteppedKind,
+    activations,
+    check_batch,
+    training_bytes,
+)
 from hyt_core.settings import Cell, InputError, ModelSettings, Settings
 from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.shape import Shape
+from hyt_core.tasks.task import Task
 from hyt_core.tasks.vocabulary import largest_vocabulary
+from hyt_core.training.engine import Engine
 
 if TYPE_CHECKING:
     from hyt_core.models.transformer.standard import Block
@@ -34,7 +44,8 @@ class StandardTransformer(SteppedKind):
     tasks = ("next_token", "masked", "classify", "regress")
     usual_task = "next_token"
     phrases = MappingProxyType(SIZE_PHRASES | {"model.init_scale": "initial scale {}"})
-    settings: tuple[str, ...] = (*phrases, *LOOP_SETTINGS)
+    settings: tuple[str, ...] = (*phrases, *LOOP_SETTINGS, MIXED_PRECISION)
+    engines = ("reference", "compiled")
     defaults = MappingProxyType(
         {
             "model.dim": 64,
@@ -66,6 +77,20 @@ class StandardTransformer(SteppedKind):
 
         body = Transformer(settings, curvature, shape, self.block())
         return Predictor(body, settings.dim, curvature, shape, rms_norm(settings.dim))
+
+    def build_engine(
+        self, name: str, model: "Predictor", task: Task, settings: Settings, device: str = "cpu"
+    ) -> Engine:
+        if name != "compiled":
+            return super().build_engine(name, model, task, settings, device)
+        from hyt_core.models.transformer.engine import PackedEngine
+
+        return PackedEngine(model, task, settings)
+
+    def _unsupported(self, engine: str, settings: Settings) -> str | None:
+        if engine == "compiled" and settings.model.learn_curvature:
+            return "a Lorentz transformer that learns its curvature"
+        return super()._unsupported(engine, settings)
 
     def check(self, settings: Settings, corpus: Corpus | None, source: str | None) -> None:
         model = settings.model
@@ -101,7 +126,7 @@ class LorentzTransformer(StandardTransformer):
     name = "lorentz"
     description = "a Lorentz transformer with pre-norm, RMSNorm, rotary positions and SwiGLU"
     phrases = MappingProxyType(StandardTransformer.phrases | {"model.learn_curvature": "learned curvature: {}"})
-    settings = (*phrases, *LOOP_SETTINGS)
+    settings = (*phrases, *LOOP_SETTINGS, MIXED_PRECISION)
     has_curvature = True
 
     def block(self) -> "type[Block]":

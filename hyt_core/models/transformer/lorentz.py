@@ -23,7 +23,8 @@ class LorentzBlock(Block):
         self.log_branch_weights = nn.Parameter(torch.zeros(2))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None, c: float | Tensor) -> Tensor:
-        return lorentz.attention(q, k, v, c, keys=keys, causal=self.causal)
+        with torch.autocast(q.device.type, enabled=False):  # the heights would cancel in bfloat16
+            return lorentz.attention(q, k, v, c, keys=keys, causal=self.causal)
 
     def add(self, x: Tensor, update: Tensor, branch: int, c: float | Tensor) -> Tensor:
-        return lorentz.residual(x, update, self.log_branch_weights[branch].exp(), c)
+        return lorentz.residual(x, update.to(x.dtype), self.log_branch_weights[branch].exp(), c)

@@ -52,7 +52,7 @@ class Block(nn.Module):
         self.down = nn.Linear(settings.hidden, dim, bias=False)
 
     def forward(self, x: Tensor, turns: Tensor, keys: Tensor | None, c: float | Tensor) -> Tensor:
-        qkv = self.qkv(self.attention_norm(x))  # [B, L, 3·h·s]
+        qkv = self.qkv(self.attention_norm(x)).to(x.dtype)  # [B, L, 3·h·s]
         q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each [B, h, L, s]
         attended = self.attend(rotate(q, turns), rotate(k, turns), v, keys, c)  # [B, h, L, s]
         x = self.add(x, self.attention_out(attended.transpose(1, 2).flatten(2)), 0, c)

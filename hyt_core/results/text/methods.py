@@ -183,6 +183,8 @@ def _training(values: _Values) -> str:
         *values.if_set("train.clip", "gradients clipped at {}"),
         *values.if_set("train.patience", "early stopping on validation with patience {}"),
     ]
+    if "bfloat16" in values.of("train.dtype"):
+        details.append(f"matrix products in {values('train.dtype')}")
     if validated:
         details.append(f"{values('train.validation_fraction')} of a corpus' pool held out for validation")
     optimisers = " or ".join(_OPTIMISERS[name] for name in values.of("train.optimizer"))

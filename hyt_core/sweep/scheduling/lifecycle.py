@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 from hyt_core.settings import InputError
 from hyt_core.store import NoSuchSweep, Store, StoreError, claims
 from hyt_core.store.records import Definition, Heartbeat, Progress, RunRequest, SweepRecord, Workplace, definition_of
+from hyt_core.store.settled import is_untouched
 from hyt_core.sweep.planning.plan import Plan, check_trainable
 from hyt_core.sweep.scheduling.ledger import Ledger
 
@@ -22,6 +23,7 @@ ACTIVE = ("queued", "running")
 ENDED = ("succeeded", "failed", "cancelled")
 
 _STOP_SECONDS = 15
+_ALWAYS_READ = 1000  # trials, which take about two seconds
 
 _locks: "WeakValueDictionary[str, threading.RLock]" = WeakValueDictionary()
 _making_a_lock = threading.Lock()
@@ -45,7 +47,7 @@ def submit(
         with suppress(NoSuchSweep):
             record = changeable(store.record(plan.definition.id))
             known = record if record.definition else None
-        if known and known.state in ACTIVE:
+        if known and (known.state in ACTIVE or _is_plainly_finished(store, known)):
             _store_inputs(store, plan)
             return known
         ledger = Ledger(store, definition_of(known) if known else plan.definition)
@@ -152,6 +154,15 @@ def changeable(record: SweepRecord) -> SweepRecord:
     if record.too_new:
         raise InputError(f"sweep {record.id}: {record.too_new}")
     return record
+
+
+def _is_plainly_finished(store: Store, record: SweepRecord) -> bool:
+    """Tell whether a large sweep can be taken as finished without reading its trials, which `resume` always does."""
+    trials = record.status().trials.total
+    if record.state != "succeeded" or trials <= _ALWAYS_READ:
+        return False
+    every = (settings for variant in definition_of(record).variants for settings in variant.candidate_settings())
+    return not any(settings.train.keep_weights for settings in every) and is_untouched(store, record.id, trials)
 
 
 def _store_inputs(store: Store, plan: Plan) -> None:

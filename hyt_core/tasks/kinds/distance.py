@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hyt_core.data.corpus import Corpus
+from hyt_core.data.graphs.edge_files import CLOSURE_KEPT
 from hyt_core.data.graphs.pairs import load_pairs
 from hyt_core.data.random_streams import stream
 from hyt_core.data.sources import LOCAL, SourceAccess
@@ -46,6 +47,12 @@ class Distance(GraphKind):
     def table(self, task: Task, corpus: Corpus | None, rows: Rows) -> dict[str, Any]:
         assert corpus is not None
         return super().table(task, corpus, rows) | {"target": corpus.targets[rows] + task.noise_of(rows)}
+
+    def unused_settings(self, settings: Settings, corpus: Corpus | None) -> dict[str, str]:
+        unused = super().unused_settings(settings, corpus)
+        if corpus and settings.data.closure == "keep" and CLOSURE_KEPT not in corpus.report.notes:
+            unused["data.closure"] = "the edges are no transitive closure"
+        return unused
 
     def test_tokens(self, settings: Settings, corpus: Corpus | None) -> float:
         return min(super().test_tokens(settings, corpus), 2 * MAX_HELD_OUT_PAIRS)

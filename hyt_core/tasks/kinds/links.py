@@ -25,6 +25,7 @@ class Links(GraphKind):
     name = "links"
     description = "ranking a node's ancestors above the other nodes, with a pair counted as two tokens"
     objective = Ranking()
+    engines = ("reference", "compiled")
     own_settings = ("task.negatives", "task.reconstruct", "data.columns.from_node", "data.columns.to_node")
 
     def load(self, data: DataSettings, access: SourceAccess = LOCAL) -> Corpus:

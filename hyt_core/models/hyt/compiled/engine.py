@@ -22,6 +22,7 @@ from hyt_core.models.hyt.definition import Block, HyT
 from hyt_core.settings import Settings
 from hyt_core.tasks.metrics import RMSE
 from hyt_core.tasks.objectives import Sums
+from hyt_core.tasks.ranking import Ranking
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.checkpoints import State
@@ -75,6 +76,9 @@ class CompiledEngine:
                 totals.add(scored.sums)
                 for odds, targets in scored.classified:
                     totals.add_classes(self._task, odds, targets)
+        if self._task.negatives:
+            with torch.no_grad():
+                totals.means = Ranking().means_of_the_whole(self._task, rows, self.model())
         return totals
 
     @torch.no_grad()
@@ -118,7 +122,7 @@ class CompiledEngine:
         """Score a batch. With `learn`, the result has the gradient of every trained matrix."""
         task = self._task
         embedded = len(packed.slots) if packed.ids is None else len(packed.ids)
-        c = self._c * float(np.exp(np.float64(weights["curvature"][0, 0]))) if "curvature" in weights else self._c
+        c = self._curvature(weights)
         body = Body(c, weights["basis"], weights["biases"], weights.get("norms", NOTHING))
         y = NOTHING if task.outputs or self._head else packed.padded_target_vectors(clean)
         vectors = self._vectors(packed, embedded)
@@ -138,6 +142,9 @@ class CompiledEngine:
         else:
             scored.d_weights |= self._gradients(packed, *backward, scored.d_log_curvature)
         return scored
+
+    def _curvature(self, weights: Weights) -> float:
+        return self._c * float(np.exp(np.float64(weights["curvature"][0, 0]))) if "curvature" in weights else self._c
 
     def _vectors(self, packed: Packed, embedded: int) -> Matrix:
         """Return the batch's embeddings, and then its positions."""
@@ -182,17 +189,40 @@ class CompiledEngine:
 
     def _gradients(self, packed: Packed, d_vectors: Matrix, d_body: Body, d_log_curvature: float) -> Weights:
         d_embedded, d_positions = d_vectors[: -packed.longest], d_vectors[-packed.longest :]
-        d_curvature = np.zeros((1, WIDTH), np.float32)
-        d_curvature[0, 0] = d_body.curvature + d_log_curvature
         every = {
             "basis": d_body.basis,
             "biases": d_body.biases,
             "norms": d_body.norms,
-            "curvature": d_curvature,
+            "curvature": _as_a_row(d_body.curvature + d_log_curvature),
             "embedding": packed.inputs.T @ d_embedded if packed.ids is None else d_embedded,
             "positions": d_positions,
         }
         return {name: gradient for name, gradient in every.items() if name in self._weights}
+
+
+class TableEngine(CompiledEngine):
+    """For a table of nodes, whose rows go straight to the head."""
+
+    def __init__(self, model: Predictor, task: Task, settings: Settings) -> None:
+        super().__init__(model, task, settings)
+        self._read_whole = [name for name in self._read_whole if name not in ("basis", "biases")]
+
+    def _run(self, packed: Packed, weights: Weights, *, learn: bool, clean: bool = False) -> Scored:
+        assert self._head is not None
+        nodes = self._weights["embedding"].read(packed.ids)
+        targets = BatchTargets(packed.target_values(clean), packed.starts, packed.columns, self._curvature(weights))
+        scored = self._head.score(nodes.T, weights, targets, learn)
+        if scored.d_input is not None:
+            scored.d_weights["embedding"] = np.ascontiguousarray(scored.d_input.T)
+            if "curvature" in weights:
+                scored.d_weights["curvature"] = _as_a_row(scored.d_log_curvature)
+        return scored
+
+
+def _as_a_row(number: float) -> Matrix:
+    row = np.zeros((1, WIDTH), np.float32)
+    row[0, 0] = number
+    return row
 
 
 def _body_views(body: HyT, readout: nn.Linear | None) -> Views:

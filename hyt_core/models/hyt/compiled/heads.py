@@ -12,6 +12,7 @@ from torch import Tensor
 from hyt_core.models.hyt.compiled import losses
 from hyt_core.models.hyt.compiled.lanes import padded
 from hyt_core.models.hyt.compiled.layer_norm import normalise, normalise_backward
+from hyt_core.models.hyt.compiled.ranking import ranking_loss
 from hyt_core.models.hyt.compiled.residual import Matrix
 from hyt_core.models.hyt.compiled.tokens import Index
 from hyt_core.tasks.metrics import ERROR, LOSS, RMSE
@@ -30,7 +31,7 @@ class BatchTargets:
 
     values: NDArray[Any]  # [targets, width]
     starts: Index  # [sequences + 1]
-    columns: Index | None  # the token of each target, or [pairs, 2]; None if each token or sequence has one
+    columns: Index | None  # the token of each target, or [pairs, nodes]; None if each token or sequence has one
     curvature: float
 
 
@@ -52,6 +53,8 @@ class Head(ABC):
 
 
 def head_for(model: Predictor) -> Head:
+    if model.shape.ranks:
+        return RankingHead(model)
     if isinstance(model.readout, Scale):
         return DistanceHead(model)
     return LogitsHead(model) if isinstance(model.readout, Logits) else RegressionHead(model)
@@ -77,9 +80,34 @@ class DistanceHead(Head):
             scored.d_weights["log_scale"] = np.zeros_like(weights["log_scale"])
             scored.d_weights["log_scale"][0, 0] = d_distances @ with_terms
             # Scaling c by k² is scaling both nodes by k, and their distance by 1/k.
-            scored.d_log_curvature = (float(np.vdot(scored.d_input, x)) - float(d_distances @ distances)) / 2
+            along_the_nodes = float(scored.d_input.ravel("K") @ x.ravel("K"))
+            scored.d_log_curvature = (along_the_nodes - float(d_distances @ distances)) / 2
             if self._has_terms:
                 scored.d_input[self._dim] = np.bincount(targets.columns.ravel(), 2 * d_distances.repeat(2), x.shape[1])
+        return scored
+
+
+class RankingHead(Head):
+    def __init__(self, model: Predictor) -> None:
+        self._has_terms = model.node_bias
+        self._dim = model.dim - 1 if model.node_bias else model.dim
+        self.views = {}
+
+    def score(self, x: Matrix, weights: Weights, targets: BatchTargets, learn: bool) -> Scored:
+        assert targets.columns is not None
+        count = targets.starts[-1]
+        points = np.ascontiguousarray(x[: self._dim, :count].T, np.float64)
+        terms = x[self._dim, :count].astype(np.float64) if self._has_terms else np.zeros(count)
+        scale = learn / len(targets.columns)
+        rows = targets.columns.view(np.uint64)
+        loss, d_points, d_terms, of_distances = ranking_loss(points, terms, rows, targets.curvature, scale)
+        scored = Scored({LOSS.name: loss})
+        if learn:
+            scored.d_input = np.zeros_like(x)
+            scored.d_input[: self._dim, :count] = d_points.T
+            scored.d_log_curvature = (float(np.vdot(d_points, points)) - of_distances) / 2  # as for `DistanceHead`
+            if self._has_terms:
+                scored.d_input[self._dim, :count] = d_terms
         return scored
 
 

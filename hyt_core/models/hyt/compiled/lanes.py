@@ -47,6 +47,15 @@ def inlined(function: _F) -> _F:
     return cast(_F, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
+@numba.njit(forceinline=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def row_dot(a: NDArray[np.float32], i: int, b: NDArray[np.float32], j: int, count: int) -> np.float32:
+    """Return ⟨a[i], b[j]⟩ over the first `count` columns, which need not be padded."""
+    product = np.float32(0)
+    for m in range(count):
+        product += a[i, m] * b[j, m]
+    return product
+
+
 def aligned_zeros(rows: int, columns: int) -> NDArray[np.float32]:
     """Starts on a cache line. numpy promises only 16 bytes, which would split half of all loads over two lines."""
     spare = np.zeros(rows * columns + WIDTH, np.float32)
@@ -190,11 +199,18 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     index = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
     pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
-    return builder.bitcast(pointer, context.get_value_type(_SINGLE).as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(_lanes_of(signature.args[0])).as_pointer())
+
+
+def _lanes_of(array: Any) -> Lanes | None:
+    """Return the type of a matrix's lanes, or None for any other array."""
+    if not isinstance(array, types.Array) or (array.ndim, array.layout) != (2, "C"):
+        return None
+    return {types.float32: _SINGLE, types.float64: _DOUBLE}.get(array.dtype)
 
 
 def _is_matrix(array: Any) -> bool:
-    return isinstance(array, types.Array) and (array.dtype, array.ndim, array.layout) == (types.float32, 2, "C")
+    return _lanes_of(array) is _SINGLE
 
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
@@ -207,7 +223,8 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
 
-    return (_SINGLE(matrix, row, column), emit) if _is_matrix(matrix) else None
+    lanes = _lanes_of(matrix)
+    return None if lanes is None else (lanes(matrix, row, column), emit)
 
 
 @_intrinsic
@@ -222,13 +239,13 @@ def pick(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @_intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
-    """The reverse of `load`. Doubles are rounded."""
+    """The reverse of `load`. Doubles are rounded for a matrix of singles."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        single = builder.fptrunc(values[3], context.get_value_type(_SINGLE))
-        builder.store(single, _address(context, builder, signature, values), align=4)
+        rounded = builder.fptrunc(values[3], context.get_value_type(_lanes_of(matrix)))
+        builder.store(rounded, _address(context, builder, signature, values), align=4)
 
-    return (types.void(matrix, row, column, value), emit) if _is_matrix(matrix) else None
+    return (types.void(matrix, row, column, value), emit) if _is_matrix(matrix) or _lanes_of(matrix) is value else None
 
 
 @_intrinsic

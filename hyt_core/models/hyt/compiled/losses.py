@@ -11,7 +11,7 @@ from hyt_core.models.hyt.compiled.tokens import Index
 
 Doubles = NDArray[np.float64]
 
-_FLAT_BELOW = 1e-16  # a curvature that double precision cannot tell from 0
+FLAT_BELOW = 1e-16  # a curvature that double precision cannot tell from 0
 
 
 @kernel
@@ -54,7 +54,7 @@ def pair_distances(nodes: Doubles, pairs: Index, c: float) -> tuple[Doubles, Dou
     sinh²(r/2) = sinh²((s − t)/2) + sinh s·sinh t·|w|²/4. That does not cancel for near points, as the law of cosines
     would. Every term is taken times e^(−s−t), against overflow.
     """
-    dim, k = nodes.shape[1], 2 * math.sqrt(max(c, _FLAT_BELOW))
+    dim, k = nodes.shape[1], 2 * math.sqrt(max(c, FLAT_BELOW))
     lengths = np.sqrt((nodes * nodes).sum(1))
     units, radii = nodes / np.maximum(lengths, 1e-300).reshape(-1, 1), k * lengths
     decays, sinhs = np.exp(-radii), -np.expm1(-2 * radii) / 2  # e^(−s), and sinh s times it
