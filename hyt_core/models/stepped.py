@@ -154,7 +154,8 @@ class SteppedKind(ModelKind):
         tests = min(trained_tokens / tokens, evaluations(settings.train), task.most_evaluations(corpus))
         evaluated_tokens = tests * task.test_tokens(settings, corpus)
         of_the_model = steps * per_step + (trained_tokens + 0.7 * evaluated_tokens) * per_token
-        return super().seconds(cell, corpus) + of_the_model + task.own_seconds(settings, corpus, trained_tokens)
+        of_the_task = task.own_seconds(settings, corpus, trained_tokens, self.engine(settings, "cpu"))
+        return super().seconds(cell, corpus) + of_the_model + of_the_task
 
     def step_seconds(self, cell: Cell, corpus: Corpus | None) -> tuple[float, float]:
         """Return the fixed cost of a step in plain torch, and that of each token in it.

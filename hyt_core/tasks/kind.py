@@ -115,7 +115,7 @@ class TaskKind(ABC):
         """Return `Task.most_evaluations`, for estimates of time."""
         return math.inf
 
-    def own_seconds(self, settings: Settings, corpus: Corpus | None, trained_tokens: float) -> float:
+    def own_seconds(self, settings: Settings, corpus: Corpus | None, trained_tokens: float, engine: str) -> float:
         """Estimate the work that the task adds to a model's own, in a trial that steps over that many tokens."""
         return 0
 

@@ -116,10 +116,12 @@ class StandardTransformer(SteppedKind):
         weights = model.dim * _weight_vectors(model)
         attention = model.depth * model.heads * (3 + model.head_dim) * row_length(cell, corpus)
         per_step, per_token = super().step_seconds(cell, corpus)
-        slowdown = 1.5 if self.has_curvature else 1
+        is_compiled = self.engine(cell.settings, "cpu") == "compiled"
+        slowdown = 1.5 if self.has_curvature and not is_compiled else 1
         per_step += 1.5e-3 * model.depth * slowdown + 5e-9 * weights
         per_token += 1e-9 * (0.15 * weights + slowdown * (0.4 * attention + 50 * model.dim * model.depth))
-        return per_step, per_token
+        share = 0.55 if is_compiled else 1
+        return share * per_step, share * per_token
 
 
 class LorentzTransformer(StandardTransformer):

@@ -113,7 +113,10 @@ class PackedEngine(ReferenceEngine):
             for chunk, inputs, d_logits, sums in self._scored(features, targets, weight, bias, d_bias):
                 loss += float(sums[0])
                 d_features[chunk] = d_logits @ weight
-                d_weight += d_logits.T @ inputs
+                if d_logits.dtype == d_weight.dtype:
+                    d_weight.addmm_(d_logits.T, inputs)
+                else:
+                    d_weight += d_logits.T @ inputs
         readout.weight.grad = d_weight[: readout.out_features]
         readout.bias.grad = d_bias[0, : readout.out_features]
         features.backward(d_features)

@@ -90,8 +90,10 @@ class Links(GraphKind):
     def most_evaluations(self, corpus: Corpus | None) -> float:
         return int(np.clip(2e7 / _distances_to_rank(corpus), 1, 10))
 
-    def own_seconds(self, settings: Settings, corpus: Corpus | None, trained_tokens: float) -> float:
-        sampling = trained_tokens / 2 * settings.task.negatives * (2e-7 + 1.5e-8 * settings.model.dim)
+    def own_seconds(self, settings: Settings, corpus: Corpus | None, trained_tokens: float, engine: str) -> float:
+        dim = settings.model.dim
+        nanoseconds = 35 + 0.6 * dim if engine == "compiled" else 200 + 15 * dim  # for each negative
+        sampling = 1e-9 * nanoseconds * settings.task.negatives * trained_tokens / 2
         return sampling + 4e-8 * _distances_to_rank(corpus) * self.most_evaluations(corpus)
 
     def own_bytes(self, corpus: Corpus | None) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.models.hyt.compiled.lanes import WIDTH, add_to, exp, kernel, load, maximum, splat, store, total
+from hyt_core.models.hyt.compiled.lanes import WIDTH, add_to, exp, inlined, kernel, load, maximum, splat, store, total
 from hyt_core.models.hyt.compiled.residual import Matrix
 from hyt_core.models.hyt.compiled.tokens import Index
 
@@ -46,6 +46,27 @@ def cross_entropy(logits: Matrix, bias: Matrix, classes: Index, scale: float, d_
     return sums
 
 
+@inlined
+def in_polar_form(points: Doubles, k: float, units: Doubles | Matrix) -> tuple[Doubles, Doubles, Doubles]:
+    """Fill in each point's unit vector. Returns its radius s = k·|x|, e^(−s), and sinh s times that.
+
+    These are loops because numba takes five seconds to compile the same as array expressions.
+    """
+    count, dim = points.shape
+    radii, decays, sinhs = np.empty(count), np.empty(count), np.empty(count)
+    for node in range(count):
+        square = 0.0
+        for m in range(dim):
+            square += points[node, m] * points[node, m]
+        length = math.sqrt(square)
+        for m in range(dim):
+            units[node, m] = points[node, m] / max(length, 1e-300)
+        radii[node] = k * length
+        decays[node] = math.exp(-radii[node])
+        sinhs[node] = -math.expm1(-2 * radii[node]) / 2
+    return radii, decays, sinhs
+
+
 @kernel
 def pair_distances(nodes: Doubles, pairs: Index, c: float) -> tuple[Doubles, Doubles]:
     """Return 2·|T(−x, y)| for each pair of rows of `nodes`, and its gradients [pairs, 2, d] by x and y.
@@ -55,9 +76,8 @@ def pair_distances(nodes: Doubles, pairs: Index, c: float) -> tuple[Doubles, Dou
     would. Every term is taken times e^(−s−t), against overflow.
     """
     dim, k = nodes.shape[1], 2 * math.sqrt(max(c, FLAT_BELOW))
-    lengths = np.sqrt((nodes * nodes).sum(1))
-    units, radii = nodes / np.maximum(lengths, 1e-300).reshape(-1, 1), k * lengths
-    decays, sinhs = np.exp(-radii), -np.expm1(-2 * radii) / 2  # e^(−s), and sinh s times it
+    units = np.empty(nodes.shape)
+    radii, decays, sinhs = in_polar_form(nodes, k, units)
     distances, gradients = np.zeros(len(pairs)), np.zeros((len(pairs), 2, dim))
     for pair in range(len(pairs)):
         x, y, w_squared = pairs[pair, 0], pairs[pair, 1], 0.0

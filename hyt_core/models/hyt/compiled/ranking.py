@@ -20,8 +20,7 @@ from hyt_core.models.hyt.compiled.lanes import (
     total,
     widen,
 )
-from hyt_core.models.hyt.compiled.losses import FLAT_BELOW, Doubles
-from hyt_core.models.hyt.compiled.residual import Matrix
+from hyt_core.models.hyt.compiled.losses import FLAT_BELOW, Doubles, in_polar_form
 from hyt_core.models.hyt.compiled.tokens import Index
 
 # The rows of a pair's scratch matrix, which has a column for each candidate. The first two are sinh²(r/2)·e^(−s−t) and
@@ -65,26 +64,6 @@ def with_negatives(rows: Index, pairs: Index, negatives: int, members: Index, st
 
 
 @inlined
-def _in_polar_form(points: Doubles, k: float) -> tuple[Matrix, Doubles, Doubles, Doubles]:
-    """Return each point's unit vector, padded; its radius s = k·|x|; e^(−s); and sinh s times that."""
-    count, dim = points.shape
-    units = np.zeros((count, -(-dim // WIDTH) * WIDTH), np.float32)
-    radii, decays, sinhs = np.empty(count), np.empty(count), np.empty(count)
-    for node in range(count):
-        length = 0.0
-        for m in range(dim):
-            length += points[node, m] ** 2
-        length = math.sqrt(length)
-        inverse = 1 / max(length, 1e-300)
-        for m in range(dim):
-            units[node, m] = points[node, m] * inverse
-        radii[node] = k * length
-        decays[node] = math.exp(-radii[node])
-        sinhs[node] = -math.expm1(-2 * radii[node]) / 2
-    return units, radii, decays, sinhs
-
-
-@inlined
 def _softmax_of_distances(work: Doubles, k: float) -> tuple[float, float]:
     """Fill the last three rows of `work`. Returns the first candidate's excess over the nearest, and the odds' sum."""
     for i in range(0, work.shape[1], WIDTH):
@@ -120,7 +99,8 @@ def ranking_loss(
     count, dim = points.shape
     others = rows.shape[1] - 1
     k = 2 * math.sqrt(max(c, FLAT_BELOW))
-    units, radii, decays, sinhs = _in_polar_form(points, k)
+    units = np.zeros((count, -(-dim // WIDTH) * WIDTH), np.float32)
+    radii, decays, sinhs = in_polar_form(points, k, units)
 
     # A node's gradient is gathered as two multiples of its own unit vector, and a sum of differences from the others'.
     outward, sideways, d_terms = np.zeros(count), np.zeros(count), np.zeros(count)
