@@ -64,7 +64,7 @@ class Comparison:
     n_seeds: int
     data_multiplier: Multiplier | None  # how many times more data the reference needs for the same error
     data_multiplier_by_level: list[LevelMultiplier]
-    log_data_multiplier: Difference | None  # its natural logarithm, with the test of whether it differs from 1
+    log_data_multiplier: Difference | None  # its natural logarithm and its test, even where a caveat withholds it
     rmse: Difference  # of the metric, whichever it is, averaged over the token counts
     exponent: Difference | None  # of the average slopes
     alpha: Difference | None  # only where both curves follow a law, with bounded intervals for α
@@ -292,7 +292,7 @@ def _compared(
         n_seeds=len(gaps),
         data_multiplier=saved.overall,
         data_multiplier_by_level=saved.by_level,
-        log_data_multiplier=saved.log_ratio if saved.overall else None,
+        log_data_multiplier=saved.log_ratio,
         rmse=paired(gaps.mean(1), float(theirs.values.mean())),
         exponent=paired(ours.slopes() - theirs.slopes()) if len(ours.tokens) > 1 else None,
         alpha=_alpha_gap(ours, theirs) if has_alpha else None,

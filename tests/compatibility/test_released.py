@@ -24,7 +24,8 @@ from tests.compatibility.surface import surface
 from tests.filling import fill, plan_of
 from tests.support import ROOT, client_without_ray, contents
 
-PROSE = {"summary", "advice", "notes", "note", "warnings", "reference_note"}  # may be reworded
+# These may be reworded.
+PROSE = {"answer", "summary", "short_summary", "advice", "notes", "note", "warnings", "reference_note"}
 NOISE = 0.1  # of the recorded sweeps that have any
 
 # Another processor rounds differently. Fits of stored numbers are in float64, and end at their optimiser's tolerance.
@@ -48,6 +49,9 @@ def assert_holds(found, recorded, path="", corrected=lambda path, recorded: Fals
     """`found` may have further fields, and further metrics after the recorded ones."""
     if path == "/metrics.metrics":
         found = found[: len(recorded)]
+    if isinstance(recorded, dict) and "neither curve clearly beats its baseline" in found.get("short_summary", ""):
+        # The second release gave a data multiplier for curves that had learned nothing. Its test is still given.
+        recorded = recorded | {"data_multiplier": None, "data_multiplier_by_level": []}
     if isinstance(recorded, dict):
         for key in recorded.keys() - PROSE:
             assert_holds(found[key], recorded[key], f"{path}.{key}", corrected, tolerance)

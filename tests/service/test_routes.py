@@ -86,7 +86,7 @@ def test_missing_and_diverged_seeds_are_disclosed_and_bad_signs_are_warned_of(ht
     assert [(point["n"], point["diverged"]) for point in curve["points"][:2]] == [(2, 1), (3, 0)]
     assert len(curve["fit"]["notes"]) == 2
     assert (curve["fit"]["n_diverged"], curve["points"][0]["fitted"]) == (1, None)
-    assert "Diverged runs" in http.get(f"/sweeps/{sweep.id}/fits.tex").text
+    assert "3 (1 run diverged)" in http.get(f"/sweeps/{sweep.id}/fits.tex").text
     assert "1 diverged" in sweep.plot(metric="test_rmse").legends[0].get_texts()[0].get_text()
     first, second = sweep.status.warnings
     assert first.startswith("c = 0: at the largest t the RMSE")
