@@ -38,9 +38,9 @@ SHAPES = {
     "table": {"kind": "embedding", "dim": 6},
     "table with terms": {"kind": "embedding", "dim": 6, "node_bias": True, "learn_curvature": True},
     "line with terms": {"kind": "embedding", "dim": 2, "node_bias": True},
-    "transformer": {"kind": "transformer", "dim": 20, "depth": 2, "heads": 3, "head_dim": 6, "hidden": 37},
-    "lorentz": {"kind": "lorentz", "dim": 20, "depth": 2, "heads": 3, "head_dim": 6, "hidden": 37, "init_scale": 3},
-    "narrow lorentz": {"kind": "lorentz", "dim": 3, "heads": 1, "head_dim": 2, "hidden": 5},
+    "transformer": {"kind": "transformer", "dim": 20, "depth": 2, "heads": 3, "head_dim": 16, "hidden": 37},
+    "lorentz": {"kind": "lorentz", "dim": 20, "depth": 2, "heads": 3, "head_dim": 18, "hidden": 37, "init_scale": 3},
+    "narrow lorentz": {"kind": "lorentz", "dim": 3, "heads": 2, "head_dim": 6, "hidden": 5},
 }
 KINDS = ["denoise", "answer", "regress", "teacher", "holder", "next_token", "masked", "classify", "distance"]
 WITHOUT_COHORTS = [

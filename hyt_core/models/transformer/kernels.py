@@ -15,12 +15,14 @@ from hyt_core.models.hyt.compiled.lanes import (
     if_below,
     inlined,
     kernel,
+    largest,
     load,
     maximum,
     row_dot,
     splat,
     store,
     total,
+    turned,
 )
 from hyt_core.models.hyt.compiled.residual import Matrix
 from hyt_core.models.hyt.compiled.tokens import Index
@@ -153,6 +155,24 @@ def residual_backward(d_out: Matrix, x: Matrix, y: Matrix, shares: Matrix, c: fl
 
 
 @inlined
+def _copy_turned(
+    x: Matrix, row: int, column: int, out: Matrix, to_row: int, to_column: int, turns: Matrix, position: int, way: int
+) -> None:
+    """Copy one head of one token, turned by its position, or with a way of −1 back. Position 0 turns nothing."""
+    size = turns.shape[1]
+    if size >= WIDTH:
+        for start in range(0, size, WIDTH):
+            i = min(start, size - WIDTH)
+            store(out, to_row, to_column + i, turned(load(x, row, column + i), load(turns, position, i), way))
+    else:
+        for m in range(0, size, 2):
+            cos, sin = turns[position, m], np.float32(way) * turns[position, m + 1]
+            first, second = x[row, column + m], x[row, column + m + 1]
+            out[to_row, to_column + m] = first * cos - second * sin
+            out[to_row, to_column + m + 1] = first * sin + second * cos
+
+
+@inlined
 def _head(qkv: Matrix, start: int, length: int, column: int, turns: Matrix, size: int, c: float) -> Matrix:
     """Return one head's queries, keys and values [3, padded length, width], the first two turned by their positions.
 
@@ -162,16 +182,9 @@ def _head(qkv: Matrix, start: int, length: int, column: int, turns: Matrix, size
     parts = np.zeros((3, -(-length // WIDTH) * WIDTH, size + (c >= 0)), np.float32)
     q, k, v = parts[0], parts[1], parts[2]
     for t in range(length):
-        row = qkv[start + t, column:]
-        for m in range(0, size, 2):
-            cos, sin = turns[t, m], turns[t, m + 1]
-            q[t, m] = row[m] * cos - row[m + 1] * sin
-            q[t, m + 1] = row[m] * sin + row[m + 1] * cos
-            k[t, m] = row[inner + m] * cos - row[inner + m + 1] * sin
-            k[t, m + 1] = row[inner + m] * sin + row[inner + m + 1] * cos
-        values = row[2 * inner :]
-        for m in range(size):
-            v[t, m] = values[m]
+        _copy_turned(qkv, start + t, column, q, t, 0, turns, t, 1)
+        _copy_turned(qkv, start + t, inner + column, k, t, 0, turns, t, 1)
+        _copy_turned(qkv, start + t, 2 * inner + column, v, t, 0, turns, 0, 1)
         if c >= 0:
             q[t, size] = -_height(q, t, size, c)[1]
             k[t, size] = _height(k, t, size, c)[0]
@@ -182,7 +195,6 @@ def _head(qkv: Matrix, start: int, length: int, column: int, turns: Matrix, size
 @inlined
 def _softmax(scores: Matrix, first: int, length: int, causal: bool, scale: float) -> None:
     """Turn the scores of the queries from `first` on into weights, over the keys that each may see."""
-    tops = np.empty((1, WIDTH), np.float32)
     for row in range(len(scores)):
         seen = min(first + row + 1, length) if causal else length
         lanes_top = splat(_HIDDEN)
@@ -190,10 +202,7 @@ def _softmax(scores: Matrix, first: int, length: int, causal: bool, scale: float
             score = if_below(counting(), seen - i, load(scores, row, i) * scale, _HIDDEN)
             store(scores, row, i, score)
             lanes_top = maximum(score, lanes_top)
-        store(tops, 0, 0, lanes_top)
-        top = tops[0, 0]
-        for lane in range(1, WIDTH):
-            top = max(top, tops[0, lane])
+        top = largest(lanes_top)
         mass = splat(0)
         for i in range(0, scores.shape[1], WIDTH):
             weight = exp(load(scores, row, i) - top)
@@ -255,13 +264,7 @@ def _put_back(d_parts: Matrix, parts: Matrix, d_qkv: Matrix, column: int, turns:
                 along = np.float32(d_x[t, size] * (-c if part == 0 else 1) / _height(x, t, size, c)[1])
                 for m in range(size):
                     d_x[t, m] += along * x[t, m]
-            row = d_qkv[t, part * inner + column :]
-            for m in range(size if part == 2 else 0):
-                row[m] = d_x[t, m]
-            for m in range(0, 0 if part == 2 else size, 2):
-                cos, sin = turns[t, m], turns[t, m + 1]
-                row[m] = d_x[t, m] * cos + d_x[t, m + 1] * sin
-                row[m + 1] = d_x[t, m + 1] * cos - d_x[t, m] * sin
+            _copy_turned(d_x, t, 0, d_qkv, t, part * inner + column, turns, 0 if part == 2 else t, -1)
 
 
 @inlined

@@ -7,8 +7,8 @@ no bounds, so arrays are padded to a multiple of `WIDTH`.
 
 import math
 import operator
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -102,7 +102,12 @@ def _define(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_broadcast(context, builder, *pair, signature.return_type) for pair in pairs))
 
-    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 4: lambda a, b, c, d: result(a, b, c, d)}
+    typers = {
+        1: lambda a: result(a),
+        2: lambda a, b: result(a, b),
+        3: lambda a, b, c: result(a, b, c),
+        4: lambda a, b, c, d: result(a, b, c, d),
+    }
     type_callable(function)(lambda context: typers[arity])
     lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
     if arity == 2:
@@ -193,6 +198,21 @@ def log(builder: Any, x: Any) -> Any:
     z = builder.fdiv(builder.fsub(mantissa, _like(x, 1.0)), builder.fadd(mantissa, _like(x, 1.0)))
     atanh = builder.fmul(z, _horner(builder, builder.fmul(z, z), [2 / (2 * n + 1) for n in range(7)]))
     return builder.fadd(atanh, builder.fmul(exponent, _like(x, math.log(2))))
+
+
+def _shuffled(builder: Any, x: Any, order: Iterable[int]) -> Any:
+    lanes = list(order)
+    return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+@_operation(3)
+def turned(builder: Any, x: Any, turns: Any, direction: Any) -> Any:
+    """Rotate each pair of neighbouring lanes by its cosine and sine in `turns`, or with a direction of −1 back."""
+    cos = _shuffled(builder, turns, (lane & ~1 for lane in range(WIDTH)))
+    sin = _shuffled(builder, turns, (lane | 1 for lane in range(WIDTH)))
+    partners = _shuffled(builder, x, (lane ^ 1 for lane in range(WIDTH)))
+    signs = builder.fmul(direction, ir.Constant(x.type, [-1.0, 1.0] * (WIDTH // 2)))
+    return builder.fadd(builder.fmul(x, cos), builder.fmul(partners, builder.fmul(sin, signs)))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -286,16 +306,21 @@ def widen(typing: Any, x: Any) -> Any:
     return _DOUBLE(x), lambda context, builder, _, values: builder.fpext(values[0], context.get_value_type(_DOUBLE))
 
 
+def _reduced(builder: Any, rest: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the two halves of the lanes, again and again, down to a scalar."""
+    count = WIDTH
+    while count > 1:
+        count //= 2
+        rest = combine(*(_shuffled(builder, rest, range(i, i + count)) for i in (0, count)))
+    return builder.extract_element(rest, ir.IntType(32)(0))
+
+
 @_intrinsic
 def total(typing: Any, x: Any) -> Any:
     """The sum over the lanes, as a scalar."""
+    return x.element(x), lambda context, builder, _, values: _reduced(builder, values[0], builder.fadd)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rest, count = values[0], WIDTH
-        while count > 1:
-            count //= 2
-            halves = (ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(i, i + count))) for i in (0, count))
-            rest = builder.fadd(*[builder.shuffle_vector(rest, rest, half) for half in halves])
-        return builder.extract_element(rest, ir.IntType(32)(0))
 
-    return x.element(x), emit
+@_intrinsic
+def largest(typing: Any, x: Any) -> Any:
+    return x.element(x), lambda context, builder, _, values: _reduced(builder, values[0], partial(maximum, builder))

@@ -5,7 +5,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyt_core.models.hyt.compiled.lanes import WIDTH, add_to, exp, inlined, kernel, load, maximum, splat, store, total
+from hyt_core.models.hyt.compiled.lanes import (
+    WIDTH,
+    add_to,
+    exp,
+    inlined,
+    kernel,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from hyt_core.models.hyt.compiled.residual import Matrix
 from hyt_core.models.hyt.compiled.tokens import Index
 
@@ -20,15 +32,14 @@ def cross_entropy(logits: Matrix, bias: Matrix, classes: Index, scale: float, d_
 
     If `scale` is not 0, the logits become `scale` times their gradient, which is also summed into `d_bias`.
     """
-    sums, tops = np.zeros(3), np.empty((1, WIDTH), np.float32)
+    sums = np.zeros(3)
     for row in range(len(logits)):
         lanes_top, lanes_mass, lanes_square = splat(-np.inf), splat(0), splat(0)
         for i in range(0, logits.shape[1], WIDTH):
             logit = load(logits, row, i) + load(bias, 0, i)
             store(logits, row, i, logit)
             lanes_top = maximum(logit, lanes_top)
-        store(tops, 0, 0, lanes_top)
-        top, right = tops.max(), logits[row, classes[row]]
+        top, right = largest(lanes_top), logits[row, classes[row]]
         for i in range(0, logits.shape[1], WIDTH):
             weight = exp(load(logits, row, i) - top)
             store(logits, row, i, weight)
