@@ -71,7 +71,8 @@ class Contrast:
     @property
     def tests(self) -> list[Difference | None]:
         """The tests that count: of the data multiplier, of the error at the largest t, and of the slope."""
-        return [self.comparison.log_data_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]
+        of_the_multiplier = self.comparison.log_data_multiplier if self.comparison.data_multiplier else None
+        return [of_the_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]
 
 
 def curves_of(sweep: str, metric: str | None = None) -> list[Curve]:
