@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,11 @@ def compile_kernels(kind: Any, settings: Settings) -> None:
 
 
 def _stamp(small: Settings) -> Path:
-    folder = Path(__file__).parent
-    sources = [(str(path), path.stat().st_mtime_ns) for path in sorted(folder.rglob("*.py"))]
-    return cache_dir() / f"compiled-{digest([small.flat(), sources, installed_version('numba')])}"
+    return cache_dir() / f"compiled-{digest([small.flat(), _installation()])}"
+
+
+@cache
+def _installation() -> str:
+    """Name the models' sources as they lie on this machine, and the compiler."""
+    sources = [(str(path), path.stat().st_mtime_ns) for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return digest([sources, installed_version("numba")])
