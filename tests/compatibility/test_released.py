@@ -24,8 +24,7 @@ from tests.compatibility.surface import surface
 from tests.filling import fill, plan_of
 from tests.support import ROOT, client_without_ray, contents
 
-# These may be reworded.
-PROSE = {"answer", "summary", "short_summary", "advice", "notes", "note", "warnings", "reference_note"}
+PROSE = {"summary", "advice", "notes", "note", "warnings", "reference_note"}  # may be reworded
 NOISE = 0.1  # of the recorded sweeps that have any
 
 # Another processor rounds differently. Fits of stored numbers are in float64, and end at their optimiser's tolerance.
@@ -52,6 +51,10 @@ def assert_holds(found, recorded, path="", corrected=lambda path, recorded: Fals
     if isinstance(recorded, dict) and "neither curve clearly beats its baseline" in found.get("short_summary", ""):
         # The second release gave a data multiplier for curves that had learned nothing. Its test is still given.
         recorded = recorded | {"data_multiplier": None, "data_multiplier_by_level": []}
+        recorded.pop("short_summary", None)
+    if path == "/fits.answer":  # sentences, which may be reworded
+        assert len(found) == len(recorded), path
+        return
     if isinstance(recorded, dict):
         for key in recorded.keys() - PROSE:
             assert_holds(found[key], recorded[key], f"{path}.{key}", corrected, tolerance)
