@@ -1,6 +1,6 @@
 """The labels question as its asker would script it, with scikit-learn and sentence-transformers.
 
-It has the features, the solvers and the penalties of `ngrams` and `frozen`, and encodes each text once.
+It has the features and the penalties of `ngrams` and `frozen`, and encodes each text once.
 """
 
 import os

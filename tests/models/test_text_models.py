@@ -11,6 +11,7 @@ import pytest
 import torch
 from hypll.manifolds.poincare_ball.math.diffgeom import expmap0
 from hypll.manifolds.poincare_ball.math.linalg import poincare_hyperplane_dists
+from scipy import sparse
 from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -20,6 +21,7 @@ from hyt_core import InputError
 from hyt_core.models.registry import model_kind, run_trial
 from hyt_core.models.text import ball, kneser_ney
 from hyt_core.models.text.heads import fit_head
+from hyt_core.models.text.logistic import fit_logistic
 from hyt_core.models.text.kept import pack, unpack
 from hyt_core.store import Store
 from hyt_core.tasks.confusions import macro_f1
@@ -50,7 +52,7 @@ def test_ngrams_scores_as_scikit_learn_does_on_the_same_rows(labelled):
     result = run_trial(cell, corpus)
     table = pd.read_csv(labelled)
     train, test = table.iloc[task.train], table.iloc[task.test]
-    model = by_hand(LogisticRegression(C=20, solver="newton-cg")).fit(train.text, train.label)
+    model = by_hand(LogisticRegression(C=20, solver="newton-cg", tol=1e-8)).fit(train.text, train.label)
     predicted = model.predict(test.text)
     assert 0.05 < result.scores["test_error"] == pytest.approx(1 - metrics.accuracy_score(test.label, predicted))
     assert result.scores["test_macro_f1"] == pytest.approx(metrics.f1_score(test.label, predicted, average="macro"))
@@ -64,6 +66,21 @@ def test_ngrams_scores_as_scikit_learn_does_on_the_same_rows(labelled):
     for one in worst:
         taken_for = Counter(predicted[(test.label == one["label"]) & (predicted != one["label"])])
         assert taken_for[one["mistaken_for"]] == one["mistaken_rows"] == max(taken_for.values())
+
+
+@pytest.mark.parametrize("strength", [1e-3, 0.05, 10])
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+def test_logistic_regression_finds_the_minimum_that_scikit_learn_does(layout, classes, strength):
+    chance = np.random.RandomState(0)
+    labels = np.arange(200) % classes
+    features = (chance.normal(size=(200, 8)) + 2 + labels[:, None] / 2) * (chance.rand(200, 8) < 0.5)
+    features[0] = features[:, 0] = 0
+    exact = LogisticRegression(C=1 / strength, solver="newton-cg", tol=1e-12).fit(features, labels)
+    weight, bias, has_converged = fit_logistic(layout(features), labels, strength)
+    assert has_converged
+    assert weight == pytest.approx(exact.coef_, abs=1e-3)
+    assert bias == pytest.approx(exact.intercept_, abs=1e-3)
 
 
 def test_its_regression_is_scikit_learn_s_ridge(labelled):
@@ -153,7 +170,7 @@ def test_the_ball_s_head_tends_to_the_flat_one_and_minimises_the_same_objective(
     targets = task.targets.values(task.train)[:, 0]
     features = np.random.RandomState(0).normal(size=(len(targets), 6)) / 3
     features[:, 0] += targets / 4
-    flat, nearly, curved = (fit_head(features, task, 0.3, c, solver="lbfgs") for c in (0, 1e-9, 1))
+    flat, nearly, curved = (fit_head(features, task, 0.3, c) for c in (0, 1e-9, 1))
     assert nearly.outputs(features) == pytest.approx(flat.outputs(features), abs=5e-3)
 
     # From a cold start too, or this would show only that it leaves the flat head alone.

@@ -48,7 +48,7 @@ class Frozen(kind.PretrainedKind, OnePassKind):
             shared_seconds = time.perf_counter() - started
             # In single precision, L-BFGS would amplify the rounding that depends on a text's batch.
             features = vectors[np.searchsorted(rows, task.train)].astype(np.float64)
-            head = fit_head(features, task, regularisation(settings), cell.curvature, solver="lbfgs")
+            head = fit_head(features, task, regularisation(settings), cell.curvature)
         return Fitted(
             lambda some: head.outputs(vectors[np.searchsorted(rows, some)]),
             parameters=head.parameters,

@@ -23,7 +23,7 @@ class Ngrams(OnePassKind):
     settings = ("model.order", "model.regularisation", "train.keep_weights")
     phrases = MappingProxyType({"model.order": "order {}", "model.regularisation": "regularisation {}"})
     max_tokens = 50_000_000
-    slow_imports = ("hyt_core.models.text.tfidf",)
+    slow_imports = ("hyt_core.models.text.tfidf", "torch")
     packages = ("scikit-learn",)
 
     def describe(self, settings: Settings) -> str:
@@ -45,9 +45,11 @@ class Ngrams(OnePassKind):
         if not self.reads_text(settings.task.kind):
             return fit_kneser_ney(settings, self._order(settings), task)
         from hyt_core.models.text.tfidf import fit_tfidf
+        from hyt_core.training.isolation import isolated
 
         assert corpus is not None
-        return fit_tfidf(settings, self._order(settings), task, corpus)
+        with isolated(cell.seed, "cpu", runtime.threads):
+            return fit_tfidf(settings, self._order(settings), task, corpus)
 
     def load(self, weights: bytes, cell: Cell, source: str | None, read_corpus: Callable[[], Corpus]) -> Any:
         settings = cell.settings
@@ -65,7 +67,7 @@ class Ngrams(OnePassKind):
             return 0.2 + 5e-7 * self._order(settings) * (2 * training_tokens(cell, corpus) + test_tokens)
         letters = training_rows(cell, corpus) * corpus.letters_per_row
         test_letters = test_tokens / len(corpus.ids) * len(corpus.passages) * corpus.letters_per_row
-        return 0.1 + 2e-6 * (2 * letters + test_letters) + 2e-7 * letters * len(corpus.report.classes)
+        return 0.1 + 2e-6 * (2 * letters + test_letters) + 5e-8 * letters * len(corpus.report.classes)
 
     def memory(self, cell: Cell, corpus: Corpus | None) -> float:
         assert corpus is not None

@@ -1,8 +1,7 @@
 """Heads on fixed features: logistic or ridge regression, flat or on the Poincaré ball."""
 
 import math
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from hyt_core.settings import Settings
 from hyt_core.tasks.task import Task
 
-MOST_ITERATIONS = 1000
 NOT_CONVERGED = "A head's optimiser stopped before it had converged. A larger model.regularisation helps."
 
 _REGULARISATION = {"classify": 0.05, "regress": 1.0}
@@ -65,34 +63,27 @@ class Head:
         return scores(features, self.weight, self.bias, self.curvature)
 
 
-def fit_head(features: Any, task: Task, strength: float, curvature: float = 0.0, *, solver: str) -> Head:
-    """Minimise the summed loss of the training rows, plus the penalty on the weights. `solver` is scikit-learn's.
+def fit_head(features: Any, task: Task, strength: float, curvature: float = 0.0) -> Head:
+    """Minimise the summed loss of the training rows, plus the penalty on the weights.
 
     A curved head starts from the flat one.
     """
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression, Ridge
-
     targets = task.targets.values(task.train)[:, 0]
     seen = np.isin(np.arange(task.outputs), targets) if task.class_names else np.zeros(0, bool)
     if seen.sum() == 1:
         return Head(weight=np.zeros((1, features.shape[1])), bias=np.zeros(1), seen=seen)
     if task.class_names:
-        estimator = LogisticRegression(C=1 / strength, solver=solver, max_iter=MOST_ITERATIONS)
-        targets = np.searchsorted(np.flatnonzero(seen), targets)
-    else:
-        estimator = Ridge(alpha=strength)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        estimator.fit(features, targets)
-    flat = Head(
-        weight=np.atleast_2d(estimator.coef_),
-        bias=np.atleast_1d(estimator.intercept_),
-        seen=seen,
-        has_converged=not any(warning.category is ConvergenceWarning for warning in caught),
-    )
-    if not curvature:
-        return flat
-    from hyt_core.models.text.ball import fit_planes
+        from hyt_core.models.text.logistic import fit_logistic
 
-    weight, bias, has_converged = fit_planes(features, targets, flat.weight, flat.bias, strength, curvature)
-    return replace(flat, weight=weight, bias=bias, curvature=curvature, has_converged=has_converged)
+        targets = np.searchsorted(np.flatnonzero(seen), targets)
+        weight, bias, has_converged = fit_logistic(features, targets, strength)
+    else:
+        from sklearn.linear_model import Ridge
+
+        ridge = Ridge(alpha=strength).fit(features, targets)
+        weight, bias, has_converged = ridge.coef_[None], np.atleast_1d(ridge.intercept_), True
+    if curvature:
+        from hyt_core.models.text.ball import fit_planes
+
+        weight, bias, has_converged = fit_planes(features, targets, weight, bias, strength, curvature)
+    return Head(weight=weight, bias=bias, seen=seen, curvature=curvature, has_converged=has_converged)

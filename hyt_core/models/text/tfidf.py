@@ -23,7 +23,7 @@ def fit_tfidf(settings: Settings, order: int, task: Task, corpus: Corpus) -> Fit
     vectorizers = _vectorizers(order, max_features=min(MAX_FEATURES, MAX_WEIGHTS // (2 * task.outputs)))
     texts = corpus.whole_texts(task.train)
     features = sparse.hstack([vectorizer.fit_transform(texts) for vectorizer in vectorizers], "csr")
-    head = fit_head(features, task, regularisation(settings), solver="newton-cg")  # L-BFGS is slower on so many weights
+    head = fit_head(features, task, regularisation(settings))
 
     weights = None
     if settings.train.keep_weights:
