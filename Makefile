@@ -36,6 +36,7 @@ gpu-check:
 		tests/training/test_cohort.py -k 'cuda or (test_kernels and not sm_80)'
 	$(GPU_PYTHON) -m benchmarks.kernels
 	$(GPU_PYTHON) -m benchmarks.gpu
+	$(GPU_PYTHON) -m benchmarks.language --device cuda
 
 lint: install
 	$(BIN)/ruff check .

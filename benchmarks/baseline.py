@@ -4,7 +4,6 @@ It uses geoopt's ball, pads each batch to its longest row, keeps the whole embed
 """
 
 import geoopt
-import torch
 from torch import Tensor, nn
 
 from hyt_core.models.hyt import HyT
@@ -37,9 +36,3 @@ def baseline_engine(cell: Cell, task: Task, device: str = "cpu") -> ReferenceEng
     model = build_model(cell, task)
     model.body = OnTheBall(model.body)
     return ReferenceEngine(model, task, cell.settings, device)
-
-
-def hardware() -> str:
-    with open("/proc/cpuinfo") as file:  # noqa: PTH123
-        name = next((line.split(":")[1].strip() for line in file if line.startswith("model name")), "unknown CPU")
-    return f"{name}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}"

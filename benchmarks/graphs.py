@@ -13,7 +13,7 @@ import geoopt
 import torch
 from torch import nn
 
-from benchmarks.baseline import hardware
+from benchmarks.hardware import hardware
 from hyt_core.settings import Cell
 from hyt_core.tasks.task import Task
 from hyt_core.training.isolation import isolated

@@ -6,6 +6,7 @@ Both baselines have fused attention, fused AdamW and padded batches. That of `lo
 time coordinate and all, as Hypformer and HELM do. The engines take turns, and each time is the least of its turns.
 """
 
+import argparse
 import time
 import timeit
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from benchmarks.baseline import hardware
+from benchmarks.hardware import hardware
 from hyt_core.data.loading import zipf_corpus
 from hyt_core.models.transformer.lorentz import LorentzBlock
 from hyt_core.models.transformer.standard import Transformer, rotate
@@ -97,7 +98,7 @@ def _residual(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
 
 
 class Runner:
-    def __init__(self, size: Size, kind: str, engine: str, dtype: str = "float32") -> None:
+    def __init__(self, size: Size, kind: str, engine: str, dtype: str = "float32", device: str = "cpu") -> None:
         corpus = zipf_corpus(rows=2000, vocab_size=size.ids, longest=size.window, shortest=size.shortest)
         shape = {"dim": size.dim, "depth": size.depth, "heads": HEADS, "head_dim": size.dim // HEADS}
         settings = Settings(
@@ -112,7 +113,7 @@ class Runner:
         model = build_model(cell, task)
         if (kind, engine) == ("lorentz", "reference"):
             model.body = OnTheHyperboloid(model.body)
-        self.engine = build_engine(engine, model, task, settings)
+        self.engine = build_engine(engine, model, task, settings, device)
         self.batches = TrainingLoop(cell, task).next_epoch()[:STEPS]
         self.tokens = sum(map(task.count_tokens, self.batches)) / STEPS
         self.first_loss = self.engine.train(self.batches)[0]
@@ -124,9 +125,10 @@ class Runner:
         self.seconds = min(self.seconds, (time.perf_counter() - started) / STEPS)
 
 
-def row(name: str, size: Size, peak: float) -> str:
-    engines = [(kind, engine) for kind in ("transformer", "lorentz") for engine in ("reference", "compiled")]
-    runners = [*(Runner(size, *one) for one in engines), Runner(size, "transformer", "compiled", "bfloat16")]
+def row(name: str, size: Size, peak: float, device: str) -> str:
+    fast = "compiled" if device == "cpu" else "graphed"
+    engines = [(kind, engine, "float32") for kind in ("transformer", "lorentz") for engine in ("reference", fast)]
+    runners = [Runner(size, *one, device) for one in (*engines, ("transformer", fast, "bfloat16"))]
     for baseline, ours in (runners[:2], runners[2:4]):
         assert abs(ours.first_loss / baseline.first_loss - 1) < 1e-4, "they are not the same model"
     for _ in range(TURNS):
@@ -145,14 +147,19 @@ def row(name: str, size: Size, peak: float) -> str:
 
 
 def main() -> None:
-    with isolated(0, "cpu", 1):
-        square = torch.ones(1024, 1024)
-        peak = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=30))
-        print(f"{hardware()}; a large product runs at {peak / 1e9:.0f} GFLOP/s")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    device = parser.parse_args().device
+    with isolated(0, device, 1):
+        side = 1024 if device == "cpu" else 8192
+        square = torch.ones(side, side, device=device)
+        peak = 2 * side**3 / min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=30))
+        where = hardware() if device == "cpu" else torch.cuda.get_device_name()
+        print(f"{where}; a large product runs at {peak / 1e9:.0f} GFLOP/s")
         print("| Size | transformer, ms | Share of peak | In bfloat16 | lorentz, ms | lorentz / transformer |")
         print("|---|---|---|---|---|---|")
         for name, size in SIZES.items():
-            print(row(name, size, peak), flush=True)
+            print(row(name, size, peak, device), flush=True)
 
 
 if __name__ == "__main__":

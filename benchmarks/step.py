@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.baseline import baseline_engine, hardware
+from benchmarks.baseline import baseline_engine
+from benchmarks.hardware import hardware
 from hyt_core.store import Store
 from hyt_core.sweep.planning.grid import trials_of
 from hyt_core.sweep.planning.plan import Access, make_plan

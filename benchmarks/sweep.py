@@ -16,7 +16,8 @@ import time
 
 import numpy as np
 
-from benchmarks.baseline import baseline_engine, hardware
+from benchmarks.baseline import baseline_engine
+from benchmarks.hardware import hardware
 from hyt_core import load_sweep
 from hyt_core.data.loading import load_corpus
 from hyt_core.settings import Cell, DataSettings, Settings

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from hyt_core.geometry._numerics import Curvature, dot
 
+_HEAD_ALIGNMENT = {"cuda": 4}  # for any other head size, attention in float32 is not fused there
+
 
 def height(x: Tensor, c: Curvature) -> Tensor:
     """Return m(x) for points [..., d], as [..., 1]."""
@@ -23,15 +25,17 @@ def attention(q: Tensor, k: Tensor, v: Tensor, c: Curvature, *, keys: Tensor | N
     D² is the squared Lorentz distance, and τ = 2√s. Up to a term in q alone, −D²/2 is q·k − g(q)·m(k). So with one
     more coordinate on each of the three, fused attention gives the weights, the mean value and its mean height.
     """
+    size = q.shape[-1]
+    zeros = q.new_zeros(*q.shape[:-1], -(size + 1) % _HEAD_ALIGNMENT.get(q.device.type, 1))
     attended = nn.functional.scaled_dot_product_attention(
-        torch.cat([q, -1 - c * height(q, c)], dim=-1),
-        torch.cat([k, height(k, c)], dim=-1),
-        torch.cat([v, height(v, c)], dim=-1),
+        torch.cat([q, -1 - c * height(q, c), zeros], dim=-1),
+        torch.cat([k, height(k, c), zeros], dim=-1),
+        torch.cat([v, height(v, c), zeros], dim=-1),
         keys,
         is_causal=causal,
-        scale=q.shape[-1] ** -0.5,
+        scale=size**-0.5,
     )
-    mean, mean_height = attended[..., :-1], attended[..., -1:]
+    mean, mean_height = attended[..., :size], attended[..., size : size + 1]
     return mean * _centroid_scale(dot(mean, mean), mean_height, c)
 
 

@@ -68,6 +68,7 @@ class SteppedKind(ModelKind):
     has_epochs = True
     slow_imports = ("hyt_core.training.loop",)
     engines: tuple[str, ...] = ("reference",)
+    can_be_graphed = False  # whether its forward pass has fixed shapes, and never waits for a value on the card
 
     @abstractmethod
     def predictor(self, settings: ModelSettings, curvature: float, shape: Shape, source: str | None) -> "Predictor":
@@ -85,9 +86,10 @@ class SteppedKind(ModelKind):
     def build_engine(
         self, name: str, model: "Predictor", task: Task, settings: Settings, device: str = "cpu"
     ) -> Engine:
+        from hyt_core.training.graphed import GraphedEngine
         from hyt_core.training.reference import ReferenceEngine
 
-        return ReferenceEngine(model, task, settings, device)
+        return (GraphedEngine if name == "graphed" else ReferenceEngine)(model, task, settings, device)
 
     def train(self, cell: Cell, corpus: Corpus | None, runtime: Runtime) -> Result:
         from hyt_core.training.isolation import isolated
@@ -130,7 +132,8 @@ class SteppedKind(ModelKind):
         asked = settings.train.engine
         if asked == "auto":
             fastest = "compiled" if device == "cpu" else "cohort"
-            return "reference" if self._unsupported(fastest, settings) else fastest
+            otherwise = "graphed" if device == "cuda" and self.can_be_graphed else "reference"
+            return otherwise if self._unsupported(fastest, settings) else fastest
         unsupported = self._unsupported(asked, settings)
         if unsupported:
             raise InputError(f"{asked} cannot train {unsupported}; use auto or reference", "train.engine")

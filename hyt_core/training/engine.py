@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 
 class Engine(Protocol):
-    name: ClassVar[str]  # as in `train.engine`
+    name: ClassVar[str]  # as in the column `engine`
+
+    @property
+    def note(self) -> str | None:
+        """What it had to do without, if anything."""
 
     def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
         """Take one step a batch. Returns each batch's summed loss before its step, up to the first non-finite one."""

@@ -102,7 +102,7 @@ class TrainingLoop:
             monitor.took(len(losses), seconds)
             self.record(losses, engine, seconds, has_diverged=not math.isfinite(losses[-1]))
             monitor.tick(self.step, lambda: [self.standing()], state)
-        return self.result(model)
+        return replace(self.result(model), note=engine.note)
 
     @property
     def step(self) -> int:

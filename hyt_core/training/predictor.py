@@ -131,6 +131,19 @@ class Predictor(nn.Module):
         x = self.final_norm(self._encode(inputs, mask))
         return torch.where(mask[..., None], x, 0).sum(1) / mask.sum(1, keepdim=True) if self.shape.pooled else x[mask]
 
+    def features_of_fixed_shape(self, inputs: Tensor, mask: Tensor, places: Tensor) -> Tensor:
+        """Return `features` by operations whose shapes depend on no value, as a CUDA graph needs.
+
+        Where each token has an output, `places` says which of the rows × length are wanted.
+        """
+        if self.shape.ranks:
+            nodes = self.encode_alone(inputs.flatten()).unflatten(0, inputs.shape)
+            return self.distances(nodes[:, :1], nodes[:, 1:])[:, 0]
+        if self.shape.pooled:
+            return self.features(inputs, mask)
+        features: Tensor = self.final_norm(self._encode(inputs, mask).flatten(0, 1).index_select(0, places))
+        return features
+
     def encode_alone(self, ids: Tensor) -> Tensor:
         """Encode each id [n] as a sequence of its own, to tangent vectors [n, dim]."""
         return self._encode(ids[:, None], torch.ones_like(ids, dtype=torch.bool)[:, None])[:, 0]

@@ -25,6 +25,7 @@ _OUTPUTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**26}  # so a large vocabulary's logi
 
 class ReferenceEngine:
     name: ClassVar[str] = "reference"
+    note: str | None = None
 
     def __init__(self, model: Predictor, task: Task, settings: Settings, device: str = "cpu") -> None:
         self._model = model.to(device)
@@ -84,12 +85,18 @@ class ReferenceEngine:
         self._steps_taken += 1
         self._optimizer.zero_grad()
         loss = self._backward(*self._features(rows, step=self._steps_taken, clean=False))
+        self._clip()
+        self._update()
+        return loss
+
+    def _clip(self) -> None:
         if self._train.clip:
             torch.nn.utils.clip_grad_norm_(self._model.parameters(), self._train.clip)
+
+    def _update(self) -> None:
         for group in self._optimizer.param_groups:
             group["lr"] = float(learning_rate(self._train, self._steps_taken, self._steps))
         self._optimizer.step()
-        return loss
 
     def _backward(self, features: Tensor, targets: Tensor) -> float:
         """Compute the gradient of the mean loss: through the read-out a chunk at a time, then through the body."""

@@ -21,8 +21,8 @@ from hyt_core import InputError
 from hyt_core.models.registry import model_kind, run_trial
 from hyt_core.models.text import ball, kneser_ney
 from hyt_core.models.text.heads import fit_head
-from hyt_core.models.text.logistic import fit_logistic
 from hyt_core.models.text.kept import pack, unpack
+from hyt_core.models.text.logistic import fit_logistic
 from hyt_core.store import Store
 from hyt_core.tasks.confusions import macro_f1
 from hyt_core.tasks.splits import tokens_of

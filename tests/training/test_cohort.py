@@ -8,9 +8,10 @@ from unittest import mock
 import pytest
 import torch
 
-from hyt_core.models.hyt.cohort import engine, graphs
+from hyt_core.models.hyt.cohort import engine
 from hyt_core.models.registry import run_trial
 from hyt_core.settings.trial import with_values
+from hyt_core.training import cuda_graphs
 from tests.building import HYT, run_cohorts
 from tests.training.test_engines import ON_A_GPU, assert_same_scores, cell_and_corpus
 
@@ -119,7 +120,7 @@ def test_a_cell_too_large_for_a_cohort_of_one_runs_on_the_reference_engine(monke
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="capture fails for real only where there is no CUDA")
 def test_a_failed_graph_capture_is_reported_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: graphs.GraphedStep(enabled=True))
+    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: cuda_graphs.GraphedStep(enabled=True))
     cells, corpus = cohort_of(curvatures=(1,), epochs=1)
     results = run_cohorts(cells, corpus)
     assert_like_the_reference(cells, corpus, results)
@@ -128,9 +129,9 @@ def test_a_failed_graph_capture_is_reported_and_changes_nothing(monkeypatch):
 
 def test_a_replayed_step_reads_only_its_fixed_inputs(monkeypatch):
     """A stand-in graph runs the step again on the tensors that it was captured with, as a real one would."""
-    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: graphs.GraphedStep(enabled=True))
+    monkeypatch.setattr(engine, "GraphedStep", lambda enabled: cuda_graphs.GraphedStep(enabled=True))
     monkeypatch.setattr(
-        graphs.GraphedStep, "_capture", lambda _, step, inputs: SimpleNamespace(replay=lambda: step(inputs))
+        cuda_graphs.GraphedStep, "_capture", lambda _, step, inputs: SimpleNamespace(replay=lambda: step(inputs))
     )
     cells, corpus = cohort_of("masked", curvatures=(1,), epochs=2)
     assert_like_the_reference(cells, corpus, run_cohorts(cells, corpus))

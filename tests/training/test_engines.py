@@ -25,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("small_test_sets")
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 ENGINES = [("compiled", "cpu"), ("cohort", "cpu"), pytest.param("cohort", "cuda", marks=ON_A_GPU)]
+OF_ONE_TRIAL = [("compiled", "cpu"), ("graphed", "cpu"), pytest.param("graphed", "cuda", marks=ON_A_GPU)]
 SHAPES = {
     "paper": {},
     "deep": {"dim": 70, "depth": 3, "head_dim": 2, "positions": "learned"},
@@ -41,6 +42,7 @@ SHAPES = {
     "transformer": {"kind": "transformer", "dim": 20, "depth": 2, "heads": 3, "head_dim": 16, "hidden": 37},
     "lorentz": {"kind": "lorentz", "dim": 20, "depth": 2, "heads": 3, "head_dim": 18, "hidden": 37, "init_scale": 3},
     "narrow lorentz": {"kind": "lorentz", "dim": 3, "heads": 2, "head_dim": 6, "hidden": 5},
+    "learned lorentz": {"kind": "lorentz", "dim": 8, "head_dim": 4, "learn_curvature": True},
 }
 KINDS = ["denoise", "answer", "regress", "teacher", "holder", "next_token", "masked", "classify", "distance"]
 WITHOUT_COHORTS = [
@@ -97,7 +99,7 @@ def test_loss_and_every_gradient_match_autograd(name, device, kind, shape, c, mo
     assert_gradients_match(name, device, kind, shape, c, monkeypatch)
 
 
-@pytest.mark.parametrize(("name", "device"), [("compiled", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)])
+@pytest.mark.parametrize(("name", "device"), OF_ONE_TRIAL)
 @pytest.mark.parametrize(("kind", "shape", "c"), WITHOUT_COHORTS)
 def test_so_do_those_of_the_transformers_and_of_links(name, device, kind, shape, c, monkeypatch):
     assert_gradients_match(name, device, kind, shape, c, monkeypatch)
@@ -166,8 +168,16 @@ def test_every_weight_follows_torchs_optimiser_even_rows_never_read(name, device
     ],
 )
 def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
+    assert_runs_match(name, device, kind, shape, c)
+
+
+def asking_for(name):
+    return "auto" if name == "graphed" else name
+
+
+def assert_runs_match(name, device, kind, shape, c):
     ours, reference = (
-        run_trial(*cell_and_corpus(kind, c, shape, epochs=3, engine=engine), device=where)
+        run_trial(*cell_and_corpus(kind, c, shape, epochs=3, engine=asking_for(engine)), device=where)
         for engine, where in ((name, device), ("reference", "cpu"))
     )
     assert (ours.engine, ours.device, reference.engine) == (name, device, "reference")
@@ -175,7 +185,7 @@ def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
     assert_same_scores(ours, reference, rel=5e-4)
 
 
-@pytest.mark.parametrize(("name", "device"), [("compiled", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)])
+@pytest.mark.parametrize(("name", "device"), [("compiled", "cpu"), pytest.param("graphed", "cuda", marks=ON_A_GPU)])
 @pytest.mark.parametrize(
     ("kind", "shape", "c"),
     [
@@ -186,21 +196,18 @@ def test_a_training_run_matches_the_reference(name, device, kind, shape, c):
     ],
 )
 def test_so_does_a_run_of_a_transformer_or_of_links(name, device, kind, shape, c):
-    ours, reference = (
-        run_trial(*cell_and_corpus(kind, c, shape, epochs=3, engine=engine), device=where)
-        for engine, where in ((name, device), ("reference", "cpu"))
-    )
-    assert (ours.engine, ours.device, ours.steps) == (name, device, reference.steps)
-    assert_same_scores(ours, reference, rel=5e-4)
+    assert_runs_match(name, device, kind, shape, c)
 
 
 @pytest.mark.parametrize(
-    ("name", "device"), [("compiled", "cpu"), ("reference", "cpu"), pytest.param("reference", "cuda", marks=ON_A_GPU)]
+    ("name", "device"), [("compiled", "cpu"), ("reference", "cpu"), pytest.param("graphed", "cuda", marks=ON_A_GPU)]
 )
 @pytest.mark.parametrize(("kind", "shape"), [("next_token", "transformer"), ("classify", "lorentz")])
 def test_bfloat16_learns_what_float32_does_to_its_own_precision(name, device, kind, shape):
     single, mixed = (
-        run_trial(*cell_and_corpus(kind, 0, shape, epochs=3, lr=0.01, engine=name, dtype=dtype), device=device)
+        run_trial(
+            *cell_and_corpus(kind, 0, shape, epochs=3, lr=0.01, engine=asking_for(name), dtype=dtype), device=device
+        )
         for dtype in ("float32", "bfloat16")
     )
     losses = [[scores["test_loss"] for _, _, scores in result.history] for result in (single, mixed)]

@@ -20,6 +20,7 @@ class Embedding(Hyperbolic):
     description = "a table of node embeddings"
     tasks = ("distance", "links")
     usual_task = "distance"
+    can_be_graphed = True
     settings = (*_OF_A_TABLE, *LOOP_SETTINGS)
     phrases = MappingProxyType({name: Hyperbolic.phrases[name] for name in _OF_A_TABLE})
     defaults = MappingProxyType(

@@ -46,6 +46,7 @@ class StandardTransformer(SteppedKind):
     phrases = MappingProxyType(SIZE_PHRASES | {"model.init_scale": "initial scale {}"})
     settings: tuple[str, ...] = (*phrases, *LOOP_SETTINGS, MIXED_PRECISION)
     engines = ("reference", "compiled")
+    can_be_graphed = True
     defaults = MappingProxyType(
         {
             "model.dim": 64,

@@ -64,7 +64,7 @@ def fit_logistic(features: Any, classes: NDArray[Any], strength: float) -> tuple
         history_size=_HISTORY,
         line_search_fn="strong_wolfe",
     )
-    solver.step(objective)  # type: ignore[no-untyped-call]
+    solver.step(objective)
     return weight.T.numpy(), bias().numpy(), solver.state[weight]["n_iter"] < _MOST_ITERATIONS
 
 

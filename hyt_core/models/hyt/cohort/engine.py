@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hyt_core.models.hyt.cohort.data import Batch, DeviceData
-from hyt_core.models.hyt.cohort.graphs import GraphedStep
 from hyt_core.models.hyt.cohort.model import BatchedPredictor, take_rows
 from hyt_core.models.hyt.cohort.operations import Operations
 from hyt_core.models.hyt.cohort.tables import Table
@@ -22,6 +21,7 @@ from hyt_core.tasks.registry import task_kind
 from hyt_core.tasks.splits import Rows
 from hyt_core.tasks.task import Task
 from hyt_core.training.checkpoints import State
+from hyt_core.training.cuda_graphs import GraphedStep
 from hyt_core.training.engine import steps_until_diverged
 from hyt_core.training.numerics import CLIP_EPSILON
 from hyt_core.training.predictor import Predictor
@@ -79,7 +79,7 @@ class Cohort:
             self.tables[_CURVATURE] = Table.of(ratios.view(-1, 1, 1), undecayed, steps, self._step_count)
         self._every_row = {name: table.every_row() for name, table in self.tables.items()}
         self._losses = torch.zeros(len(models), device=device)
-        self._graphed = GraphedStep(enabled=device == "cuda" and operations.can_be_graphed)
+        self._graphed: GraphedStep[Batch] = GraphedStep(enabled=device == "cuda" and operations.can_be_graphed)
 
     @property
     def note(self) -> str | None:
@@ -243,6 +243,10 @@ class Member:
     name: ClassVar[str] = "cohort"
     cohort: Cohort
     number: int
+
+    @property
+    def note(self) -> str | None:
+        return self.cohort.note
 
     def train(self, batches: Sequence[Rows]) -> NDArray[np.float64]:
         """For a cohort of one."""

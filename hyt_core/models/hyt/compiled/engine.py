@@ -36,6 +36,7 @@ _BASIS_PER_DIM = 1.5  # with more basis vectors than this, their products cost m
 
 class CompiledEngine:
     name: ClassVar[str] = "compiled"
+    note: str | None = None
 
     def __init__(self, model: Predictor, task: Task, settings: Settings) -> None:
         body, dim, train = model.body, settings.model.dim, settings.train

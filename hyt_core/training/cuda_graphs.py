@@ -2,15 +2,17 @@
 
 import gc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
+from torch import Tensor
 
-from hyt_core.models.hyt.cohort.data import Batch
 from hyt_core.training.devices import describe, is_out_of_memory
 
+Batch = TypeVar("Batch", bound=tuple[Tensor, ...])  # a named tuple
 
-class GraphedStep:
+
+class GraphedStep(Generic[Batch]):
     """Calls `step(batch)`, which must otherwise read and write only tensors that stay in place.
 
     The first step of each shape runs as usual, which warms it up, and is then recorded for the later ones to replay.
@@ -22,14 +24,14 @@ class GraphedStep:
         self.note: str | None = None
 
     def __call__(self, step: Callable[[Batch], None], batch: Batch) -> None:
-        shape = (batch.by_slot.shape, batch.by_target.shape)
+        shape = tuple(tensor.shape for tensor in batch)
         if shape in self._graphs:
             graph, inputs = self._graphs[shape]
             for fixed, given in zip(inputs, batch, strict=True):
                 fixed.copy_(given)
             graph.replay()
             return
-        inputs = batch.compact()
+        inputs = type(batch)(*(tensor.clone(memory_format=torch.contiguous_format) for tensor in batch))
         step(inputs)
         if self._enabled:
             try:
@@ -39,7 +41,7 @@ class GraphedStep:
                     raise
                 self._enabled = False
                 self._graphs = {}
-                self.note = f"CUDA graph capture failed ({describe(error)}), so the cohort ran more slowly."
+                self.note = f"CUDA graph capture failed ({describe(error)}), so training was slower."
 
     def _capture(self, step: Callable[[Batch], None], inputs: Batch) -> Any:
         """Record a step, which runs nothing. The graphs share their memory, since no tensor outlives its step."""
@@ -48,7 +50,7 @@ class GraphedStep:
         collecting = gc.isenabled()
         pool = next((other.pool() for other, _ in self._graphs.values()), None)
         if not self._graphs:
-            gc.collect()  # an earlier cohort's graphs
+            gc.collect()  # an earlier trial's graphs
         gc.disable()  # freeing an old graph during a capture would spoil it
         try:
             with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
