@@ -1,0 +1,17 @@
+# Distances between WordNet's 1,182 mammals.
+name: mammals_distance
+data: {source: wordnet/mammals.tsv, resplit: true}
+task: {kind: distance}
+arms:
+  table:
+    model: {kind: embedding}
+    train: {epochs: 1, min_steps: 1500, batch_size: 1024, optimizer: adamw}
+    curvatures: [0, 10]
+    vary: {model.dim: [6, 32]}
+    tune:
+      model.node_bias: [false, true]
+      train.lr: [0.003, 0.01, 0.03, 0.1, 0.3]
+      train.weight_decay: [0, 0.3, 1, 3]
+tune_seeds: 2
+token_counts: [20k, 50k, 125k, 320k]
+seeds: 8

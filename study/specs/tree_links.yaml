@@ -1,0 +1,17 @@
+# Held-out ancestors in a tree of 121 nodes.
+name: tree_links
+data: {source: "synthetic:tree", resplit: true}
+task: {kind: links}
+arms:
+  table:
+    model: {kind: embedding}
+    train: {epochs: 1, min_steps: 500, batch_size: 64, optimizer: adamw}
+    curvatures: [0, 1]
+    vary: {model.dim: [6, 32]}
+    tune:
+      model.node_bias: [false, true]
+      train.lr: [0.01, 0.03, 0.1, 0.3, 1]
+      train.weight_decay: [0, 0.1, 0.5, 2]
+tune_seeds: 2
+token_counts: [150, 240, 380, 600]
+seeds: 8
