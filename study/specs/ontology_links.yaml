@@ -12,6 +12,13 @@ arms:
       model.node_bias: [false, true]
       train.lr: [0.01, 0.03, 0.1, 0.3, 1]
       train.weight_decay: [0, 0.1, 0.5, 2]
+  sceptic:
+    model: {kind: function, function: "study.sceptic.links:embedding", options: {source: ontology/so.obo}}
+    vary: {model.options.dim: [6, 32]}
+    tune: {model.options.share: [0, 0.3, 1], model.options.decay: [0, 0.1, 1, 3]}
+  simple:
+    model: {kind: function, function: "study.sceptic.links:simple", options: {source: ontology/so.obo}}
+    tune: {model.options.share: [0, 0.3, 0.6, 1]}
 tune_seeds: 2
 token_counts: [2300, 4600, 9200, 18400]
 seeds: 8
