@@ -5,10 +5,12 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pandas as pd
 import psutil
 
 from hyt_core import Sweep
+from hyt_core.sweep.cluster.jobs import ClusterError, Jobs
 from hyt_core.sweep.cluster.node import free_port
 from tests.programs import Hyt, Service, client_settings
 from tests.support import wait_for
@@ -38,7 +40,9 @@ class Lab:
     def __enter__(self) -> "Lab":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            self._describe()
         for program in filter(None, (self.service, self.node, self.head)):
             program.stop()
 
@@ -57,6 +61,21 @@ class Lab:
         if kind == "head":
             self.head.process.wait(120)
             self._start_head()
+
+    def _describe(self) -> None:
+        """Print what would tell why the sweeps stand still, before it is cleared away."""
+        for name, program in {"head": self.head, "service": self.service}.items():
+            processes = "\n".join(" ".join(process.cmdline())[:150] for process in program.descendants())
+            print(f"The {name}, with exit code {program.process.poll()}:\n{program.stderr[-3000:]}\n{processes}")
+        print([path.read_text() for path in self._store.glob("*.json")])
+        with suppress(httpx.HTTPError, ClusterError):
+            print(self.service.http.get("/healthz").text)
+            print(
+                [(sweep["state"], sweep["waiting_for"]) for sweep in self.service.http.get("/sweeps").json()["sweeps"]]
+            )
+            jobs = Jobs(self._url)
+            for job in jobs.call("GET", "/api/jobs/"):
+                print(job, jobs.call("GET", f"/api/jobs/{job['submission_id']}/logs") if job["submission_id"] else "")
 
     def _kill(self, processes: list[psutil.Process]) -> None:
         for process in processes:

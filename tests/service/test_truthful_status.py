@@ -3,11 +3,13 @@
 import dataclasses
 import errno
 import shutil
+import socket
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
+import psutil
 import pytest
 from fastapi.testclient import TestClient
 
@@ -16,6 +18,7 @@ from hyt_core.data.graphs import edge_files
 from hyt_core.store import Store, StoreError
 from hyt_core.store.files import Folder
 from hyt_core.store.records import Heartbeat, Presence
+from hyt_core.sweep.cluster import node
 from hyt_core.sweep.cluster.jobs import ClusterError, Jobs
 from hyt_core.sweep.cluster.offline import offline_environment
 from hyt_core.sweep.dry_run import estimate
@@ -57,6 +60,15 @@ def test_a_suspended_scheduler_is_named_fails_the_health_check_and_is_replaced(l
 
     lab.store.write_presence("scheduler", Presence(writer=dataclasses.replace(silent, pid=2**22 + 1)))
     assert (lab.waiting_for(), lab.client.get("/healthz").status_code) == ("the scheduler to start", 200)
+
+
+def test_a_scheduler_that_the_cluster_accepts_and_never_starts_is_replaced(lab, monkeypatch):
+    assert (lab.waiting_for(), lab.cluster.started) == ("the scheduler to start", 1)
+    monkeypatch.setattr(supervisor, "_SILENT_SECONDS_ALLOWED", 0.01)
+    lab.waiting_for()
+    time.sleep(0.02)
+    lab.waiting_for()
+    assert lab.cluster.started == 2
 
 
 def test_a_service_whose_store_takes_no_write_says_so(lab, monkeypatch):
@@ -109,3 +121,18 @@ def test_too_many_edges_are_refused_before_any_is_parsed(name, tmp_path, monkeyp
     monkeypatch.setattr(edge_files, "_assign", None)
     with pytest.raises(InputError, match=f"{name} is over the limit of 300 edges"):
         first_task({"data": {"source": str(path)}, "task": {"kind": "distance"}})
+
+
+@pytest.mark.ray
+def test_a_head_takes_jobs_even_if_every_port_that_was_free_at_its_start_has_been_taken(monkeypatch):
+    ports = {"port": node.free_port(), "jobs_port": node.free_port()}
+    with socket.create_server(("127.0.0.1", 0)) as rival:
+        monkeypatch.setattr(node, "free_port", lambda: rival.getsockname()[1])
+        head = node.Node(**ports)
+        try:
+            head.wait_until_ready()
+            assert Jobs(head.jobs_url).call("POST", "/api/jobs/", {"entrypoint": "true"})["submission_id"]
+            commands = [process.cmdline() for process in psutil.Process(head.process.pid).children(recursive=True)]
+            assert not any("ray.util.client.server" in command for command in commands)
+        finally:
+            head.stop()

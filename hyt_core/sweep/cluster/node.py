@@ -25,6 +25,11 @@ _JOIN_ON_LOOPBACK = (
     "cli.ray_constants = types.SimpleNamespace(**vars(cli.ray_constants) | {'ENABLE_RAY_CLUSTER': True}); "
     "cli.main()"
 )
+# Ray Client's server needs a port that is chosen in advance, and the head stops if another program gets there first.
+# Nothing here uses it, and `ray start` has no flag that leaves it out.
+_WITHOUT_A_CLIENT_SERVER = (
+    "import ray.scripts.scripts as cli; cli.get_ray_client_dependency_error = lambda: 'not wanted'; cli.main()"
+)
 
 
 class Node:
@@ -106,14 +111,13 @@ class Node:
 
     def _prepare(self, scratch: Path) -> tuple[list[str], dict[str, str]]:
         loopback = self._host == LOOPBACK
-        ray = ["-c", _JOIN_ON_LOOPBACK] if loopback and not self._is_head else ["-m", "ray.scripts.scripts"]
+        worker = ["-c", _JOIN_ON_LOOPBACK] if loopback else ["-m", "ray.scripts.scripts"]
+        ray = ["-c", _WITHOUT_A_CLIENT_SERVER] if self._is_head else worker
         command = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
-        command += [f"--node-ip-address={self._host}", f"--dashboard-agent-listen-port={free_port()}"]
-        command += [f"--node-name={self._name}"]
+        command += [f"--node-ip-address={self._host}", f"--node-name={self._name}"]
+        command += ["--dashboard-agent-listen-port=0"]  # an agent that finds its port taken lives on, and takes no job
         command += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ports, so that nodes can share a machine
         command += [f"--temp-dir={scratch}"]  # nodes that shared one would race for their sockets' names
-        if self._is_head:
-            command += [f"--ray-client-server-port={free_port()}"]
         return command + self._options, offline_environment(scratch, loopback=loopback)
 
 

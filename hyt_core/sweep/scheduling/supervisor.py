@@ -12,7 +12,7 @@ from hyt_core.sweep.cluster.jobs import ClusterError, SchedulerJob
 from hyt_core.sweep.scheduling import lifecycle
 
 _STRIKES_ALLOWED = 12  # killed schedulers in a row that get no trial further; one that exits by itself counts as four
-_SILENT_SECONDS_ALLOWED = 180  # after which a scheduler of our own is replaced
+_SILENT_SECONDS_ALLOWED = 180  # after which our scheduler is replaced, whether it hangs or has never started
 
 
 class Supervisor:
@@ -32,7 +32,7 @@ class Supervisor:
                 if self._is_exhausted(record, code):
                     lifecycle.fail(self._store, record, f"The scheduler keeps dying. Its last output: {output}")
             return
-        is_silent = self.scheduler is not None and self._store.silent_scheduler() is not None
+        is_silent = self.scheduler is not None and self._store.read_presence("scheduler") is None
         self._silent_since = min(self._silent_since, time.monotonic()) if is_silent else math.inf
         if time.monotonic() - self._silent_since > _SILENT_SECONDS_ALLOWED:
             self.stop()
