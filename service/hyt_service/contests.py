@@ -60,12 +60,12 @@ def _language_models(epochs: int) -> Mappings:
     return {name: {"model": model, "train": dict(train), "tune": dict(tune)} for name, model in models.items()}
 
 
-def _tables(curvature: float, steps: int, rates: list[float], scales: list[float]) -> Mappings:
+def _tables(curvature: float, steps: int, rates: list[float], decays: list[float]) -> Mappings:
     """Return a flat and a curved table of nodes. Both may spend a coordinate on a node's own term."""
     table = {
         "model": {"kind": "embedding", "dim": 6},
-        "train": {"steps": steps},
-        "tune": {"train.lr": rates, "model.init_scale": scales, "model.node_bias": [False, True]},
+        "train": {"steps": steps, "optimizer": "adamw"},
+        "tune": {"train.lr": rates, "train.weight_decay": decays, "model.node_bias": [False, True]},
     }
     return {"flat": copy.deepcopy(table) | {"curvatures": [0]}, "curved": table | {"curvatures": [curvature]}}
 
@@ -82,10 +82,10 @@ CONTESTS = {
     "next_token": Contest(arms={"ngrams": _NGRAMS} | _language_models(epochs=2), **_WINDOWS),
     "masked": Contest(arms=_language_models(epochs=4), **_WINDOWS),
     "distance": Contest(
-        arms=_tables(10, 600, [0.01, 0.03, 0.1, 0.3], [0.02, 0.2]) | {"hyt": _HYT_ON_A_GRAPH},
+        arms=_tables(10, 600, [0.01, 0.03, 0.1, 0.3], [0, 1]) | {"hyt": _HYT_ON_A_GRAPH},
         on_request=("hyt",),
         curvature=10,
     ),
-    "links": Contest(arms=_tables(1, 300, [0.01, 0.03, 0.1], [0.002])),
+    "links": Contest(arms=_tables(1, 300, [0.01, 0.03, 0.1], [0, 0.3])),
 }
 OTHERWISE = Contest(arms={"hyt": _HYT_ON_TEXT}, data={"max_length": 256}, most_examples=4000)

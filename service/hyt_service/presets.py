@@ -40,11 +40,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     "plane": _DISTANCE | {"name": "plane", "data": {"source": "synthetic:plane"}},
     "graph-rivals": {
         "name": "graph-rivals",
-        "data": {"source": "synthetic:tree"},
+        "data": {"source": "synthetic:tree", "resplit": True},
         "task": {"kind": "distance"},
         "arms": {name: CONTESTS["distance"].arms[name] for name in ("flat", "curved")},
         "token_counts": _DISTANCE["token_counts"],
-        "seeds": 5,
+        "tune_seeds": 2,
+        "seeds": 8,
     },
     "corpus-rivals": {
         "name": "corpus-rivals",

@@ -112,7 +112,16 @@ def test_the_demo_is_the_tree_unless_its_flags_are_the_first_releases_for_text(f
     assert json.loads(capsys.readouterr().out)["spec"]["data"]["source"] == source
 
 
-@pytest.mark.parametrize(("study", "factor", "verdict"), [("tree", 2, "saved data"), ("plane", 0.5, "cost data")])
+@pytest.mark.parametrize(("flags", "name"), [(["--seeds", "3"], "graph-rivals"), (["--set", "model.depth=2"], "tree")])
+def test_the_demo_has_its_control_unless_its_flags_may_be_hyt_s(flags, name, store, capsys):
+    assert main(["demo", *flags, "--store", store.uri, "--dry-run", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["spec"]["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("study", "factor", "verdict"),
+    [("graph-rivals", 1.25, "saved data"), ("tree", 2, "saved data"), ("plane", 0.5, "cost data")],
+)
 def test_the_demo_says_what_was_measured(study, factor, verdict, store, capsys):
     def with_more_data(cell, _):
         noise = np.random.default_rng([cell.seed, cell.tokens, int(cell.curvature)]).normal(1, 0.0002)
