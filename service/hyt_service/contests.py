@@ -82,7 +82,7 @@ CONTESTS = {
     "next_token": Contest(arms={"ngrams": _NGRAMS} | _language_models(epochs=2), **_WINDOWS),
     "masked": Contest(arms=_language_models(epochs=4), **_WINDOWS),
     "distance": Contest(
-        arms=_tables(10, 600, [0.01, 0.03, 0.1, 0.3], [0, 1]) | {"hyt": _HYT_ON_A_GRAPH},
+        arms=_tables(10, 600, [0.003, 0.01, 0.03, 0.1, 0.3], [0, 1]) | {"hyt": _HYT_ON_A_GRAPH},
         on_request=("hyt",),
         curvature=10,
     ),
