@@ -10,12 +10,12 @@ arms:
     vary: {model.dim: [6, 32]}
     tune:
       model.node_bias: [false, true]
-      train.lr: [0.01, 0.03, 0.1, 0.3, 1]
+      train.lr: [0.01, 0.03, 0.1, 0.3, 1, 3]
       train.weight_decay: [0, 0.1, 0.5, 2]
   sceptic:
     model: {kind: function, function: "study.sceptic.links:embedding", options: {source: ontology/so.obo}}
     vary: {model.options.dim: [6, 32]}
-    tune: {model.options.share: [0, 0.3, 1], model.options.decay: [0, 0.1, 1, 3]}
+    tune: {model.options.share: [0, 0.3, 1], model.options.decay: [0, 0.1, 1, 3, 10]}
   simple:
     model: {kind: function, function: "study.sceptic.links:simple", options: {source: ontology/so.obo}}
     tune: {model.options.share: [0, 0.3, 0.6, 1]}
