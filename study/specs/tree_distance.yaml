@@ -15,10 +15,10 @@ arms:
   sceptic:
     model: {kind: function, function: "study.sceptic.distance:embedding"}
     vary: {model.options.dim: [6, 32]}
-    tune: {model.options.power: [-0.25, 0.25, 0.6, 1], model.options.decay: [0, 0.02, 0.1, 0.5]}
+    tune: {model.options.power: [-1.5, -1, -0.6, -0.25, 0.25, 0.6, 1], model.options.decay: [0, 0.02, 0.1, 0.5]}
   simple:
     model: {kind: function, function: "study.sceptic.distance:simple"}
-    tune: {model.options.sharpness: [0.25, 0.5, 1, 2]}
+    tune: {model.options.sharpness: [0.125, 0.25, 0.5, 1, 2]}
 tune_seeds: 2
 token_counts: [1250, 2500, 5000, 10000]
 seeds: 8
