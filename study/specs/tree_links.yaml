@@ -19,6 +19,6 @@ arms:
   simple:
     model: {kind: function, function: "study.sceptic.links:simple", options: {source: "synthetic:tree"}}
     tune: {model.options.share: [0, 0.3, 0.6, 1]}
-tune_seeds: 2
+tune_seeds: 8  # a validation set has only some 40 pairs, and two pilots chose by its noise
 token_counts: [150, 240, 380, 600]
 seeds: 8
