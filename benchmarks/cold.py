@@ -2,11 +2,12 @@
 
 HYT_DATA_DIR=... python -m benchmarks.cold demo        # with no compiled kernels, and with them
 HYT_DATA_DIR=... python -m benchmarks.cold labels      # against `labels_by_hand`; needs sentence-transformers
-HYT_DATA_DIR=... python -m benchmarks.cold estimates SPEC...   # --dry-run against the real time
+HYT_DATA_DIR=... python -m benchmarks.cold estimates SPEC...   # --dry-run against the real time; a SPEC may have flags
 """
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -51,8 +52,9 @@ def labels() -> None:
 def estimates(*specs: str) -> None:
     print("| Spec | Estimate, s | Took, s | Ratio |\n|---|---|---|---|")
     for spec in specs:
-        estimate = json.loads(timed([*HYT, "run", spec, "--dry-run", "--json"])[1])["estimated_seconds"]
-        took, _ = timed([*HYT, "run", spec, "--json"])
+        run = [*HYT, "run", *shlex.split(spec), "--json"]
+        estimate = json.loads(timed([*run, "--dry-run"])[1])["estimated_seconds"]
+        took, _ = timed(run)
         print(f"| {spec} | {estimate:.0f} | {took:.0f} | {estimate / took:.2f} |", flush=True)
 
 
