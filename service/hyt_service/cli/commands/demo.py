@@ -81,6 +81,6 @@ def _finding(comparison: "Comparison", task: str) -> str:
     tuning = "Each was tuned on validation" if comparison.tuned else "Neither was tuned"
     return (
         f"In {task}, curvature {verdict}. For the same error, the flat model needed {saved.estimate:.2f}× as much "
-        f"data as the hyperbolic one at c = {comparison.curvature:g} (95% interval {saved.low:.2f}× to {saved.high:.2f}×, "
-        f"from {comparison.n_seeds} seeds). {tuning}."
+        f"data as the hyperbolic one at c = {comparison.curvature:g} "
+        f"(95% interval {saved.low:.2f}× to {saved.high:.2f}×, from {comparison.n_seeds} seeds). {tuning}."
     )
