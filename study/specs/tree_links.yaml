@@ -10,7 +10,7 @@ arms:
     vary: {model.dim: [6, 32]}
     tune:
       model.node_bias: [false, true]
-      train.lr: [0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+      train.lr: [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30]
       train.weight_decay: [0, 0.1, 0.5, 2]
   sceptic:
     model: {kind: function, function: "study.sceptic.links:embedding", options: {source: "synthetic:tree"}}
