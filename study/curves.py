@@ -1,36 +1,55 @@
-"""Turn the study's tables into curves and comparisons, and adjust their tests for how many there are."""
+"""Turn the study's tables into curves, and choose the best of several on validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hyt_core.analysis import Comparison, Difference, Fit, compare_curves, fit_decay
-from study.tables import column_of, metric_of, read_reported, read_spec, read_trials
+from hyt_core.analysis import Fit, fit_decay
+from study.tables import column_of, metric_of, read_arm, read_reported
 
-MAIN = ("tree", "plane", "wordnet", "next_token", "masked", "banking77", "tweetqa")
-CONTROLS = ("tree_stronger", "wordnet_stronger", "masked_longer", "banking77_norm", "banking77_wide")
+_RISING = ("test_map", "test_accuracy")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Curve:
     sweep: str
-    dim: int
-    curvature: float
-    metric: str
+    rows: pd.DataFrame  # a reported trial for each seed and t
 
-    @cached_property
-    def rows(self) -> pd.DataFrame:
-        trials = read_reported(self.sweep)
-        return trials[(trials.model_dim == self.dim) & (trials.curvature == self.curvature)]
+    @property
+    def metric(self) -> str:
+        return metric_of(self.sweep)
+
+    @property
+    def arm(self) -> str:
+        """Its arm at the largest t. That of a best curve may change with t, and so may the next two."""
+        return str(self._last.arm.iloc[0])
+
+    @property
+    def width(self) -> int:
+        return int(self._last.width.iloc[0])
+
+    @property
+    def curvature(self) -> float:
+        return float(self._last.curvature.iloc[0])
 
     @cached_property
     def by_seed(self) -> pd.DataFrame:
         """A row for each seed, and a column for each t. A run that diverged is NaN."""
         return self.rows.pivot(index="seed", columns="tokens", values=self.metric)
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """The same, with a score that rises as 1 − score."""
+        return self._as_error(self.by_seed)
+
+    @property
+    def validation_errors(self) -> pd.Series:
+        """The mean over seeds at each t."""
+        return self._as_error(self.rows.groupby("tokens")[self.metric.replace("test", "validation")].mean())
 
     @property
     def tokens(self) -> NDArray[np.int64]:
@@ -42,74 +61,46 @@ class Curve:
 
     @property
     def baseline(self) -> float:
-        """The baseline's score at the largest t."""
-        largest = self.rows[self.rows.tokens == self.tokens[-1]]
-        return float(largest[f"baseline_{self.metric.partition('_')[2]}"].mean())
+        """The score at the largest t of a predictor that ignores its input."""
+        return float(self._last[f"baseline_{self.metric.partition('_')[2]}"].mean())
 
     @cached_property
     def fit(self) -> Fit:
-        return fit_decay(self.tokens, self.by_seed)
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """A curved model against the flat one of the same width."""
-
-    flat: Curve
-    curved: Curve
-
-    @cached_property
-    def comparison(self) -> Comparison:
-        return compare_curves(self.flat.tokens, self.flat.by_seed, self.curved.by_seed)
+        return fit_decay(self.tokens, self.errors)
 
     @property
-    def stands(self) -> bool:
-        """Whether it is published. The others lack a control that trial runs showed to matter."""
-        is_narrow_hierarchy = self.curved.sweep in ("tree", "wordnet") and self.curved.dim < 32
-        return not (is_narrow_hierarchy or self.curved.sweep.startswith("banking77"))
+    def open_ends(self) -> list[tuple[str, float]]:
+        """List the ends of tuned ranges at which a winner sits. Nothing lies beyond 0, or a share of 1."""
+        found = []
+        for arm, rows in self.rows.groupby("arm"):
+            for setting, values in read_arm(self.sweep, arm).get("tune", {}).items():
+                numbers = [value for value in values if type(value) in (int, float)]
+                limits = {0, 1} if setting.endswith("share") else {0}
+                ends = {min(numbers), max(numbers)} - limits if len(numbers) > 1 else set()
+                found += [(setting, end) for end in sorted(ends) if (rows[column_of(setting)] == end).any()]
+        return found
 
     @property
-    def tests(self) -> list[Difference | None]:
-        """The tests that count: of the data multiplier, of the error at the largest t, and of the slope."""
-        of_the_multiplier = self.comparison.log_data_multiplier if self.comparison.data_multiplier else None
-        return [of_the_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]
+    def _last(self) -> pd.DataFrame:
+        return self.rows[self.rows.tokens == self.rows.tokens.max()]
+
+    def _as_error(self, scores: pd.DataFrame) -> pd.DataFrame:
+        return 1 - scores if self.metric in _RISING else scores
 
 
-def curves_of(sweep: str, metric: str | None = None) -> list[Curve]:
-    places = read_reported(sweep).groupby(["model_dim", "curvature"]).groups
-    return [Curve(sweep, int(dim), float(curvature), metric or metric_of(sweep)) for dim, curvature in places]
+@cache
+def curves_of(sweep: str) -> list[Curve]:
+    return [Curve(sweep, rows) for _, rows in read_reported(sweep).groupby(["variant", "curvature"])]
 
 
-def contrasts_of(sweeps: Sequence[str], metric: str | None = None) -> list[Contrast]:
-    """Compare each curved model with its flat one. All the tests together are one family for Holm's method."""
-    curved = [curve for sweep in sweeps for curve in curves_of(sweep, metric) if curve.curvature]
-    contrasts = [Contrast(replace(curve, curvature=0.0), curve) for curve in curved]
-    tests = [test for contrast in contrasts for test in contrast.tests if test and test.p_value is not None]
-    withheld = [1.0 for contrast in contrasts if contrast.comparison.data_multiplier is None]  # which still count
-    for test, adjusted in zip(tests, holm([test.p_value or 0.0 for test in tests] + withheld), strict=False):
-        test.p_adjusted = adjusted
-    return contrasts
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
-    return list(map(float, adjusted[np.argsort(order)]))
-
-
-def open_ends(sweep: str) -> list[str]:
-    """Name the curves whose winners, overall or at the largest t, mostly sit at an end of a tuned range."""
-    found, curves = [], curves_of(sweep)
-    for setting in read_spec(sweep).get("tune", ()):
-        tried = read_trials(sweep)[column_of(setting)]
-        for end in filter(None, (tried.min(), tried.max())):  # no decay is lower than 0
-            stuck = [curve for curve in curves if _mostly_chose(curve, setting, end)]
-            names = ", ".join(f"(d = {curve.dim}, c = {curve.curvature:g})" for curve in stuck)
-            if stuck:
-                found.append(f"`{setting}` {end:g} for {'every curve' if stuck == curves else names}")
+def curve(sweep: str, **place: object) -> Curve:
+    """Return the one curve that has this `arm`, `width` and `curvature`, as far as they are given."""
+    (found,) = (one for one in curves_of(sweep) if all(getattr(one, name) == place[name] for name in place))
     return found
 
 
-def _mostly_chose(curve: Curve, setting: str, value: float) -> bool:
-    chose = curve.rows[column_of(setting)] == value
-    return bool(max(chose.mean(), chose[curve.rows.tokens == curve.tokens[-1]].mean()) > 0.5)
+def best_of(curves: Sequence[Curve]) -> Curve:
+    """Join, from each t, the curve that is best there on validation."""
+    winners = pd.DataFrame([one.validation_errors for one in curves], index=range(len(curves))).idxmin()
+    rows = [curves[number].rows.query("tokens == @tokens") for tokens, number in winners.items()]
+    return Curve(curves[0].sweep, pd.concat(rows))

@@ -1,5 +1,6 @@
 """Draw the figures of the findings."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,40 +9,44 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 from scipy import stats
 
-from study.curves import CONTROLS, MAIN, Contrast, Curve, curves_of
+from study.contrasts import SIMPLE, SWEEPS, Contrast, contrasts
+from study.curves import Curve, best_of, curve, curves_of
 from study.tables import read_history, read_reported
 from study.words import NAMES
 
 _COLOURS = {0: "#0072b2", 1e-4: "#56b4e9", 0.1: "#009e73", 1: "#e69f00", 10: "#d55e00"}
 _GREY = "#666666"
-_METRICS = {"test_rmse": "Test RMSE", "test_loss": "Test loss (nats)", "excess_rmse": "Excess RMSE"}
+_FLAT, _CURVED, _SCEPTIC = "#0072b2", "#d55e00", "#009e73"
+_METRICS = {"test_rmse": "Test RMSE", "test_map": "Test MAP", "excess_rmse": "Excess RMSE"}
 
 
-def overview(contrasts: Sequence[Contrast]) -> Figure:
-    """WordNet's curves, at the larger width, beside the data multipliers."""
+def overview() -> Figure:
+    """The mammals' distances, beside every data multiplier."""
     figure = Figure(figsize=(11, 4.6), layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=(1, 1.05))
-    _draw_curves(left, [curve for curve in curves_of("wordnet") if curve.dim == 32], f"{NAMES['wordnet']}, d = 32")
-    _draw_multipliers(right, contrasts)
+    left, right = figure.subplots(1, 2)
+    _draw_methods(left, "mammals_distance")
+    _draw_multipliers(right)
     return figure
 
 
 def all_curves() -> Figure:
-    sweeps = (*MAIN, *CONTROLS)
-    figure = Figure(figsize=(11, 12), layout="constrained")
-    for place, sweep in enumerate(sweeps, 1):
-        _draw_curves(figure.add_subplot(4, 3, place), curves_of(sweep), NAMES[sweep])
+    rows = math.ceil(len(SWEEPS) / 3)
+    figure = Figure(figsize=(11, 3.3 * rows), layout="constrained")
+    for place, sweep in enumerate(SWEEPS, 1):
+        _draw_methods(figure.add_subplot(rows, 3, place), sweep)
+    for axes in figure.axes[1:]:
+        axes.legend().remove()
     return figure
 
 
 def teacher() -> Figure:
-    figure, curves = Figure(figsize=(11, 3.4), layout="constrained"), curves_of("teacher")
-    dims = sorted({curve.dim for curve in curves})
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    dims = sorted({one.width for one in curves_of("teacher")})
     for axes, dim in zip(figure.subplots(1, len(dims)), dims, strict=True):
-        flat, matched = (curve for curve in curves if curve.dim == dim)
+        flat, matched = (curve("teacher", width=dim, curvature=c) for c in (0, 1))
         claimed = matched.means[0] * (matched.tokens / matched.tokens[0]) ** (-1 / (4 * dim))
         axes.plot(matched.tokens, claimed, "--", color=_GREY, label="Squared error ∝ t^(−1/(2d))")
-        _draw_curves(axes, [flat, matched], f"Teacher, d = {dim}")
+        _draw_curvatures(axes, [flat, matched], f"Teacher, d = {dim}")
     return figure
 
 
@@ -52,7 +57,7 @@ def paper_figure2() -> Figure:
     reference = first.means[0] * (first.tokens / first.tokens[0]) ** (-1 / 257)
     axes.plot(first.tokens, reference, "--", color=_GREY, label="t^(−1/257)")
     axes.axhline(first.baseline, linestyle="-.", color=_GREY, label="The training mean")
-    _draw_curves(axes, curves, "TweetQA, untuned; bands of ±1 s.d.", with_sd=True)
+    _draw_curvatures(axes, curves, "TweetQA, untuned; bands of ±1 s.d.", with_sd=True)
     return figure
 
 
@@ -69,47 +74,72 @@ def paper_figure1() -> Figure:
     return figure
 
 
-def _draw_curves(axes: Axes, curves: Sequence[Curve], title: str, *, with_sd: bool = False) -> None:
-    """Draw means over seeds on log scales, with 95% bands. Of two widths, the smaller is dashed."""
-    widest = max(curve.dim for curve in curves)
-    has_widths = any(curve.dim != widest for curve in curves)
-    for curve in curves:
-        runs, colour = curve.by_seed, _COLOURS[curve.curvature]
-        half = runs.std() if with_sd else runs.sem() * stats.t.ppf(0.975, runs.count() - 1)
-        label = (f"c = {curve.curvature:g}" if curve.curvature else "Flat") + (
-            f", d = {curve.dim}" if has_widths else ""
-        )
-        line = "-" if curve.dim == widest else "--"
-        axes.plot(curve.tokens, curve.means, line, marker="o", markersize=3.5, color=colour, label=label)
-        axes.fill_between(curve.tokens, curve.means - half, curve.means + half, color=colour, alpha=0.18, linewidth=0)
+def _draw_methods(axes: Axes, sweep: str) -> None:
+    """Draw each method of a sweep on a graph, at the width that is best for it at each t."""
+
+    def best(arm: str, *, curved: bool = False) -> Curve:
+        return best_of([one for one in curves_of(sweep) if one.arm == arm and bool(one.curvature) == curved])
+
+    _draw_curve(axes, best("table"), "Flat table", _FLAT)
+    _draw_curve(axes, best("table", curved=True), "Curved table", _CURVED)
+    _draw_curve(axes, best("sceptic"), "The sceptic's flat embedding", _SCEPTIC)
+    _draw_curve(axes, best(SIMPLE), "The simple baseline", _GREY)
+    _finish_curves(axes, best(SIMPLE), NAMES[sweep])
+
+
+def _draw_curvatures(axes: Axes, curves: Sequence[Curve], title: str, *, with_sd: bool = False) -> None:
+    for one in curves:
+        label = f"c = {one.curvature:g}" if one.curvature else "Flat"
+        _draw_curve(axes, one, label, _COLOURS[one.curvature], with_sd=with_sd)
+    _finish_curves(axes, curves[0], title)
+
+
+def _draw_curve(axes: Axes, one: Curve, label: str, colour: str, *, with_sd: bool = False) -> None:
+    """Draw the means over seeds, with a 95% band."""
+    runs = one.by_seed
+    half = runs.std() if with_sd else runs.sem() * stats.t.ppf(0.975, runs.count() - 1)
+    axes.plot(one.tokens, one.means, marker="o", markersize=3.5, color=colour, label=label)
+    axes.fill_between(one.tokens, one.means - half, one.means + half, color=colour, alpha=0.18, linewidth=0)
+
+
+def _finish_curves(axes: Axes, like: Curve, title: str) -> None:
     axes.set(xscale="log", yscale="log")
     low, high = axes.get_ylim()
-    axes.set_xticks(curves[0].tokens if len(curves[0].tokens) < 6 else curves[0].tokens[[0, 1, 4, 9, -1]])
+    axes.set_xticks(like.tokens if len(like.tokens) < 6 else like.tokens[[0, 1, 4, 9, -1]])
     axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_locator=NullLocator())
-    ticks = MaxNLocator(5) if high / low < 6 else LogLocator(subs=(1, 2, 5))
+    ticks = MaxNLocator(5) if high / low < 6 else LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,))
     axes.yaxis.set(major_locator=ticks, major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
-    _finish(axes, title, "Training tokens t", _METRICS[curves[0].metric])
+    _finish(axes, title, "Training tokens t", _METRICS[like.metric])
 
 
-def _draw_multipliers(axes: Axes, contrasts: Sequence[Contrast]) -> None:
-    """A filled point is clear after Holm's adjustment. A comparison that has no estimate is left out."""
-    labels: list[str] = []
-    for contrast in contrasts:
-        found, test, curve = contrast.comparison.data_multiplier, contrast.tests[0], contrast.curved
-        if found is None or found.estimate is None or test is None:
-            continue
-        colour, row = _COLOURS[curve.curvature], len(labels)
-        axes.plot(np.array([found.low, found.high]), [row, row], color=colour)
-        axes.plot(found.estimate, row, "o", color=colour, markerfacecolor=colour if test.sign else "white")
-        labels.append(f"{NAMES[curve.sweep]}, d = {curve.dim}, c = {curve.curvature:g}")
+def _draw_multipliers(axes: Axes) -> None:
+    """Draw each sweep's headline, with its twins above it."""
+    found = contrasts()
+    for row, sweep in enumerate(SWEEPS):
+        twins = [twin for twin in found.twins if twin.flat.sweep == sweep]
+        for above, twin, marker in zip((0.3, 0.15), twins, "sD", strict=True):
+            label = f"Against its flat twin, d = {twin.flat.width}"
+            _draw_multiplier(axes, twin, row - above, "" if row else label, _FLAT, marker)
+        label = "The best curved against the best flat"
+        _draw_multiplier(axes, found.headlines[sweep], row + 0.1, "" if row else label, "black", "o")
     axes.axvline(1, color=_GREY, linewidth=1)
     axes.set_xscale("log")
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(SWEEPS)), [NAMES[sweep] for sweep in SWEEPS])
     axes.invert_yaxis()
-    axes.xaxis.set(major_locator=LogLocator(2), major_formatter=FormatStrFormatter("%g×"), minor_locator=NullLocator())
-    _finish(
-        axes, "Data that the flat model needs for the same error", "95% intervals; hollow: not clearly different", ""
-    )
+    ticks = LogLocator(2, subs=(1, 1.5))
+    axes.xaxis.set(major_locator=ticks, major_formatter=FormatStrFormatter("%.2g×"), minor_locator=NullLocator())
+    title = "Data that the flat model needs for the same score"
+    _finish(axes, title, "95% intervals; hollow: not clear after adjustment", "")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.13), ncols=2, frameon=False, fontsize=8)
+
+
+def _draw_multiplier(axes: Axes, contrast: Contrast, height: float, label: str, colour: str, marker: str) -> None:
+    """A comparison that has no estimate is left out."""
+    found, test = contrast.comparison.data_multiplier, contrast.tests[0]
+    if found and found.estimate and test:
+        axes.plot(np.array([found.low, found.high]), [height, height], color=colour)
+        face = colour if test.sign else "white"
+        axes.plot(found.estimate, height, marker, markersize=5, color=colour, markerfacecolor=face, label=label)
 
 
 def _finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:

@@ -4,14 +4,12 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from study import figures, tables, words
-from study.curves import CONTROLS, MAIN, Contrast, Curve, contrasts_of, curves_of, open_ends
+from study import contrasts, curves, figures, tables, words
 
 
 def redraw(docs: Path) -> None:
-    main, controls = contrasts_of(MAIN), contrasts_of(CONTROLS)
     drawn = {
-        "overview": figures.overview([one for one in (*main, *controls) if one.stands]),
+        "overview": figures.overview(),
         "curves": figures.all_curves(),
         "teacher": figures.teacher(),
         "paper_figure1": figures.paper_figure1(),
@@ -20,27 +18,26 @@ def redraw(docs: Path) -> None:
     (docs / "findings").mkdir(parents=True, exist_ok=True)
     for name, figure in drawn.items():
         figure.savefig(docs / "findings" / f"{name}.png", dpi=110)
-    (docs / "findings.md").write_text(_page(main, controls), encoding="utf-8")
+    (docs / "findings.md").write_text(_page(), encoding="utf-8")
 
 
-def _page(main: list[Contrast], controls: list[Contrast]) -> str:
-    def contrast(sweep: str, dim: int, curvature: float) -> Contrast:
-        return next(one for one in (*main, *controls) if one.curved == curve(sweep, dim, curvature))
+def given(*conditions: object) -> str:
+    """Stop unless the tables support the sentence of the template that this stands in."""
+    if not all(conditions):
+        raise ValueError("the tables no longer support this sentence of the findings")
+    return ""
 
-    def curve(sweep: str, dim: int, curvature: float, metric: str | None = None) -> Curve:
-        return Curve(sweep, dim, curvature, metric or tables.metric_of(sweep))
 
+def _page() -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"words": words, "tables": tables, "curve": curve, "contrast": contrast}
-    environment.globals |= {"curves_of": curves_of, "contrasts_of": contrasts_of, "open_ends": open_ends}
-    return environment.get_template("findings.md.jinja").render(
-        main=main, controls=controls, MAIN=MAIN, CONTROLS=CONTROLS
-    )
+    environment.globals |= {"words": words, "tables": tables, "design": contrasts, "given": given}
+    environment.globals |= {"curve": curves.curve, "curves_of": curves.curves_of}
+    return environment.get_template("findings.md.jinja").render(vars(contrasts.contrasts()))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hyt_core import InputError, run_sweep
-from study.tables import SPECS, column_of, metric_of, read_reported, read_spec
+from study.tables import SPECS, column_of, has_run, metric_of, read_arm, read_reported, read_spec
 
 _LONE_SEED_SHARE = 0.03
 
@@ -29,15 +29,26 @@ class Rerun(NamedTuple):
 
 def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
     """Narrow a sweep's spec to one row of its table, with the settings that tuning chose for that row."""
-    spec = read_spec(name)
+    spec, arm = read_spec(name), read_arm(name, row.arm)
     spec.pop("tune_seeds", None)
-    tuned, varied = spec.pop("tune", {}), spec.pop("vary", {})
-    for setting in (*tuned, *varied):
-        section, key = setting.split(".")
-        spec.setdefault(section, {})[key] = row[column_of(setting)]
-    if tuned:
-        spec.setdefault("train", {})["validate"] = True
-    return spec | {"curvatures": [row.curvature], "token_counts": [row.tokens], "seeds": [row.seed]}
+    for axes in ("tune", "vary"):
+        for setting, values in arm.get(axes, {}).items():
+            arm[axes][setting] = [value for value in values if _is_the_same(value, row[column_of(setting)])]
+    arm["curvatures"] = [row.curvature]
+    if row.arm:
+        spec["arms"] = {row.arm: arm}
+        spec.setdefault("train", {})["validate"] = True  # an untuned arm held out the others' validation set too
+    else:
+        spec |= {key: arm[key] for key in ("tune", "vary", "curvatures") if key in arm}
+    sizes = "train_sizes" if "train_sizes" in spec else "token_counts"
+    return spec | {sizes: [row.tokens], "seeds": [row.seed]}
+
+
+def _is_the_same(written: Any, stored: Any) -> bool:
+    """YAML leaves 1e-4 as text, and a table has NaN for null."""
+    if written is None:
+        return bool(pd.isna(stored))
+    return bool(written == stored or (isinstance(stored, float) and float(written) == stored))
 
 
 def choose_row(name: str, trial_id: str | None) -> pd.Series:
@@ -57,7 +68,7 @@ def choose_row(name: str, trial_id: str | None) -> pd.Series:
 def seed_spread(name: str, row: pd.Series) -> float:
     """Return the standard deviation over a cell's seeds. A sweep with one seed has none, and gets a share of it."""
     rows = read_reported(name)
-    for column in ("curvature", "tokens", *map(column_of, read_spec(name).get("vary", {}))):
+    for column in ("variant", "curvature", "tokens"):
         rows = rows[rows[column] == row[column]]
     values = rows[metric_of(name)].dropna()
     return float(values.std() if len(values) > 1 else _LONE_SEED_SHARE * values.iloc[0])
@@ -73,15 +84,16 @@ def rerun(name: str, trial_id: str | None = None) -> Rerun:
 
 
 def main() -> None:
+    have_run = list(filter(has_run, SPECS))
     parser = argparse.ArgumentParser(prog="python -m study.rerun", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of {', '.join(SPECS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of {', '.join(have_run)}")
     parser.add_argument("--trial-id", help="from the sweep's table; by default a cheap one")
     arguments = parser.parse_args()
-    unknown = set(arguments.names) - SPECS.keys()
+    unknown = set(arguments.names) - set(have_run)
     if unknown:
-        parser.error(f"there is no sweep {min(unknown)!r}")
+        parser.error(f"no table has the name {min(unknown)!r}")
     all_agree = True
-    for name in arguments.names or SPECS:
+    for name in arguments.names or have_run:
         try:
             found = rerun(name, arguments.trial_id)
         except InputError as error:

@@ -21,7 +21,7 @@ def main() -> None:
         if sweep.state != "succeeded":
             sys.exit(f"{name} is {sweep.state}: {sweep.status.error}")
         sweep.trials.to_parquet(TABLES / f"{name}.parquet", index=False)
-        if sweep.trials.tokens.nunique() == 1:  # such a sweep is drawn against epochs
+        if name.startswith("paper_figure1"):  # it is drawn against epochs
             sweep.history.to_parquet(TABLES / f"{name}.history.parquet", index=False)
         print(f"{name}: {len(sweep.trials):,} trials")
 

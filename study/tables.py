@@ -10,9 +10,15 @@ import yaml
 ROOT = Path(__file__).parent.parent
 TABLES = ROOT / "study" / "tables"
 
-_EXAMPLES = ("paper_figure2", "paper_figure1_tweetqa", "paper_figure1_boolq", "paper_figure1_squad", "tuned_denoise")
+_EXAMPLES = ("paper_figure2", "paper_figure1_tweetqa", "paper_figure1_boolq", "paper_figure1_squad")
 SPECS = {path.stem: path for path in sorted((ROOT / "study" / "specs").glob("*.yaml"))}
 SPECS |= {name: ROOT / "examples" / f"{name}.yaml" for name in _EXAMPLES}
+
+_METRICS = {"teacher": "excess_rmse", "links": "test_map", "classify": "test_accuracy", "next_token": "test_loss"}
+
+
+def has_run(name: str) -> bool:
+    return (TABLES / f"{name}.parquet").exists()
 
 
 def read_spec(name: str) -> dict[str, Any]:
@@ -20,11 +26,27 @@ def read_spec(name: str) -> dict[str, Any]:
     return spec
 
 
+def read_arm(name: str, arm: str) -> dict[str, Any]:
+    """Return the part of a spec that has an arm's `curvatures`, `vary` and `tune`. Without arms, that is all of it."""
+    spec = read_spec(name)
+    own: dict[str, Any] = spec["arms"][arm] if arm else spec
+    return own
+
+
 @cache
 def read_trials(name: str) -> pd.DataFrame:
-    """Return every trial of a sweep, with the pilots and the losers of its tuning."""
+    """Return every trial of a sweep, with the pilots and the losers of its tuning.
+
+    `width` is the model's, or a function's `dim`, or else 0.
+    """
     trials = pd.read_parquet(TABLES / f"{name}.parquet")
-    return trials if "selected" in trials else trials.assign(selected=True)  # the first release did not tune
+    trials["selected"] = trials.get("selected", True)  # the first release did not tune
+    trials["arm"] = trials.arm.fillna("") if "arm" in trials else ""
+    trials["width"] = trials.model_dim
+    is_a_function = trials.model_kind == "function"
+    if is_a_function.any():
+        trials["width"] = trials.width.where(~is_a_function, trials.model_options_dim).fillna(0).astype(int)
+    return trials
 
 
 def read_reported(name: str) -> pd.DataFrame:
@@ -38,10 +60,7 @@ def read_history(name: str) -> pd.DataFrame:
 
 def metric_of(name: str) -> str:
     """Return the column by which a sweep is judged."""
-    trials = read_trials(name)
-    if trials.task_kind.iloc[0] == "teacher":
-        return "excess_rmse"
-    return "test_loss" if "test_loss" in trials and trials.test_loss.notna().any() else "test_rmse"
+    return _METRICS.get(read_trials(name).task_kind.iloc[0], "test_rmse")
 
 
 def column_of(setting: str) -> str:

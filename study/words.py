@@ -3,22 +3,10 @@
 import math
 
 from hyt_core.analysis import Difference
-from study.curves import Contrast, Curve
+from study.contrasts import DISTANCES, LINKS, Contrast
+from study.curves import Curve
 
-NAMES = {
-    "tree": "Tree",
-    "plane": "Plane",
-    "wordnet": "WordNet",
-    "next_token": "Next token",
-    "masked": "Masked",
-    "banking77": "BANKING77",
-    "tweetqa": "TweetQA",
-    "tree_stronger": "Tree, trained longer",
-    "wordnet_stronger": "WordNet, trained longer",
-    "masked_longer": "Masked, trained longer",
-    "banking77_norm": "BANKING77, layer norm",
-    "banking77_wide": "BANKING77, wider",
-}
+NAMES = {sweep: sweep.capitalize().replace("_", ", ") for sweep in (*DISTANCES, *LINKS)}
 
 
 def number(value: float, digits: int = 2, sign: str = "") -> str:
@@ -69,9 +57,9 @@ def slope(curve: Curve, times: float = 1) -> str:
     return interval(times * local.estimate, times * local.low, times * local.high)
 
 
-def local_exponents(curve: Curve) -> str:
-    estimates = [local.estimate for local in curve.fit.local_exponents]
-    return ", ".join(number(estimate, 2 if max(estimates) > 0.1 else 3) for estimate in estimates)
+def scores(curve: Curve) -> str:
+    """Write the score at the smallest t and at the largest."""
+    return f"{score(curve.means[0])} → {score(curve.means[-1])}"
 
 
 def gain(curve: Curve) -> str:

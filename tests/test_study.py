@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hyt_core.store import Store
-from study import curves, redraw, rerun, tables, words
+from hyt_core.sweep.planning.spec import parse_spec
+from study import contrasts, curves, redraw, rerun, tables, words
 from tests.filling import run_here
 from tests.support import ROOT
 
@@ -23,26 +25,50 @@ def test_the_findings_are_what_the_tables_give(tmp_path):
 def test_the_readme_quotes_the_findings():
     section = (ROOT / "README.md").read_text().split("## Findings")[1].split("\n## ")[0]
     quoted = re.findall(r"[\d.]+× \[[\d.]+, [\d.]+\]", section)
-    assert len(quoted) >= 5
+    assert len(quoted) >= 3
     assert [figure for figure in quoted if figure not in (DOCS / "findings.md").read_text()] == []
 
 
-@pytest.mark.parametrize("name", [name for name, path in tables.SPECS.items() if path.parent.name == "specs"])
+OWN_SPECS = [name for name, path in tables.SPECS.items() if path.parent.name == "specs"]
+
+
+@pytest.mark.parametrize("name", OWN_SPECS)
+def test_a_spec_is_valid_whether_or_not_it_has_been_run(name):
+    assert parse_spec(tables.read_spec(name)).name == name
+
+
+@pytest.mark.parametrize("name", [name for name in OWN_SPECS if tables.has_run(name)])
 def test_a_table_has_the_whole_grid_of_its_spec(name):
-    spec, trials, reported = tables.read_spec(name), tables.read_trials(name), tables.read_reported(name)
-    for setting, values in (spec.get("tune", {}) | spec.get("vary", {})).items():
-        for _, of_one_curvature in trials.groupby("curvature"):
-            assert set(of_one_curvature[tables.column_of(setting)]) == set(map(float, values))
+    spec, trials = tables.read_spec(name), tables.read_trials(name)
     assert set(trials.status) <= {"ok", "diverged"}
-    assert sorted(set(reported.curvature)) == spec["curvatures"]
-    sizes = reported.groupby(["model_dim", "curvature", "tokens"]).size()
-    assert set(sizes) == {spec["seeds"]}
-    assert len(sizes) == reported.model_dim.nunique() * len(spec["curvatures"]) * len(spec["token_counts"])
+    assert set(trials.arm) == set(spec.get("arms", [""]))
+    for arm_name, rows in trials.groupby("arm"):
+        arm = tables.read_arm(name, arm_name)
+        assert sorted(set(rows.curvature)) == arm.get("curvatures", [0])
+        for setting, values in (arm.get("tune", {}) | arm.get("vary", {})).items():
+            for _, of_one_curvature in rows.groupby("curvature"):
+                assert set(of_one_curvature[tables.column_of(setting)]) == set(map(float, values))
+    sizes = 1 if spec["token_counts"] == "all" else len(spec["token_counts"])
+    assert {one.by_seed.shape for one in curves.curves_of(name)} == {(spec["seeds"], sizes)}
+
+
+def test_the_best_curve_is_chosen_on_validation_at_each_t():
+    def with_maps(validation, test):
+        rows = pd.DataFrame({"seed": 0, "tokens": [1, 2], "validation_map": validation, "test_map": test})
+        return curves.Curve("tree_links", rows)
+
+    best = curves.best_of([with_maps([0.5, 0.6], [0.1, 0.9]), with_maps([0.4, 0.7], [0.8, 0.2])])
+    assert list(best.means) == [0.1, 0.2]
+
+
+def test_no_winner_of_a_headline_sits_at_the_end_of_a_range():
+    headlines = contrasts.contrasts().headlines
+    assert {name: ends for name, one in headlines.items() if (ends := one.flat.open_ends + one.curved.open_ends)} == {}
 
 
 def test_holm_multiplies_by_the_tests_that_remain_and_keeps_their_order():
-    np.testing.assert_allclose(curves.holm([0.01, 0.04, 0.03, 0.005, 0.6]), [0.04, 0.09, 0.09, 0.025, 0.6])
-    assert curves.holm([0.6, 0.7]) == [1, 1]
+    np.testing.assert_allclose(contrasts.holm([0.01, 0.04, 0.03, 0.005, 0.6]), [0.04, 0.09, 0.09, 0.025, 0.6])
+    assert contrasts.holm([0.6, 0.7]) == [1, 1]
 
 
 def test_an_interval_has_the_digits_to_show_its_width():
@@ -52,5 +78,5 @@ def test_an_interval_has_the_digits_to_show_its_width():
 
 def test_a_cell_trained_again_has_its_id_and_is_closer_to_its_published_value_than_seeds_are(monkeypatch):
     monkeypatch.setattr(rerun, "run_sweep", lambda spec, store, progress: run_here(Store(store), spec))
-    found = rerun.rerun("tree")
+    found = rerun.rerun("tree_distance")
     assert abs(found.again - found.published) < found.seed_spread < 0.1 * found.published

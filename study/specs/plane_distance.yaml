@@ -10,8 +10,8 @@ arms:
     vary: {model.dim: [6, 32]}
     tune:
       model.node_bias: [false, true]
-      train.lr: [0.003, 0.01, 0.03, 0.1, 0.3, 1]
-      train.weight_decay: [0, 0.3, 1, 3, 10]
+      train.lr: [0.003, 0.01, 0.03, 0.1, 0.3]
+      train.weight_decay: [0, 0.3, 1, 3]
   sceptic:
     model: {kind: function, function: "study.sceptic.distance:embedding"}
     vary: {model.options.dim: [6, 32]}

@@ -1,0 +1,70 @@
+"""Set curved models against flat ones, and adjust their tests for how many the design has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from hyt_core.analysis import Comparison, Difference, compare_curves
+from study.curves import Curve, best_of, curve, curves_of
+from study.tables import has_run
+
+GRAPHS = ("tree", "mammals", "ontology")
+DISTANCES = (*(f"{graph}_distance" for graph in GRAPHS), "plane_distance")
+LINKS = tuple(f"{graph}_links" for graph in GRAPHS)
+SWEEPS = tuple(filter(has_run, (*DISTANCES, *LINKS)))
+TESTS_OF_THE_DESIGN = 81
+SIMPLE = "simple"  # the arm that learns no vectors
+
+
+@dataclass(frozen=True)
+class Contrast:
+    flat: Curve
+    curved: Curve
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compare_curves(self.flat.tokens, self.flat.errors, self.curved.errors)
+
+    @property
+    def tests(self) -> list[Difference | None]:
+        """The tests that count: of the data multiplier, of the error at the largest t, and of the slope."""
+        of_the_multiplier = self.comparison.log_data_multiplier if self.comparison.data_multiplier else None
+        return [of_the_multiplier, self.comparison.points[-1].rmse, self.comparison.exponent]
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    headlines: dict[str, Contrast]  # by sweep: its best curved model against its best flat one
+    twins: list[Contrast]  # each curved model against the same one at c = 0
+
+
+@cache
+def contrasts() -> Contrasts:
+    """Make every comparison of the design, as one family for Holm's method."""
+    headlines = {}
+    twins = []
+    for sweep in SWEEPS:
+        models = [one for one in curves_of(sweep) if one.arm != SIMPLE]
+        curved = [one for one in models if one.curvature]
+        headlines[sweep] = Contrast(best_of([one for one in models if not one.curvature]), best_of(curved))
+        twins += [Contrast(curve(sweep, arm=one.arm, width=one.width, curvature=0), one) for one in curved]
+
+    every = [test for contrast in (*headlines.values(), *twins) for test in contrast.tests]
+    made = [test for test in every if test and test.p_value is not None]
+    p_values = [test.p_value or 0.0 for test in made] + [1.0] * (TESTS_OF_THE_DESIGN - len(made))
+    for test, adjusted in zip(made, holm(p_values), strict=False):
+        test.p_adjusted = adjusted
+    return Contrasts(headlines, twins)
+
+
+def twin(sweep: str, width: int) -> Contrast:
+    (found,) = (one for one in contrasts().twins if (one.flat.sweep, one.flat.width) == (sweep, width))
+    return found
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
+    return list(map(float, adjusted[np.argsort(order)]))
