@@ -15,7 +15,7 @@ arms:
   sceptic:
     model: {kind: function, function: "study.sceptic.distance:embedding"}
     vary: {model.options.dim: [6, 32]}
-    tune: {model.options.power: [-0.6, -0.25, 0.25, 0.6, 1, 1.5], model.options.decay: [0, 0.02, 0.1, 0.5]}
+    tune: {model.options.power: [-0.6, -0.25, 0.25, 0.6, 1, 1.5], model.options.decay: [0, 0.02, 0.1, 0.5, 2.5]}
   simple:
     model: {kind: function, function: "study.sceptic.distance:simple"}
     tune: {model.options.sharpness: [0.25, 0.5, 1, 2]}
