@@ -14,9 +14,9 @@ from study.curves import Curve, best_of, curve, curves_of
 from study.tables import read_history, read_reported
 from study.words import NAMES
 
-_COLOURS = {0: "#0072b2", 1e-4: "#56b4e9", 0.1: "#009e73", 1: "#e69f00", 10: "#d55e00"}
+_COLOURS = {0: "#0072b2", 1e-4: "#56b4e9", 1: "#e69f00", 10: "#d55e00"}
 _GREY = "#666666"
-_FLAT, _CURVED, _SCEPTIC = "#0072b2", "#d55e00", "#009e73"
+_FLAT, _CURVED, _SCEPTIC = _COLOURS[0], _COLOURS[10], "#009e73"
 _METRICS = {"test_rmse": "Test RMSE", "test_map": "Test MAP", "excess_rmse": "Excess RMSE"}
 
 

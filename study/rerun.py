@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hyt_core import InputError, run_sweep
-from study.tables import SPECS, column_of, has_run, metric_of, read_arm, read_reported, read_spec
+from study.tables import SPECS, column_of, has_run, metric_of, read_reported, read_spec
 
 _LONE_SEED_SHARE = 0.03
 
@@ -29,7 +29,8 @@ class Rerun(NamedTuple):
 
 def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
     """Narrow a sweep's spec to one row of its table, with the settings that tuning chose for that row."""
-    spec, arm = read_spec(name), read_arm(name, row.arm)
+    spec = read_spec(name)
+    arm = spec["arms"][row.arm] if row.arm else spec
     spec.pop("tune_seeds", None)
     for axes in ("tune", "vary"):
         for setting, values in arm.get(axes, {}).items():
@@ -38,8 +39,6 @@ def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
     if row.arm:
         spec["arms"] = {row.arm: arm}
         spec.setdefault("train", {})["validate"] = True  # an untuned arm held out the others' validation set too
-    else:
-        spec |= {key: arm[key] for key in ("tune", "vary", "curvatures") if key in arm}
     sizes = "train_sizes" if "train_sizes" in spec else "token_counts"
     return spec | {sizes: [row.tokens], "seeds": [row.seed]}
 

@@ -49,21 +49,19 @@ def by_hand(head):
 
 def test_ngrams_scores_as_scikit_learn_does_on_the_same_rows(labelled, tmp_path):
     spec = by_examples(labelled, 80, task={"kind": "classify"}, train={"keep_weights": True}, seeds=1)
-    task, cell, corpus = first_task(spec)
-    result = run_trial(cell, corpus)
+    task, _, _ = first_task(spec)
+    sweep = run_here(Store(tmp_path), spec)
+    result = sweep.trials.iloc[0]
     table = pd.read_csv(labelled)
     train, test = table.iloc[task.train], table.iloc[task.test]
     model = by_hand(LogisticRegression(C=20, solver="newton-cg", tol=1e-8)).fit(train.text, train.label)
-    sweep = run_here(Store(tmp_path), spec)
-    probabilities = np.array(sweep.load_model(sweep.trials.trial_id[0]).predict(list(test.text)))
+    probabilities = np.array(sweep.load_model(result.trial_id).predict(list(test.text)))
     assert probabilities == pytest.approx(model.predict_proba(test.text), abs=2e-3)  # the solver's tolerance
 
     predicted = model.classes_[probabilities.argmax(1)]  # ours, since two classes may tie within that tolerance
-    assert 0.05 < result.scores["test_error"] == pytest.approx(1 - metrics.accuracy_score(test.label, predicted))
-    assert result.scores["test_macro_f1"] == pytest.approx(metrics.f1_score(test.label, predicted, average="macro"))
-    assert result.scores["test_loss"] == pytest.approx(
-        metrics.log_loss(test.label, model.predict_proba(test.text)), 0.01
-    )
+    assert 0.05 < result.test_error == pytest.approx(1 - metrics.accuracy_score(test.label, predicted))
+    assert result.test_macro_f1 == pytest.approx(metrics.f1_score(test.label, predicted, average="macro"))
+    assert result.test_loss == pytest.approx(metrics.log_loss(test.label, model.predict_proba(test.text)), 0.01)
 
     recalls = dict(zip(model.classes_, metrics.recall_score(test.label, predicted, average=None), strict=True))
     worst = json.loads(result.worst_classes)
