@@ -25,7 +25,7 @@ def test_the_findings_are_what_the_tables_give(tmp_path):
 def test_the_readme_quotes_the_findings():
     section = (ROOT / "README.md").read_text().split("## Findings")[1].split("\n## ")[0]
     quoted = re.findall(r"[\d.]+× \[[\d.]+, [\d.]+\]", section)
-    assert len(quoted) >= 3
+    assert len(quoted) >= 5
     assert [figure for figure in quoted if figure not in (DOCS / "findings.md").read_text()] == []
 
 
