@@ -149,7 +149,7 @@ def test_finetuning_learns_has_enough_steps_when_small_and_keeps_its_weights(spe
     train = {"lr": 0.01, "min_steps": 120, "keep_weights": True}
     sweep = run_here(Store(tmp_path), spec_of(tiny_encoder(), "finetune", train=train, train_sizes=[160]))
     (row,) = sweep.trials.itertuples()
-    assert (row.steps, len(sweep.history), row.train_optimizer) == (120, 3, "adamw")
+    assert (row.steps, len(sweep.history), row.train_optimizer) == (120, 1, "adamw")
     assert row.test_accuracy > row.baseline_accuracy + 0.15
     test = pd.read_csv(sweep.spec["data"]["source"]).iloc[first_task(spec_of(tiny_encoder()))[0].test]
     model = sweep.load_model(row.trial_id)

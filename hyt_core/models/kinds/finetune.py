@@ -14,7 +14,7 @@ from hyt_core.tasks.registry import task_kind
 from hyt_core.training.result import Result
 from hyt_core.training.schedule import total_steps
 
-_EVALUATIONS = 3  # of a trial without early stopping. Each can cost as much as an epoch
+_EVALUATIONS = 1  # of a trial without early stopping. On few labels, each costs as much as several epochs
 
 
 class Finetune(kind.PretrainedKind):
