@@ -1,4 +1,4 @@
-# BANKING77's 77 intents by examples for each class, on the official test set. Every curve has 12 candidates.
+# BANKING77's 77 intents by examples for each class, on the official test set. Every curve has 12 candidates, but for the costly finetune.
 name: labels
 data: {source: banking77/train.csv, test_source: banking77/test.csv, columns: {label: category}, unit: examples_per_class}
 task: {kind: classify}
@@ -21,7 +21,8 @@ arms:
     tune: {train.lr: [0.003, 0.01, 0.03, 0.1], train.weight_decay: [0.1, 1, 10]}
   finetune:
     model: {kind: finetune}
-    tune: {train.lr: [0.00003, 0.0001, 0.0003, 0.001], train.weight_decay: [0, 0.1, 1]}
+    train: {min_steps: 200}
+    tune: {train.lr: [0.0001, 0.0002, 0.0004, 0.0008]}
 tune_seeds: 2
 train_sizes: [2, 4, 10, 25]
 seeds: 6
