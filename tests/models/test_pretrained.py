@@ -4,8 +4,10 @@ import copy
 import importlib.util
 import json
 import os
+import re
 import shutil
 import threading
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,7 +30,7 @@ from hyt_core.sweep.planning.grid import trials_of
 from tests.filling import first_task, plan_of, run_here
 from tests.models.encoders import WIDTH, copy_of_the_encoder, tiny_encoder
 from tests.models.labelled import write_labelled
-from tests.support import client_without_ray
+from tests.support import ROOT, client_without_ray
 
 TEXTS = ["a", "Why is my card lost?", "x " * 90, "the fee", "ü"]
 
@@ -210,7 +212,8 @@ def test_without_transformers_the_message_says_what_to_install(spec_of, monkeypa
     spec = spec_of(tiny_encoder())
     find = importlib.util.find_spec
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None if name == "transformers" else find(name))
-    with pytest.raises(InputError, match=r"pip install '\.\[transformers\]'"):
+    (extra,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["transformers"]
+    with pytest.raises(InputError, match=re.escape(f"pip install '{extra}'")):
         first_task(spec)
 
 

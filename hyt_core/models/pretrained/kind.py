@@ -20,6 +20,7 @@ USUAL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SETTINGS = (FIELD, "model.revision", "data.max_length")
 PHRASES = {FIELD: "{}", "model.revision": "revision {}"}
 
+_REQUIREMENT = "transformers>=5.27,<6"  # the package's extra, which one who installed a wheel has no folder to name
 _LETTERS_PER_TOKEN = 4
 _FLOPS = 7e10  # of one core
 
@@ -67,7 +68,7 @@ class PretrainedKind(ModelKind):
 
 def check_installed() -> None:
     if importlib.util.find_spec("transformers") is None:
-        advice = "In the project's folder, run `pip install '.[transformers]'` or `make install`"
+        advice = f"Run `pip install '{_REQUIREMENT}'`"
         raise InputError(f"a pretrained model needs transformers, which is not installed. {advice}", "model.kind")
 
 
