@@ -13,9 +13,10 @@ from study.tables import has_run
 GRAPHS = ("tree", "mammals", "ontology")
 DISTANCES = (*(f"{graph}_distance" for graph in GRAPHS), "plane_distance")
 LINKS = tuple(f"{graph}_links" for graph in GRAPHS)
-SWEEPS = tuple(filter(has_run, (*DISTANCES, *LINKS)))
+TEXTS = ("labels", "novels")
+SWEEPS = tuple(filter(has_run, (*DISTANCES, *LINKS, *TEXTS)))
 TESTS_OF_THE_DESIGN = 81
-SIMPLE = "simple"  # the arm that learns no vectors
+SIMPLE = ("simple", "ngrams")  # the arms that learn no vectors
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def contrasts() -> Contrasts:
     headlines = {}
     twins = []
     for sweep in SWEEPS:
-        models = [one for one in curves_of(sweep) if one.arm != SIMPLE]
+        models = [one for one in curves_of(sweep) if one.arm not in SIMPLE]
         curved = [one for one in models if one.curvature]
         headlines[sweep] = Contrast(best_of([one for one in models if not one.curvature]), best_of(curved))
         twins += [Contrast(curve(sweep, arm=one.arm, width=one.width, curvature=0), one) for one in curved]
@@ -59,8 +60,14 @@ def contrasts() -> Contrasts:
     return Contrasts(headlines, twins)
 
 
-def twin(sweep: str, width: int) -> Contrast:
-    (found,) = (one for one in contrasts().twins if (one.flat.sweep, one.flat.width) == (sweep, width))
+def twin(sweep: str, **place: object) -> Contrast:
+    """Return a sweep's one pair of twins that has this `arm` or `width`."""
+    (found,) = (one for one in contrasts().twins if one.flat.sweep == sweep and one.flat.is_at(place))
+    return found
+
+
+def simple_baseline(sweep: str) -> Curve:
+    (found,) = (one for one in curves_of(sweep) if one.arm in SIMPLE)
     return found
 
 

@@ -36,6 +36,13 @@ class Curve:
     def curvature(self) -> float:
         return float(self._last.curvature.iloc[0])
 
+    @property
+    def parameters(self) -> int:
+        return int(self._last.parameters.max())
+
+    def is_at(self, place: dict[str, object]) -> bool:
+        return all(getattr(self, name) == value for name, value in place.items())
+
     @cached_property
     def by_seed(self) -> pd.DataFrame:
         """A row for each seed, and a column for each t. A run that diverged is NaN."""
@@ -95,7 +102,7 @@ def curves_of(sweep: str) -> list[Curve]:
 
 def curve(sweep: str, **place: object) -> Curve:
     """Return the one curve that has this `arm`, `width` and `curvature`, as far as they are given."""
-    (found,) = (one for one in curves_of(sweep) if all(getattr(one, name) == place[name] for name in place))
+    (found,) = (one for one in curves_of(sweep) if one.is_at(place))
     return found
 
 

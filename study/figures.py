@@ -6,23 +6,38 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 from scipy import stats
 
-from study.contrasts import SIMPLE, SWEEPS, Contrast, contrasts
+from study.contrasts import SWEEPS, TEXTS, Contrast, contrasts, simple_baseline
 from study.curves import Curve, best_of, curve, curves_of
 from study.tables import read_history, read_reported
-from study.words import NAMES
+from study.words import NAMES, model
 
 _COLOURS = {0: "#0072b2", 1e-4: "#56b4e9", 1: "#e69f00", 10: "#d55e00"}
 _GREY = "#666666"
 _FLAT, _CURVED, _SCEPTIC = _COLOURS[0], _COLOURS[10], "#009e73"
-_METRICS = {"test_rmse": "Test RMSE", "test_map": "Test MAP", "excess_rmse": "Excess RMSE"}
+_ARM_COLOURS = {
+    "ngrams": _GREY,
+    "frozen": "#0072b2",
+    "lorentz": "#0072b2",
+    "hyt": "#d55e00",
+    "transformer": "#009e73",
+    "finetune": "#cc79a7",
+}
+_METRICS = {
+    "test_rmse": "Test RMSE",
+    "test_map": "Test MAP",
+    "test_accuracy": "Test accuracy",
+    "test_loss": "Test loss",
+    "excess_rmse": "Excess RMSE",
+}
 
 
 def overview() -> Figure:
     """The mammals' distances, beside every data multiplier."""
-    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    figure = Figure(figsize=(11, 5.4), layout="constrained")
     left, right = figure.subplots(1, 2)
     _draw_methods(left, "mammals_distance")
     _draw_multipliers(right)
@@ -33,9 +48,12 @@ def all_curves() -> Figure:
     rows = math.ceil(len(SWEEPS) / 3)
     figure = Figure(figsize=(11, 3.3 * rows), layout="constrained")
     for place, sweep in enumerate(SWEEPS, 1):
-        _draw_methods(figure.add_subplot(rows, 3, place), sweep)
-    for axes in figure.axes[1:]:
-        axes.legend().remove()
+        axes = figure.add_subplot(rows, 3, place)
+        if sweep in TEXTS:
+            _draw_arms(axes, sweep)
+        else:
+            _draw_methods(axes, sweep)
+            axes.get_legend().set_visible(place == 1)
     return figure
 
 
@@ -83,8 +101,17 @@ def _draw_methods(axes: Axes, sweep: str) -> None:
     _draw_curve(axes, best("table"), "Flat table", _FLAT)
     _draw_curve(axes, best("table", curved=True), "Curved table", _CURVED)
     _draw_curve(axes, best("sceptic"), "The sceptic's flat embedding", _SCEPTIC)
-    _draw_curve(axes, best(SIMPLE), "The simple baseline", _GREY)
-    _finish_curves(axes, best(SIMPLE), NAMES[sweep])
+    _draw_curve(axes, simple_baseline(sweep), "The simple baseline", _GREY)
+    _finish_curves(axes, simple_baseline(sweep), NAMES[sweep])
+
+
+def _draw_arms(axes: Axes, sweep: str) -> None:
+    """Draw each curve of a sweep on text. A curved model is dashed, in the colour of its flat twin."""
+    for one in curves_of(sweep):
+        label = f"{one.arm}, c = {one.curvature:g}" if one.curvature else one.arm
+        _draw_curve(axes, one, label, _ARM_COLOURS[one.arm])
+        axes.lines[-1].set_linestyle("--" if one.curvature else "-")
+    _finish_curves(axes, simple_baseline(sweep), NAMES[sweep])
 
 
 def _draw_curvatures(axes: Axes, curves: Sequence[Curve], title: str, *, with_sd: bool = False) -> None:
@@ -109,7 +136,8 @@ def _finish_curves(axes: Axes, like: Curve, title: str) -> None:
     axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_locator=NullLocator())
     ticks = MaxNLocator(5) if high / low < 6 else LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,))
     axes.yaxis.set(major_locator=ticks, major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
-    _finish(axes, title, "Training tokens t", _METRICS[like.metric])
+    size = "Examples for each class" if like.sweep == "labels" else "Training tokens t"
+    _finish(axes, title, size, _METRICS[like.metric])
 
 
 def _draw_multipliers(axes: Axes) -> None:
@@ -117,11 +145,9 @@ def _draw_multipliers(axes: Axes) -> None:
     found = contrasts()
     for row, sweep in enumerate(SWEEPS):
         twins = [twin for twin in found.twins if twin.flat.sweep == sweep]
-        for above, twin, marker in zip((0.3, 0.15), twins, "sD", strict=True):
-            label = f"Against its flat twin, d = {twin.flat.width}"
-            _draw_multiplier(axes, twin, row - above, "" if row else label, _FLAT, marker)
-        label = "The best curved against the best flat"
-        _draw_multiplier(axes, found.headlines[sweep], row + 0.1, "" if row else label, "black", "o")
+        for above, twin in zip((0.28, 0.03), twins, strict=True):
+            _draw_multiplier(axes, twin, row - above, _FLAT, model(twin.flat))
+        _draw_multiplier(axes, found.headlines[sweep], row + 0.22, "black")
     axes.axvline(1, color=_GREY, linewidth=1)
     axes.set_xscale("log")
     axes.set_yticks(range(len(SWEEPS)), [NAMES[sweep] for sweep in SWEEPS])
@@ -130,16 +156,19 @@ def _draw_multipliers(axes: Axes) -> None:
     axes.xaxis.set(major_locator=ticks, major_formatter=FormatStrFormatter("%.2g×"), minor_locator=NullLocator())
     title = "Data that the flat model needs for the same score"
     _finish(axes, title, "95% intervals; hollow: not clear after adjustment", "")
-    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.13), ncols=2, frameon=False, fontsize=8)
+    labels = {"black": "The best curved against the best flat", _FLAT: "Against its flat twin"}
+    keys = [Line2D([], [], color=colour, marker="o", markersize=5, label=label) for colour, label in labels.items()]
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.45, -0.11), ncols=2, frameon=False, fontsize=8)
 
 
-def _draw_multiplier(axes: Axes, contrast: Contrast, height: float, label: str, colour: str, marker: str) -> None:
+def _draw_multiplier(axes: Axes, contrast: Contrast, height: float, colour: str, name: str = "") -> None:
     """A comparison that has no estimate is left out."""
     found, test = contrast.comparison.data_multiplier, contrast.tests[0]
     if found and found.estimate and test:
         axes.plot(np.array([found.low, found.high]), [height, height], color=colour)
         face = colour if test.sign else "white"
-        axes.plot(found.estimate, height, marker, markersize=5, color=colour, markerfacecolor=face, label=label)
+        axes.plot(found.estimate, height, "o", markersize=5, color=colour, markerfacecolor=face)
+        axes.annotate(name, (found.high, height), (4, -2), textcoords="offset points", color=colour, fontsize=7)
 
 
 def _finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hyt_core import InputError, run_sweep
-from study.tables import SPECS, column_of, has_run, metric_of, read_reported, read_spec
+from study.tables import SPECS, column_of, has_run, metric_of, read_reported, read_spec, sizes_key
 
 _LONE_SEED_SHARE = 0.03
 
@@ -39,8 +39,7 @@ def spec_of_cell(name: str, row: pd.Series) -> dict[str, Any]:
     if row.arm:
         spec["arms"] = {row.arm: arm}
         spec.setdefault("train", {})["validate"] = True  # an untuned arm held out the others' validation set too
-    sizes = "train_sizes" if "train_sizes" in spec else "token_counts"
-    return spec | {sizes: [row.tokens], "seeds": [row.seed]}
+    return spec | {sizes_key(spec): [row.tokens], "seeds": [row.seed]}
 
 
 def _is_the_same(written: Any, stored: Any) -> bool:

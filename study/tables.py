@@ -18,12 +18,23 @@ _METRICS = {"teacher": "excess_rmse", "links": "test_map", "classify": "test_acc
 
 
 def has_run(name: str) -> bool:
-    return (TABLES / f"{name}.parquet").exists()
+    """Tell whether a sweep has its table, with every part: each arm at each size."""
+    if not (TABLES / f"{name}.parquet").exists():
+        return False
+    spec = read_spec(name)
+    if "arms" not in spec:
+        return True
+    parts = read_trials(name).groupby(["arm", "tokens"]).ngroups
+    return bool(parts == len(spec["arms"]) * len(spec[sizes_key(spec)]))
 
 
 def read_spec(name: str) -> dict[str, Any]:
     spec: dict[str, Any] = yaml.safe_load(SPECS[name].read_text(encoding="utf-8"))
     return spec
+
+
+def sizes_key(spec: dict[str, Any]) -> str:
+    return "train_sizes" if "train_sizes" in spec else "token_counts"
 
 
 def read_arm(name: str, arm: str) -> dict[str, Any]:

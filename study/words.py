@@ -7,6 +7,12 @@ from study.contrasts import DISTANCES, LINKS, Contrast
 from study.curves import Curve
 
 NAMES = {sweep: sweep.capitalize().replace("_", ", ") for sweep in (*DISTANCES, *LINKS)}
+NAMES |= {"labels": "BANKING77, labels", "novels": "Novels, next token"}
+
+
+def model(curve: Curve) -> str:
+    """Name a model among those of its sweep: a table of nodes by its width, and any other by its arm."""
+    return f"d = {curve.width}" if curve.arm == "table" else curve.arm
 
 
 def number(value: float, digits: int = 2, sign: str = "") -> str:

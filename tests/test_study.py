@@ -1,14 +1,17 @@
 """The published findings follow from the committed tables, and those from the committed specs."""
 
 import re
+import tempfile
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
+from hyt_core import InputError
 from hyt_core.store import Store
 from hyt_core.sweep.planning.spec import parse_spec
-from study import contrasts, curves, redraw, rerun, tables, words
+from study import contrasts, curves, redraw, rerun, run, tables, words
 from tests.filling import run_here
 from tests.support import ROOT
 
@@ -47,9 +50,47 @@ def test_a_table_has_the_whole_grid_of_its_spec(name):
         assert sorted(set(rows.curvature)) == arm.get("curvatures", [0])
         for setting, values in (arm.get("tune", {}) | arm.get("vary", {})).items():
             for _, of_one_curvature in rows.groupby("curvature"):
-                assert set(of_one_curvature[tables.column_of(setting)]) == set(map(float, values))
-    sizes = 1 if spec["token_counts"] == "all" else len(spec["token_counts"])
-    assert {one.by_seed.shape for one in curves.curves_of(name)} == {(spec["seeds"], sizes)}
+                assert set(of_one_curvature[tables.column_of(setting)]) == set(map(as_stored, values))
+    sizes = spec[tables.sizes_key(spec)]
+    shape = (spec["seeds"], 1 if sizes == "all" else len(sizes))
+    assert {one.by_seed.shape for one in curves.curves_of(name)} == {shape}
+
+
+def as_stored(value):
+    """YAML leaves 1e-4 as text."""
+    return value if isinstance(value, str) and value.isalpha() else float(value)
+
+
+def test_a_sweep_run_in_parts_has_the_table_of_the_whole(tmp_path, monkeypatch):
+    table = {"model": {"kind": "embedding"}, "train": {"epochs": 1, "min_steps": 5}, "tune": {"train.lr": [0.01, 0.1]}}
+    arms = {"widths": table | {"curvatures": [0, 1], "vary": {"model.dim": [2, 3]}}, "flat": table}
+    spec = {
+        "data": {"source": "synthetic:tree"},
+        "arms": arms,
+        "tune_seeds": 1,
+        "token_counts": [500, "1k"],
+        "seeds": 2,
+    }
+    (tmp_path / "parts.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+    monkeypatch.setitem(tables.SPECS, "parts", tmp_path / "parts.yaml")
+    for module in (tables, run):
+        monkeypatch.setattr(module, "TABLES", tmp_path)
+    monkeypatch.setattr(run, "run_sweep", lambda part: run_here(Store(tempfile.mkdtemp(dir=tmp_path)), part))
+
+    for arms_and_sizes in ((["flat"], None), (None, ["1k"]), (["widths"], ["500"])):
+        assert not tables.has_run("parts")
+        run.run("parts", *arms_and_sizes)
+        tables.read_trials.cache_clear()
+    assert tables.has_run("parts")
+
+    columns = ["variant", "curvature", "tokens", "seed", "candidate", "arm", "trial_id", "selected", "test_rmse"]
+    joined, whole = (
+        trials[columns].sort_values(columns, ignore_index=True)
+        for trials in (tables.read_trials("parts"), run.run_sweep(spec).trials)
+    )
+    pd.testing.assert_frame_equal(joined, whole)
+    with pytest.raises(InputError, match="there is no size '1000'; choose from 500, 1k"):
+        run.run("parts", sizes=["1000"])
 
 
 def test_the_best_curve_is_chosen_on_validation_at_each_t():
