@@ -1,4 +1,5 @@
-# BANKING77's 77 intents by examples for each class, on the official test set. Every curve has 12 candidates, but for the costly finetune.
+# BANKING77's 77 intents by examples for each class, on the official test set.
+# The models that train from scratch have 48 candidates a curve, the linear ones 12, and the costly finetune 4.
 name: labels
 data: {source: banking77/train.csv, test_source: banking77/test.csv, columns: {label: category}, unit: examples_per_class}
 task: {kind: classify}
@@ -11,18 +12,23 @@ arms:
     curvatures: [0, 1]
     tune: {model.regularisation: [0.00001, 0.00003, 0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3]}
   hyt:
-    model: {dim: 32, heads: 4, head_dim: 8, hidden: 96}
-    train: {epochs: 10, min_steps: 300, batch_size: 32, optimizer: adamw, weight_decay: 1, schedule: linear}
+    model: {dim: 32, heads: 4, head_dim: 8, hidden: 96, init_scale: 0.1}
+    train: {epochs: 10, min_steps: 300, batch_size: 32, optimizer: adamw, schedule: linear, warmup: 0.1, clip: 1}
     curvatures: [0, 1]
-    tune: {model.positions: [sinusoidal, none], model.norm: [none, layer], train.lr: [0.01, 0.03, 0.1]}
+    tune:
+      model.positions: [sinusoidal, none]
+      model.norm: [none, layer]
+      train.lr: [0.01, 0.03, 0.1, 0.3]
+      train.weight_decay: [0.1, 0.3, 1]
   transformer:
     model: {kind: transformer, dim: 32, depth: 1, heads: 4, head_dim: 8, hidden: 64}
     train: {epochs: 10, min_steps: 300, batch_size: 32}
-    tune: {train.lr: [0.003, 0.01, 0.03, 0.1], train.weight_decay: [0.1, 1, 10]}
+    tune: {train.lr: [0.01, 0.03, 0.1, 0.3], train.weight_decay: [0.03, 0.1, 0.3, 1], model.init_scale: [0.1, 0.3, 1]}
   finetune:
     model: {kind: finetune}
     train: {min_steps: 200}
     tune: {train.lr: [0.0001, 0.0002, 0.0004, 0.0008]}
 tune_seeds: 2
+tune_by: validation_accuracy
 train_sizes: [2, 4, 10, 25]
 seeds: 6
