@@ -53,7 +53,8 @@ def all_curves() -> Figure:
             _draw_arms(axes, sweep)
         else:
             _draw_methods(axes, sweep)
-            axes.get_legend().set_visible(place == 1)
+            if place > 1:  # the graphs share the first legend
+                axes.legend().remove()
     return figure
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,10 +61,7 @@ def selected_rows(trials: pd.DataFrame, variants: Sequence[Variant]) -> NDArray[
             selected[rows.index] = (rows.candidate == winner) & ~rows.seed.isin(variant.pilot_seeds)
             continue
         complete = rows[rows.groupby(_CELL).candidate.transform("size") == len(variant.candidates)]
-        metric = deciding_metric(variant, rows, variants)
-        ranked = complete.sort_values(
-            [metric.name, "candidate"], ascending=[not metric.rises, True], na_position="last"
-        )
+        ranked = _sorted_by(complete, _ranking(variant, rows, variants) | {"candidate": True})
         selected[ranked.drop_duplicates(_CELL).index] = True
     return np.asarray(selected)
 
@@ -82,9 +79,9 @@ def pilot_winners(trials: pd.DataFrame, variants: Sequence[Variant]) -> Winners:
         expected = len(variant.pilot_seeds) * len(variant.candidates)
         rows = rows[rows.groupby(_POINT).seed.transform("size") == expected].sort_values("seed")  # for equal sums
         by_candidate = rows.assign(diverged=rows.status == "diverged").groupby([*_POINT, "candidate"], as_index=False)
-        metric = deciding_metric(variant, rows, variants)
-        totals = by_candidate.agg(diverged=("diverged", "sum"), validation=(metric.name, "mean"))
-        ranked = totals.sort_values(["diverged", "validation", "candidate"], ascending=[True, not metric.rises, True])
+        scores = _ranking(variant, rows, variants)
+        totals = by_candidate.agg({"diverged": "sum"} | dict.fromkeys(scores, "mean"))
+        ranked = _sorted_by(totals, {"diverged": True} | scores | {"candidate": True})
         for best in ranked.drop_duplicates(_POINT).itertuples():
             winners[number, float(best.curvature), int(best.tokens)] = int(best.candidate)
     return winners
@@ -94,7 +91,19 @@ def deciding_metric(variant: Variant, trials: pd.DataFrame, every: Sequence[Vari
     """Return the validation score that ranks a variant's candidates, given its trials."""
     if names_its_scores(variant):
         return own_metric(deciding_score(score_names(trials)), maximized(every), largest=0)
-    return task_kind(variant.settings.task.kind).objective.main.metric("validation")
+    task = task_kind(variant.settings.task.kind)
+    asked = (metric for metric in task.metrics() if metric.name == variant.tune_by)
+    return next(asked, task.objective.main.metric("validation"))
+
+
+def _ranking(variant: Variant, trials: pd.DataFrame, every: Sequence[Variant]) -> dict[str, bool]:
+    """Map the scores that rank candidates to whether lower is better. The usual one breaks the ties of `tune_by`."""
+    metrics = (deciding_metric(one, trials, every) for one in (variant, replace(variant, tune_by=None)))
+    return {metric.name: not metric.rises for metric in metrics}
+
+
+def _sorted_by(rows: pd.DataFrame, is_ascending: dict[str, bool]) -> pd.DataFrame:
+    return rows.sort_values(list(is_ascending), ascending=list(is_ascending.values()), na_position="last")
 
 
 def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:

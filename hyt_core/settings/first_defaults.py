@@ -103,6 +103,7 @@ ADDED: dict[str, Any] = {
     "resources.checkpoint_seconds": 300.0,
     "train_sizes": None,
     "arms": {},
+    "tune_by": None,
 }
 
 RELEASED_KINDS = ("hyt", "kst", "custom")

@@ -68,6 +68,7 @@ class Spec(Settings):
     tune: dict[str, list[Any]] = field(default_factory=dict)
     arms: dict[str, Arm] = field(default_factory=dict)
     tune_seeds: int | None = None
+    tune_by: str | None = None
     precision: Precision | None = None
     resources: Resources = field(default_factory=Resources)
 

@@ -22,6 +22,7 @@ class Variant:
     candidates: list[dict[str, Any]] = field(default_factory=list)  # the values that `tune` tries; none if untuned
     token_range: list[int] | None = None  # the smallest and the largest t that its corpus allows
     pilot_seeds: list[int] = field(default_factory=list)  # on which `tune_seeds` chooses among the candidates
+    tune_by: str | None = None  # the validation column that ranks its candidates, if it is not the usual one
     has_curvature: bool = True  # if not, its one curve is stored at c = 0, and its label does not say so
 
     @property

@@ -18,6 +18,7 @@ from hyt_core.tasks.prepare import build_task
 from hyt_core.training.result import Result
 from hyt_service.cli import main
 from tests.filling import SPEC, by_a_known_law, fill, first_task, plan_of
+from tests.models.labelled import write_labelled
 from tests.support import client_without_ray
 
 TUNED = SPEC | {"tune": {"train.lr": [0.001, 0.01, 0.1], "train.weight_decay": [0, 0.1]}}
@@ -171,3 +172,52 @@ def test_with_resplit_each_seed_has_a_test_set_of_its_own(spec, resplit):
     for task in tasks:
         rows = np.concatenate([task.train, task.validation, task.test])
         assert (len(set(rows)), cell.tokens - task.count_tokens(task.train) < 40) == (len(rows), True)
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    data = {"source": str(write_labelled(tmp_path / "a.csv")), "tokenizer": "bytes"}
+    spec = {"data": data, "task": {"kind": "classify"}, "curvatures": [0], "train_sizes": [20], "seeds": 2}
+    return spec | {"tune": {"train.lr": [0.001, 0.01, 0.1, 1]}}
+
+
+def where_loss_and_accuracy_disagree(cell, corpus):
+    """The lowest rate has the best loss. The others tie in accuracy, and of them 0.1 has the best loss."""
+    loss, error = {0.001: (1.0, 0.4), 0.01: (1.3, 0.25), 0.1: (1.2, 0.25), 1: (1.4, 0.25)}[cell.settings.train.lr]
+    scores = {"validation_loss": loss, "validation_error": error, "test_loss": 1.0, "test_error": 0.5}
+    return Result(status="ok", scores=scores)
+
+
+@pytest.mark.parametrize("pilots", [None, 2])
+@pytest.mark.parametrize(
+    ("tune_by", "rate", "noun"),
+    [(None, 0.001, "loss"), ("validation_accuracy", 0.1, "accuracy"), ("validation_error", 0.1, "error rate")],
+)
+def test_tune_by_ranks_the_candidates_and_the_loss_breaks_its_ties(labelled, tmp_path, pilots, tune_by, rate, noun):
+    spec = labelled | {"tune_seeds": pilots, "tune_by": tune_by}
+    sweep = fill(Store(tmp_path / "store"), spec, where_loss_and_accuracy_disagree)
+    assert list(sweep.trials.query("selected").train_lr) == [rate, rate]
+    choices = client_without_ray(sweep._stored.store).get(f"/sweeps/{sweep.id}/tuning").json()["choices"]
+    assert [choice["metric"] for choice in choices] == [tune_by or "validation_loss"]
+    assert f"the one with the best {noun} on a validation set" in sweep.methods()
+
+
+def test_tune_by_makes_another_sweep_of_the_same_trials(labelled, tmp_path):
+    store = Store(tmp_path / "store")
+    usual, by_accuracy = (plan_of(store, labelled | {"tune_by": by}).definition for by in (None, "validation_accuracy"))
+    assert usual.id != by_accuracy.id
+    assert [trial.id for trial in trials_of(usual)] == [trial.id for trial in trials_of(by_accuracy)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"tune_by": "test_accuracy"}, "no validation score of the classify task; choose from .*validation_macro_f1"),
+        ({"tune_by": "validation_map"}, "no validation score of the classify task"),
+        ({"tune_by": "validation_accuracy", "tune": {}}, "has nothing to rank"),
+    ],
+)
+def test_a_tune_by_that_cannot_rank_is_refused(labelled, tmp_path, changes, reason):
+    with pytest.raises(InputError, match=reason) as refusal:
+        plan_of(Store(tmp_path / "store"), labelled | changes)
+    assert refusal.value.field == "tune_by"

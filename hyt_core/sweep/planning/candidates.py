@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hyt_core.settings import InputError, Settings
+from hyt_core.settings.errors import quoted
 from hyt_core.settings.sweep import Spec
 from hyt_core.settings.variant import Variant
 from hyt_core.sweep.planning.spec.arms import ParsedSpec, blaming
@@ -47,8 +48,25 @@ def _check_tunable(name: str, spec: Spec, settings: Settings) -> None:
         raise InputError("has no effect, since train.steps is set", field)
 
 
+def checked_tune_by(spec: ParsedSpec, settings: Settings) -> str | None:
+    """Return the spec's `tune_by`. Raises `InputError` unless the task measures it on the validation set."""
+    task = task_kind(settings.task.kind)
+    known = [metric.name for metric in task.metrics() if metric.name.startswith("validation_")]
+    if spec.tune_by not in (None, *known):
+        reason = (
+            f"{quoted(spec.tune_by)} is no validation score of the {task.name} task; choose from {', '.join(known)}"
+        )
+        raise InputError(reason, "tune_by")
+    return spec.tune_by
+
+
 def check_tuned(spec: ParsedSpec, variants: Sequence[Variant]) -> None:
-    """Refuse an axis of `tune` that no model reads, among all the variants or among those of its arm."""
+    """Refuse a `tune_by` that ranks nothing, and an axis of `tune` that no model of the sweep or of its arm reads."""
+    if spec.tune_by is not None and not any(variant.tune_by for variant in variants):
+        reason = (
+            "has nothing to rank, since no built-in or custom model is tuned. A function's first test score decides"
+        )
+        raise InputError(f"{reason} for it, by its validation twin", "tune_by")
     for arm, tune in [(None, spec.tune), *((name, arm.tune or {}) for name, arm in spec.arms.items())]:
         tuned = {name for one in variants if arm in (None, one.arm) for first in one.candidates[:1] for name in first}
         for name, values in tune.items():

@@ -25,7 +25,7 @@ from hyt_core.settings.variant import ARM, Variant
 from hyt_core.store import Store
 from hyt_core.store.records import Definition
 from hyt_core.store.uploads import with_uploads
-from hyt_core.sweep.planning.candidates import check_tuned, list_candidates
+from hyt_core.sweep.planning.candidates import check_tuned, checked_tune_by, list_candidates
 from hyt_core.sweep.planning.defaults import check_defaults, with_defaults
 from hyt_core.sweep.planning.ids import sweep_id, variant_id
 from hyt_core.sweep.planning.sizes import checked_sizes
@@ -208,6 +208,7 @@ class _Planner:
             candidates=json.loads(json.dumps(candidates)),
             token_range=allowed,
             pilot_seeds=pilots,
+            tune_by=checked_tune_by(spec, settings) if candidates and not kind.is_opaque else None,
             has_curvature=is_curved or is_as_released,
         )
 

@@ -60,6 +60,7 @@ def parse_spec(raw: object) -> ParsedSpec:
         tune=tune,
         arms=arms,
         tune_seeds=_tune_seeds(given.get("tune_seeds"), is_tuned=bool(tune) or any(arm.tune for arm in arms.values())),
+        tune_by=parse_value(str | None, given.get("tune_by"), "tune_by"),
         precision=_precision(given.get("precision"), seeds, sizes),
         **sections,
     )

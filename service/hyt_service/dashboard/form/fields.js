@@ -44,6 +44,7 @@ const OWN = {
   },
   seeds: { help: "How many, or a list. Intervals need at least 2.", read: readSeeds, write: writeSeeds, hint: "5" },
   tune_seeds: { help: "Choose on this many pilot seeds, and then train only the winners.", read: readNumber },
+  tune_by: { help: "The score that chooses, such as validation_accuracy. By default, the task's loss.", read: String },
 };
 
 /** Every field, by its dotted key. `vary`, `tune` and `arms` have editors of their own. */

@@ -14,6 +14,7 @@ import { describeFields, Field, MAIN } from "./fields.js";
 import { howToRead, isUpload, Upload } from "./upload.js";
 import { Yaml } from "./yaml.js";
 
+const OF_TUNING = ["tune_seeds", "tune_by"];
 const loadAll = (paths, options) => Promise.all(paths.split(" ").map((path) => json(path, options)));
 const posted = (path) => (body, options) => json(path, { ...options, body });
 
@@ -67,7 +68,7 @@ function Form({ presets, schemas, sweeps, from }) {
   }
   const given = { fields, draft, checks };
   const field = (key) => html`<${Field} key=${key} name=${key} about=${fields.get(key)} ...${given} />`;
-  const rest = [...fields.keys()].filter((key) => !Object.hasOwn(MAIN, key) && key !== "tune_seeds");
+  const rest = [...fields.keys()].filter((key) => !Object.hasOwn(MAIN, key) && !OF_TUNING.includes(key));
   const more = ([name, keys]) => {
     const set = keys.filter((key) => valueAt(draft.spec, key) !== undefined).length;
     const reveal = (element) =>
@@ -89,7 +90,7 @@ function Form({ presets, schemas, sweeps, from }) {
         <${Upload} draft=${draft} />
         <${Arms} ...${given} />
         <${Axes} section="vary" ...${given} />
-        <${Axes} section="tune" ...${given}>${(isTuned(draft.spec) || "tune_seeds" in draft.spec) && field("tune_seeds")}<//>
+        <${Axes} section="tune" ...${given}>${OF_TUNING.filter((key) => isTuned(draft.spec) || key in draft.spec).map(field)}<//>
         ${[...globalThis.d3.group(rest, (key) => key.split(".")[0])].map(more)}
       </section>
       <section><${Yaml} draft=${draft} read=${read} /></section>
