@@ -1,7 +1,7 @@
 """The built-in methods that `hyt compare` and the presets set against each other, for each task."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Mappings = dict[str, Any]
@@ -31,6 +31,12 @@ _HYT_ON_TEXT: Mappings = {
     },
     # Curvature damps the sinusoids, which looks like a saving unless the flat model may drop them.
     "tune": {"train.lr": [0.003, 0.01, 0.03], "model.positions": ["sinusoidal", "none"]},
+}
+# Curvature also steadies training, which looks like a saving unless the flat model has warmup and clipping.
+_HYT_ON_CLASSES: Mappings = {
+    "model": _HYT_ON_TEXT["model"] | {"init_scale": 0.1},
+    "train": _HYT_ON_TEXT["train"] | {"warmup": 0.1, "clip": 1},
+    "tune": _HYT_ON_TEXT["tune"] | {"train.lr": [0.01, 0.03, 0.1]},
 }
 _NGRAMS = {"model": {"kind": "ngrams"}}
 _LABELLED = Contest(
@@ -77,7 +83,7 @@ _HYT_ON_A_GRAPH: Mappings = {
 }
 _WINDOWS: Mappings = {"data": {"vocabulary": 2048, "max_length": 64}, "unit": "tokens"}
 CONTESTS = {
-    "classify": _LABELLED,
+    "classify": replace(_LABELLED, arms=_LABELLED.arms | {"hyt": _HYT_ON_CLASSES}),
     "regress": _LABELLED,
     "next_token": Contest(arms={"ngrams": _NGRAMS} | _language_models(epochs=2), **_WINDOWS),
     "masked": Contest(arms=_language_models(epochs=4), **_WINDOWS),

@@ -119,6 +119,14 @@ def put_before_the_arms(spec: Mappings) -> None:
             place.setdefault("tune", {})[name] = values
 
 
+def with_tune_by(spec: Mappings) -> Mappings:
+    """Tune classifiers by accuracy, in which they are compared. The best loss can cost a model several points of it."""
+    is_tuned = any(place.get("tune") for place in (spec, *spec["arms"].values()))
+    if is_tuned and spec["task"]["kind"] == "classify":
+        return spec | {"tune_by": spec.get("tune_by") or ACCURACY.column("validation")}
+    return spec
+
+
 def _kind(arm: Mappings) -> ModelKind:
     return MODELS.named(arm.get("model", {}).get("kind", "hyt"))
 

@@ -153,6 +153,12 @@ def test_a_flag_may_tune_or_fix_what_an_arm_has_set(written, usual, store):
     assert (hyt.settings.train.steps, hyt.settings.model.dim, hyt.settings.data.resplit) == (10, 8, False)
 
 
+def test_classifiers_are_tuned_by_the_accuracy_in_which_they_are_compared(written, usual):
+    assert written(*usual)["tune_by"] == "validation_accuracy"
+    assert written(*usual, "--set", "tune_by=validation_macro_f1")["tune_by"] == "validation_macro_f1"
+    assert "tune_by" not in written(*usual, "--arms", "ngrams", "frozen")
+
+
 def test_methods_of_text_need_no_tokenizer(compare, written, monkeypatch):
     assert "no effect" in compare("intents.csv", "--arms", "ngrams", "--tokenizer", "bytes", "--dry-run")[2]
     monkeypatch.setattr("hyt_core.data.loading.find_tokenizer", None)

@@ -115,7 +115,7 @@ def get_rivals(service: Service, draft: Draft, arm: Annotated[list[str] | None, 
     asked = parse_section(TaskSettings, given.get("task"), "task").kind
     task = rivals.task_of(data, asked if asked in rivals.TASKS else None, service.store, service.access)
     data = rivals.with_passages(dict(data), task, service.store, service.access)
-    spec = rivals.with_sizes(rivals.spec_for(data, task, arm), service.store, service.access)
+    spec = rivals.with_sizes(rivals.with_tune_by(rivals.spec_for(data, task, arm)), service.store, service.access)
     return json_response({"spec": spec, "arms": list(rivals.arms_of(task)), "metric": rivals.metric_of(task)})
 
 

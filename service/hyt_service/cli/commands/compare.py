@@ -103,7 +103,7 @@ def _spec(arguments: argparse.Namespace) -> dict[str, Any]:
     spec = _merged({"name": name} | spec, asked)
     parse_spec({"token_counts": [1, 2]} | {key: value for key, value in spec.items() if key != "train_sizes"})
     rivals.put_before_the_arms(spec)
-    return rivals.with_sizes(spec, store, Access())
+    return rivals.with_sizes(rivals.with_tune_by(spec), store, Access())
 
 
 def _merged(usual: Any, asked: Any) -> Any:
