@@ -1,5 +1,5 @@
 # BANKING77's 77 intents by examples for each class, on the official test set.
-# The models that train from scratch have 48 candidates a curve, the linear ones 12, and the costly finetune 4.
+# The small transformers have 48 candidates a curve, the sceptic 15, the linear models 12, and the costly finetune 4.
 name: labels
 data: {source: banking77/train.csv, test_source: banking77/test.csv, columns: {label: category}, unit: examples_per_class}
 task: {kind: classify}
@@ -24,6 +24,11 @@ arms:
     model: {kind: transformer, dim: 32, depth: 1, heads: 4, head_dim: 8, hidden: 64}
     train: {epochs: 10, min_steps: 300, batch_size: 32}
     tune: {train.lr: [0.01, 0.03, 0.1, 0.3], train.weight_decay: [0.03, 0.1, 0.3, 1], model.init_scale: [0.1, 0.3, 1]}
+  sceptic:
+    model: {kind: custom, factory: "study.sceptic.labels:build", dim: 32}
+    train: {epochs: 10, min_steps: 300, batch_size: 32, optimizer: adamw, schedule: linear, warmup: 0.1}
+    curvatures: [0]
+    tune: {train.lr: [0.01, 0.04, 0.16], train.weight_decay: [0.03, 0.1, 0.3, 1, 3]}
   finetune:
     model: {kind: finetune}
     train: {min_steps: 200}
