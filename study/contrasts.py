@@ -15,7 +15,7 @@ DISTANCES = (*(f"{graph}_distance" for graph in GRAPHS), "plane_distance")
 LINKS = tuple(f"{graph}_links" for graph in GRAPHS)
 TEXTS = ("labels", "novels")
 SWEEPS = tuple(filter(has_run, (*DISTANCES, *LINKS, *TEXTS)))
-TESTS_OF_THE_DESIGN = 81
+TESTS_OF_THE_DESIGN = 84
 SIMPLE = ("simple", "ngrams")  # the arms that learn no vectors
 
 
@@ -39,6 +39,7 @@ class Contrast:
 class Contrasts:
     headlines: dict[str, Contrast]  # by sweep: its best curved model against its best flat one
     twins: list[Contrast]  # each curved model against the same one at c = 0
+    control: Contrast  # of a twin's saving on labels: curved HyT against the sceptic's model of its size
 
 
 @cache
@@ -51,13 +52,14 @@ def contrasts() -> Contrasts:
         curved = [one for one in models if one.curvature]
         headlines[sweep] = Contrast(best_of([one for one in models if not one.curvature]), best_of(curved))
         twins += [Contrast(curve(sweep, arm=one.arm, width=one.width, curvature=0), one) for one in curved]
+    control = Contrast(curve("labels", arm="sceptic"), curve("labels", arm="hyt", curvature=1))
 
-    every = [test for contrast in (*headlines.values(), *twins) for test in contrast.tests]
+    every = [test for contrast in (*headlines.values(), *twins, control) for test in contrast.tests]
     made = [test for test in every if test and test.p_value is not None]
     p_values = [test.p_value or 0.0 for test in made] + [1.0] * (TESTS_OF_THE_DESIGN - len(made))
     for test, adjusted in zip(made, holm(p_values), strict=False):
         test.p_adjusted = adjusted
-    return Contrasts(headlines, twins)
+    return Contrasts(headlines, twins, control)
 
 
 def twin(sweep: str, **place: object) -> Contrast:

@@ -23,7 +23,8 @@ _ARM_COLOURS = {
     "frozen": "#0072b2",
     "lorentz": "#0072b2",
     "hyt": "#d55e00",
-    "transformer": "#009e73",
+    "transformer": "#e69f00",
+    "sceptic": _SCEPTIC,
     "finetune": "#cc79a7",
 }
 _METRICS = {

@@ -1,1 +1,1 @@
-"""The flat methods that a sceptic would set against hyperbolic embeddings of a hierarchy."""
+"""The flat methods that a sceptic would set against our hyperbolic models."""
