@@ -20,10 +20,10 @@ _GREY = "#666666"
 _FLAT, _CURVED, _SCEPTIC = _COLOURS[0], _COLOURS[10], "#009e73"
 _ARM_COLOURS = {
     "ngrams": _GREY,
-    "frozen": "#0072b2",
-    "lorentz": "#0072b2",
-    "hyt": "#d55e00",
-    "transformer": "#e69f00",
+    "frozen": _COLOURS[0],
+    "lorentz": _COLOURS[0],
+    "hyt": _COLOURS[10],
+    "transformer": _COLOURS[1],
     "sceptic": _SCEPTIC,
     "finetune": "#cc79a7",
 }

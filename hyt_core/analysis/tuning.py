@@ -91,6 +91,11 @@ def deciding_metric(variant: Variant, trials: pd.DataFrame, every: Sequence[Vari
     """Return the validation score that ranks a variant's candidates, given its trials."""
     if names_its_scores(variant):
         return own_metric(deciding_score(score_names(trials)), maximized(every), largest=0)
+    return deciding_metric_of_the_task(variant)
+
+
+def deciding_metric_of_the_task(variant: Variant) -> Metric:
+    """Return the score that ranks the candidates of any model but a function: `tune_by`, or the task's main one."""
     task = task_kind(variant.settings.task.kind)
     asked = (metric for metric in task.metrics() if metric.name == variant.tune_by)
     return next(asked, task.objective.main.metric("validation"))
@@ -103,7 +108,9 @@ def _ranking(variant: Variant, trials: pd.DataFrame, every: Sequence[Variant]) -
 
 
 def _sorted_by(rows: pd.DataFrame, is_ascending: dict[str, bool]) -> pd.DataFrame:
-    return rows.sort_values(list(is_ascending), ascending=list(is_ascending.values()), na_position="last")
+    return rows.sort_values(
+        list(is_ascending), ascending=list(is_ascending.values()), kind="stable", na_position="last"
+    )
 
 
 def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
@@ -123,7 +130,7 @@ def choices(trials: pd.DataFrame, variants: Sequence[Variant]) -> list[Choice]:
         )
         order = ["wins", "diverged", "validation"] if variant.pilot_seeds else ["wins", "validation"]
         ascending = {"wins": False, "diverged": True, "validation": not metric.rises}
-        ranked = totals.sort_values(order, ascending=[ascending[name] for name in order], kind="stable")
+        ranked = _sorted_by(totals, {name: ascending[name] for name in order})
         for (curvature, tokens), of_point in ranked.groupby(["curvature", "tokens"]):
             candidates = [
                 Candidate(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hyt_core.analysis.formatting import as_count, counted, listed
 from hyt_core.analysis.sweep_metrics import names_its_scores
-from hyt_core.analysis.tuning import deciding_metric
+from hyt_core.analysis.tuning import deciding_metric_of_the_task
 from hyt_core.analysis.units import Unit
 from hyt_core.models.registry import MODELS, model_kind
 from hyt_core.results.stored import StoredSweep
@@ -204,7 +204,7 @@ def _tuning(variants: Sequence[Variant]) -> str:
         by_loss = all(task.kind != "links" for task in tasks) and not any(map(names_its_scores, variants))
         reconstructs = all(task.reconstruct for task in tasks)
         where = "the training pairs" if reconstructs else "a validation set that was not trained on"
-        asked = (deciding_metric(one, pd.DataFrame(), variants).noun for one in variants if one.tune_by)
+        asked = (deciding_metric_of_the_task(one).noun for one in variants if one.tune_by)
         score = next(asked, "loss") if by_loss else "score"
         best = f"the one with the best {score} on {where}"
     ranges = listed([f"{name} {_as_set(tried)}" for name, tried in tune.items()], 99)
