@@ -79,13 +79,13 @@ class Curve:
     def open_ends(self) -> list[tuple[str, float]]:
         """List the ends of tuned ranges at which a winner sits. Nothing lies beyond 0, or a share of 1."""
         found = []
-        for arm, rows in self.rows.groupby("arm"):
-            for setting, values in read_arm(self.sweep, arm).get("tune", {}).items():
+        for (spec, arm), rows in self.rows.groupby(["spec", "arm"]):
+            for setting, values in read_arm(spec, arm).get("tune", {}).items():
                 numbers = [value for value in values if type(value) in (int, float)]
                 limits = {0, 1} if setting.endswith("share") else {0}
                 ends = {min(numbers), max(numbers)} - limits if len(numbers) > 1 else set()
                 found += [(setting, end) for end in sorted(ends) if (rows[column_of(setting)] == end).any()]
-        return found
+        return list(dict.fromkeys(found))
 
     @property
     def _last(self) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Find the study's specs, and read the tables that they gave."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,16 @@ _EXAMPLES = ("paper_figure2", "paper_figure1_tweetqa", "paper_figure1_boolq", "p
 SPECS = {path.stem: path for path in sorted((ROOT / "study" / "specs").glob("*.yaml"))}
 SPECS |= {name: ROOT / "examples" / f"{name}.yaml" for name in _EXAMPLES}
 
+# Each size of these has a spec of its own, since the steps and the range of decays differ. They are read as one sweep.
+BY_SIZE = {"novels": ("novels_100k", "novels_300k", "novels_1m", "novels_3m")}
+
 _METRICS = {"teacher": "excess_rmse", "links": "test_map", "classify": "test_accuracy", "next_token": "test_loss"}
 
 
 def has_run(name: str) -> bool:
     """Tell whether a sweep has its table, with every part: each arm at each size."""
+    if name in BY_SIZE:
+        return all(map(has_run, BY_SIZE[name]))
     if not (TABLES / f"{name}.parquet").exists():
         return False
     spec = read_spec(name)
@@ -48,9 +54,11 @@ def read_arm(name: str, arm: str) -> dict[str, Any]:
 def read_trials(name: str) -> pd.DataFrame:
     """Return every trial of a sweep, with the pilots and the losers of its tuning.
 
-    `width` is the model's, or a function's `dim`, or else 0.
+    `width` is the model's, or a function's `dim`, or else 0. `spec` names the spec that a row came from.
     """
-    trials = pd.read_parquet(TABLES / f"{name}.parquet")
+    if name in BY_SIZE:
+        return _joined(BY_SIZE[name])
+    trials = pd.read_parquet(TABLES / f"{name}.parquet").assign(spec=name)
     trials["selected"] = trials.get("selected", True)  # the first release did not tune
     trials["arm"] = trials.arm.fillna("") if "arm" in trials else ""
     trials["width"] = trials.model_dim
@@ -58,6 +66,12 @@ def read_trials(name: str) -> pd.DataFrame:
     if is_a_function.any():
         trials["width"] = trials.width.where(~is_a_function, trials.model_options_dim).fillna(0).astype(int)
     return trials
+
+
+def _joined(names: Sequence[str]) -> pd.DataFrame:
+    """Join sweeps so that each kind of model is one arm. Twins that train with different settings have an arm each."""
+    trials = pd.concat(map(read_trials, names), ignore_index=True)
+    return trials.assign(arm=trials.model_kind, variant=pd.factorize(trials.model_kind)[0])
 
 
 def read_reported(name: str) -> pd.DataFrame:

@@ -93,6 +93,26 @@ def test_a_sweep_run_in_parts_has_the_table_of_the_whole(tmp_path, monkeypatch):
         run.run("parts", sizes=["1000"])
 
 
+def test_sweeps_of_one_size_join_into_curves_whose_winners_are_set_against_their_own_ranges(tmp_path, monkeypatch):
+    table = {"model": {"kind": "embedding"}, "train": {"epochs": 1, "min_steps": 5}}
+    shared = {"data": {"source": "synthetic:tree"}, "train": {"validate": True}, "seeds": 2}
+    tuned = {"embedding": table | {"curvatures": [0, 1], "tune": {"train.lr": [1e-6, 0.01]}}}
+    fixed = {"curved": table | {"curvatures": [1]}, "embedding": table | {"curvatures": [0]}}
+    for name, arms, tokens in (("small", tuned, 500), ("large", fixed, 1000)):
+        spec = shared | {"arms": arms, "token_counts": [tokens]}
+        (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+        monkeypatch.setitem(tables.SPECS, name, tmp_path / f"{name}.yaml")
+    monkeypatch.setitem(tables.BY_SIZE, "joined", ("small", "large"))
+    monkeypatch.setattr(tables, "TABLES", tmp_path)
+    for name in ("small", "large"):
+        assert not tables.has_run("joined")
+        run_here(Store(tmp_path / "store"), tables.read_spec(name)).trials.to_parquet(tmp_path / f"{name}.parquet")
+    assert tables.has_run("joined")
+
+    found = [(one.arm, one.curvature, list(one.tokens), one.open_ends) for one in curves.curves_of("joined")]
+    assert found == [("embedding", c, [500, 1000], [("train.lr", 0.01)]) for c in (0, 1)]
+
+
 def test_the_best_curve_is_chosen_on_validation_at_each_t():
     def with_maps(validation, test):
         rows = pd.DataFrame({"seed": 0, "tokens": [1, 2], "validation_map": validation, "test_map": test})
