@@ -1,4 +1,4 @@
-# The next token of 34 novels, split by book, in 1,000 steps. Every curve has 12 candidates. SwiGLU has three matrices where HyT's layer has two.
+# The next token of 34 novels, split by book, in 1,000 steps. SwiGLU has three matrices where HyT's layer has two.
 name: novels_1m
 data: {source: novels/novels.jsonl.gz, columns: {group: book}, vocabulary: 4096, max_length: 64, test_fraction: 0.05}
 task: {kind: next_token}
