@@ -7,11 +7,15 @@ A part replaces its own rows of the table, and leaves the others.
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from hyt_core import InputError, run_sweep
+from hyt_core.settings import Settings
+from hyt_core.sweep.planning.spec import parse_spec
+from hyt_core.tasks.prepare import inspect_source
 from study.tables import SPECS, TABLES, read_spec, sizes_key
 
 
@@ -41,6 +45,16 @@ def _numbered_within_arms(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(variant=rows.variant - rows.groupby("arm").variant.transform("min"))
 
 
+def with_unknown_share(trials: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Add the share of the test tokens that fall outside `data.vocabulary`, if the sweep has one."""
+    spec = parse_spec(read_spec(name))
+    if not spec.data.vocabulary:
+        return trials
+    train = replace(spec.train, validate=bool(trials.train_validate.any()))  # held-out rows do not choose the ids
+    found = inspect_source(Settings(data=spec.data, task=spec.task, train=train))
+    return trials.assign(unknown_share=found.unknown_share)
+
+
 def _check_known(what: str, asked: Sequence[str], known: Sequence[str]) -> None:
     if unknown := set(asked) - set(known):
         raise InputError(f"there is no {what} {min(unknown)!r}; choose from {', '.join(known)}")
@@ -56,7 +70,7 @@ def run(name: str, arms: Sequence[str] | None = None, sizes: Sequence[str] | Non
     trials, path = sweep.trials, TABLES / f"{name}.parquet"
     if is_a_part and path.exists():
         trials = with_part(pd.read_parquet(path), trials, list(read_spec(name)["arms"]))
-    trials.to_parquet(path, index=False)
+    with_unknown_share(trials, name).to_parquet(path, index=False)
     if name.startswith("paper_figure1"):  # it is drawn against epochs
         sweep.history.to_parquet(TABLES / f"{name}.history.parquet", index=False)
     print(f"{name}: {len(trials):,} trials")

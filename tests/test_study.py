@@ -1,5 +1,6 @@
 """The published findings follow from the committed tables, and those from the committed specs."""
 
+import itertools
 import re
 import tempfile
 
@@ -111,6 +112,19 @@ def test_sweeps_of_one_size_join_into_curves_whose_winners_are_set_against_their
 
     found = [(one.arm, one.curvature, list(one.tokens), one.open_ends) for one in curves.curves_of("joined")]
     assert found == [("embedding", c, [500, 1000], [("train.lr", 0.01)]) for c in (0, 1)]
+
+
+def test_a_table_with_a_vocabulary_has_the_share_of_test_tokens_outside_it(tmp_path, monkeypatch):
+    lines = ["aaaabb" + "".join(rare) for rare in itertools.product("cdefghij", repeat=2)]
+    (tmp_path / "lines.txt").write_text("\n".join(lines))
+    data = {"source": str(tmp_path / "lines.txt"), "tokenizer": "bytes", "vocabulary": 3}
+    spec = {"data": data, "model": {"kind": "ngrams"}, "task": {"kind": "next_token"}, "token_counts": [80], "seeds": 1}
+    (tmp_path / "lines.yaml").write_text(yaml.safe_dump(spec))
+    monkeypatch.setitem(tables.SPECS, "lines", tmp_path / "lines.yaml")
+    monkeypatch.setattr(run, "TABLES", tmp_path)
+    monkeypatch.setattr(run, "run_sweep", lambda path: run_here(Store(tmp_path / "store"), spec))
+    run.run("lines")
+    assert list(pd.read_parquet(tmp_path / "lines.parquet").unknown_share) == [2 / 8]
 
 
 def test_the_best_curve_is_chosen_on_validation_at_each_t():
