@@ -1,12 +1,10 @@
 """Set curved models against flat ones, and adjust their tests for how many the design has."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-import numpy as np
-
 from hyt_core.analysis import Comparison, Difference, compare_curves
+from hyt_core.analysis.stats.differences import adjust
 from study.curves import Curve, best_of, curve, curves_of
 from study.tables import has_run
 
@@ -56,9 +54,8 @@ def contrasts() -> Contrasts:
 
     every = [test for contrast in (*headlines.values(), *twins, control) for test in contrast.tests]
     made = [test for test in every if test and test.p_value is not None]
-    p_values = [test.p_value or 0.0 for test in made] + [1.0] * (TESTS_OF_THE_DESIGN - len(made))
-    for test, adjusted in zip(made, holm(p_values), strict=False):
-        test.p_adjusted = adjusted
+    not_made = [Difference(estimate=0.0, p_value=1.0) for _ in range(TESTS_OF_THE_DESIGN - len(made))]
+    adjust(made + not_made)
     return Contrasts(headlines, twins, control)
 
 
@@ -71,9 +68,3 @@ def twin(sweep: str, **place: object) -> Contrast:
 def simple_baseline(sweep: str) -> Curve:
     (found,) = (one for one in curves_of(sweep) if one.arm in SIMPLE)
     return found
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
-    return list(map(float, adjusted[np.argsort(order)]))

@@ -4,7 +4,6 @@ import itertools
 import re
 import tempfile
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -141,9 +140,11 @@ def test_no_winner_of_a_headline_sits_at_the_end_of_a_range():
     assert {name: ends for name, one in headlines.items() if (ends := one.flat.open_ends + one.curved.open_ends)} == {}
 
 
-def test_holm_multiplies_by_the_tests_that_remain_and_keeps_their_order():
-    np.testing.assert_allclose(contrasts.holm([0.01, 0.04, 0.03, 0.005, 0.6]), [0.04, 0.09, 0.09, 0.025, 0.6])
-    assert contrasts.holm([0.6, 0.7]) == [1, 1]
+def test_the_smallest_p_value_is_multiplied_by_all_the_tests_of_the_design():
+    found = contrasts.contrasts()
+    tests = [test for one in (*found.headlines.values(), *found.twins, found.control) for test in one.tests if test]
+    clearest = min(tests, key=lambda test: test.p_value)
+    assert clearest.p_adjusted / clearest.p_value == pytest.approx(84)
 
 
 def test_an_interval_has_the_digits_to_show_its_width():
