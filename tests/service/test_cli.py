@@ -120,7 +120,12 @@ def test_the_demo_has_its_control_unless_its_flags_may_be_hyt_s(flags, name, sto
 
 @pytest.mark.parametrize(
     ("study", "factor", "verdict"),
-    [("graph-rivals", 1.25, "saved data"), ("tree", 2, "saved data"), ("plane", 0.5, "cost data")],
+    [
+        ("graph-rivals", 1.25, "saved data"),
+        ("graph-rivals", 0.8, "cost data"),
+        ("tree", 2, "saved data"),
+        ("plane", 0.5, "cost data"),
+    ],
 )
 def test_the_demo_says_what_was_measured(study, factor, verdict, store, capsys):
     def with_more_data(cell, _):
@@ -134,5 +139,6 @@ def test_the_demo_says_what_was_measured(study, factor, verdict, store, capsys):
     out, err = capsys.readouterr()
     said = " ".join(out.split())
     assert f"curvature {verdict}. For the same error, the flat model needed {factor:.2f}× as much data" in said
+    assert ("gain" in said) == (factor > 1)
     assert (f"hyt show {sweep.id}" in said, sweep.status.results in said, "Warning" in err) == (True, True, False)
     assert Path(said.rpartition(" ")[2]).read_bytes().startswith(b"\x89PNG")
