@@ -18,7 +18,7 @@ arms:
     model: {dim: 64, depth: 2, heads: 4, head_dim: 16, hidden: 252, positions: learned, init_scale: 1}
     train: *training
     curvatures: [0, 1]
-    tune: {model.norm: [none, layer], train.lr: [0.01, 0.03], train.weight_decay: *decays}
+    tune: {model.norm: [none, layer], train.lr: [0.005, 0.01, 0.03], train.weight_decay: *decays}
 train: {validation_fraction: 0.04}
 tune_seeds: 2
 token_counts: [1M]
