@@ -12,6 +12,14 @@ arms:
     model: {kind: lorentz, dim: 64, depth: 2, heads: 4, head_dim: 16, hidden: 168}
     train: *training
     curvatures: [0, 1]
+  hyt:
+    model: &hyt {dim: 64, depth: 2, heads: 4, head_dim: 16, hidden: 252, positions: learned, init_scale: 1, norm: none}
+    train: {<<: *training, weight_decay: 0.15}
+    curvatures: [0]
+  curved_hyt:
+    model: {<<: *hyt, norm: layer}
+    train: {<<: *training, lr: 0.005, weight_decay: 0.55}
+    curvatures: [1]
 train: {validate: true, validation_fraction: 0.04}
 token_counts: [3M]
 seeds: 5
