@@ -6,13 +6,12 @@ from functools import cache, cached_property
 from hyt_core.analysis import Comparison, Difference, compare_curves
 from hyt_core.analysis.stats.differences import adjust
 from study.curves import Curve, best_of, curve, curves_of
-from study.tables import has_run
 
 GRAPHS = ("tree", "mammals", "ontology")
 DISTANCES = (*(f"{graph}_distance" for graph in GRAPHS), "plane_distance")
 LINKS = tuple(f"{graph}_links" for graph in GRAPHS)
 TEXTS = ("labels", "novels")
-SWEEPS = tuple(filter(has_run, (*DISTANCES, *LINKS, *TEXTS)))
+SWEEPS = (*DISTANCES, *LINKS, *TEXTS)
 TESTS_OF_THE_DESIGN = 84
 SIMPLE = ("simple", "ngrams")  # the arms that learn no vectors
 

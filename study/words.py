@@ -2,6 +2,8 @@
 
 import math
 
+from matplotlib.ticker import EngFormatter
+
 from hyt_core.analysis import Difference
 from study.contrasts import DISTANCES, LINKS, Contrast
 from study.curves import Curve
@@ -13,6 +15,16 @@ NAMES |= {"labels": "BANKING77, labels", "novels": "Novels, next token"}
 def model(curve: Curve) -> str:
     """Name a model among those of its sweep: a table of nodes by its width, and any other by its arm."""
     return f"d = {curve.width}" if curve.arm == "table" else curve.arm
+
+
+def arm(curve: Curve) -> str:
+    """Name a curve by its arm, and by its curvature if it has one."""
+    return f"`{curve.arm}`, c = {curve.curvature:g}" if curve.curvature else f"`{curve.arm}`"
+
+
+def sizes(curve: Curve) -> str:
+    """Write a curve's training sizes as the heads of a table's columns."""
+    return " | ".join(map(EngFormatter(sep=""), curve.tokens))
 
 
 def number(value: float, digits: int = 2, sign: str = "") -> str:

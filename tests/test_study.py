@@ -113,6 +113,21 @@ def test_sweeps_of_one_size_join_into_curves_whose_winners_are_set_against_their
     assert found == [("embedding", c, [500, 1000], [("train.lr", 0.01)]) for c in (0, 1)]
 
 
+def test_the_novels_have_one_split_and_one_shape_of_each_model_at_every_size():
+    trials = tables.read_trials("novels")
+    split = [column for column in trials if column.startswith("data_")] + ["train_validation_fraction"]
+    shape = ["model_dim", "model_depth", "model_heads", "model_head_dim", "model_hidden", "model_init_scale"]
+    assert len(trials[split].drop_duplicates()) == 1
+    assert trials[["arm", *shape]].drop_duplicates().arm.is_unique
+    assert {one.by_seed.shape for one in curves.curves_of("novels")} == {(5, 4)}
+
+
+def test_the_novels_at_3m_tokens_have_the_settings_that_won_at_1m():
+    tuned = {setting for arm in tables.read_spec("novels_1m")["arms"].values() for setting in arm["tune"]}
+    for one in curves.curves_of("novels"):
+        assert len(one.rows.query("tokens >= 1_000_000")[list(map(tables.column_of, tuned))].drop_duplicates()) == 1
+
+
 def test_a_table_with_a_vocabulary_has_the_share_of_test_tokens_outside_it(tmp_path, monkeypatch):
     lines = ["aaaabb" + "".join(rare) for rare in itertools.product("cdefghij", repeat=2)]
     (tmp_path / "lines.txt").write_text("\n".join(lines))
