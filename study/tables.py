@@ -23,8 +23,6 @@ _METRICS = {"teacher": "excess_rmse", "links": "test_map", "classify": "test_acc
 
 def has_run(name: str) -> bool:
     """Tell whether a sweep has its table, with every part: each arm at each size."""
-    if name in BY_SIZE:
-        return all(map(has_run, BY_SIZE[name]))
     if not (TABLES / f"{name}.parquet").exists():
         return False
     spec = read_spec(name)

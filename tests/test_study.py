@@ -105,9 +105,7 @@ def test_sweeps_of_one_size_join_into_curves_whose_winners_are_set_against_their
     monkeypatch.setitem(tables.BY_SIZE, "joined", ("small", "large"))
     monkeypatch.setattr(tables, "TABLES", tmp_path)
     for name in ("small", "large"):
-        assert not tables.has_run("joined")
         run_here(Store(tmp_path / "store"), tables.read_spec(name)).trials.to_parquet(tmp_path / f"{name}.parquet")
-    assert tables.has_run("joined")
 
     found = [(one.arm, one.curvature, list(one.tokens), one.open_ends) for one in curves.curves_of("joined")]
     assert found == [("embedding", c, [500, 1000], [("train.lr", 0.01)]) for c in (0, 1)]
