@@ -60,7 +60,7 @@ def _print_finding(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
     comparisons = replace(flags.view_of(arguments, sweep), is_for_reading=False).document.comparisons
     print()
     output.print_sentences(_finding(comparison, _STUDIES[arguments.study]) for comparison in comparisons)
-    if arguments.study in _CONTROLS and any(map(_shows_a_gain, comparisons)):
+    if arguments.study in _CONTROLS and any(comparison.verdict == "saves_data" for comparison in comparisons):
         output.print_sentences([_CONTROLS[arguments.study]])
     show.print_troubles(sweep.status)
     store = f" --store {shlex.quote(arguments.store)}" if arguments.store else ""
@@ -70,11 +70,6 @@ def _print_finding(sweep: "StoredSweep", arguments: argparse.Namespace) -> None:
     else:
         print(f"Next, the dashboard, which takes your own data:  hyt serve{store}")
     show.print_state(sweep.status)
-
-
-def _shows_a_gain(comparison: "Comparison") -> bool:
-    test = comparison.log_data_multiplier
-    return test is not None and test.sign == 1
 
 
 def _finding(comparison: "Comparison", task: str) -> str:
